@@ -1,0 +1,1 @@
+"""Run an LLM agent's context window as a cache."""

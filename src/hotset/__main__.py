@@ -1,0 +1,3 @@
+from hotset.cli import main
+
+main()

@@ -1,0 +1,22 @@
+"""The command line. Each public module here is one command, held in its name `command`."""
+
+import importlib
+import pkgutil
+import sys
+
+from cyclopts import App
+
+from hotset.errors import HotsetError
+
+
+def main(argv: list[str] | None = None) -> None:
+    words = sys.argv[1:] if argv is None else argv
+    names = [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
+    app = App(name="hotset", help="Run an LLM agent's context window as a cache.")
+    # Importing only the command that was named keeps start-up quick and the proxy small.
+    for name in [name for name in names if name in words[:1]] or names:
+        app.command(importlib.import_module(f"{__name__}.{name}").command, name=name)
+    try:
+        app(words)
+    except HotsetError as error:
+        sys.exit(f"hotset: {error}")

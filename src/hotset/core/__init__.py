@@ -1,0 +1,1 @@
+"""The engine. Nothing here does I/O or reads a clock."""

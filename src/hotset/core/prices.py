@@ -1,0 +1,98 @@
+"""What a request costs."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import genai_prices
+from genai_prices.types import PriceCalculation, TieredPrices
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Tokens of one request. The four kinds of prompt token do not overlap."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.cache_write_1h + other.cache_write_1h,
+            self.output + other.output,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Prices:
+    """Dollars for a million tokens, and the model's window where it is known."""
+
+    input: float
+    cache_read: float
+    cache_write: float
+    cache_write_1h: float
+    output: float
+    window: int | None = None
+
+    def cost(self, usage: Usage) -> float:
+        return (
+            usage.input * self.input
+            + usage.cache_read * self.cache_read
+            + usage.cache_write * self.cache_write
+            + usage.cache_write_1h * self.cache_write_1h
+            + usage.output * self.output
+        ) / 1e6
+
+
+def cost(model: str, usage: Usage) -> float | None:
+    """Dollars at list prices, or None for a model whose prices are unknown."""
+    prices = prices_of(model, usage.prompt)
+    return prices and prices.cost(usage)
+
+
+def prices_of(model: str, prompt_tokens: int = 0) -> Prices | None:
+    """Some models charge more for every token once the prompt passes a threshold."""
+    # Thresholds are whole thousands, so rounding up changes no price and lets the lookup be cached.
+    return _look_up(model, -(-prompt_tokens // 1000) * 1000)
+
+
+@lru_cache(maxsize=4096)
+def _look_up(model: str, prompt_tokens: int) -> Prices | None:
+    listing = _listing(model)
+    if listing is None:
+        return None
+
+    def rate(name: str, otherwise: float) -> float:
+        price = getattr(listing.model_price, f"{name}_mtok")
+        if isinstance(price, TieredPrices):
+            passed = [tier.price for tier in price.tiers if prompt_tokens > tier.start]
+            price = passed[-1] if passed else price.base
+        return otherwise if price is None else float(price)
+
+    plain = rate("input", 0.0)
+    write = rate("cache_write", plain)
+    return Prices(
+        input=plain,
+        cache_read=rate("cache_read", plain),
+        cache_write=write,
+        cache_write_1h=rate("cache_write_1h", write),
+        output=rate("output", 0.0),
+        window=listing.model.context_window,
+    )
+
+
+@lru_cache(maxsize=256)
+def _listing(model: str) -> PriceCalculation | None:
+    try:
+        # Gateways put the vendor before the name, as in anthropic/claude-opus-5-5.
+        return genai_prices.calc_price(genai_prices.Usage(), model.rpartition("/")[2])
+    except LookupError:
+        return None
