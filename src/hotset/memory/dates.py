@@ -1,0 +1,91 @@
+"""Times as users give them, and the periods that a query names. A time with no zone is UTC."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+
+from hotset.errors import HotsetError
+
+When = datetime | date | float | str
+Period = tuple[float, float]
+
+DAY = 86_400.0
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_MONTH = (
+    r"(?P<month>january|february|march|april|may|june|july|august|september|october|november"
+    r"|december|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)\b\.?"
+)
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>(?:19|20)\d\d)\b"
+_CALENDAR = [
+    re.compile(pattern)
+    for pattern in (
+        rf"\b{_YEAR}-(?P<month>\d\d)(?:-(?P<day>\d\d))?(?!\d)",
+        rf"\b{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
+        rf"\b{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
+        rf"\b{_MONTH},? (?:of )?{_YEAR}",
+        # "May" and "march" are also verbs, so a month alone needs a word before it.
+        rf"\b(?:in|during|of|last|early|late|mid)[ -]{_MONTH}",
+        rf"\b(?:in|during|of|summer|winter|spring|autumn|fall) {_YEAR}",
+    )
+]
+_UNITS = {"day": 1, "week": 7, "month": 30, "year": 365}
+_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
+_AGO = re.compile(rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) ({'|'.join(_UNITS)})s? ago\b")
+_RECENT = re.compile(rf"\b(last|past|this) ({'|'.join(_UNITS)})\b")
+
+
+def moment(when: When) -> datetime:
+    """A datetime, a date, ISO 8601 text or seconds since 1970, as a datetime with a zone."""
+    try:
+        if isinstance(when, str):
+            when = datetime.fromisoformat(when.strip())
+        elif not isinstance(when, date):
+            when = datetime.fromtimestamp(when, UTC)
+        if not isinstance(when, datetime):
+            when = datetime.combine(when, time())
+        return when.astimezone(UTC) if when.tzinfo else when.replace(tzinfo=UTC)
+    except (ValueError, TypeError, OverflowError, OSError) as error:
+        raise HotsetError(
+            f"{str(when)[:40]!r} is not a time. Give ISO 8601, as in 2026-03-01 or"
+            " 2026-03-01T09:30Z, or seconds since 1970."
+        ) from error
+
+
+def periods(query: str, now: float, newest: float) -> list[Period]:
+    """A date with no year is the last such one before `newest`, the time of the latest memory."""
+    query = query.lower()
+    found = list(_relative(query, now))
+    for pattern in _CALENDAR:
+        for match in pattern.finditer(query):
+            with suppress(ValueError):  # 31 February names no period.
+                found.append(_calendar(match.groupdict(), moment(newest)))
+        query = pattern.sub(" ", query)
+    return found
+
+
+def _calendar(parts: dict[str, str | None], newest: datetime) -> Period:
+    name, day = parts.get("month"), parts.get("day")
+    month = 1 if name is None else int(name) if name.isdigit() else _MONTHS.index(name[:3]) // 4 + 1
+    year = int(parts.get("year") or newest.year - (month > newest.month))
+    start = datetime(year, month, int(day or 1), tzinfo=UTC)
+    if day:
+        end = start + timedelta(days=1)
+    else:
+        end = (start + timedelta(days=31 if name else 366)).replace(day=1)
+    return start.timestamp(), end.timestamp()
+
+
+def _relative(query: str, now: float) -> Iterator[Period]:
+    # The user's midnight is unknown, so these are generous.
+    if re.search(r"\b(today|this morning)\b", query):
+        yield now - DAY, now
+    if re.search(r"\b(yesterday|last night)\b", query):
+        yield now - 2 * DAY, now - DAY / 2
+    for count, unit in _AGO.findall(query):
+        length = _UNITS[unit] * DAY
+        middle = now - (_COUNTS.get(count) or int(count)) * length
+        yield middle - length / 2, middle + length / 2
+    for which, unit in _RECENT.findall(query):
+        yield now - _UNITS[unit] * DAY * (2 if which == "last" else 1), now

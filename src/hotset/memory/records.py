@@ -1,0 +1,109 @@
+"""What is remembered, and when two memories are the same."""
+
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import blake2b
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from msgspec import Struct, structs
+
+from hotset.errors import HotsetError
+
+Tier = Literal["recall", "archive"]
+TIERS: tuple[Tier, ...] = ("recall", "archive")
+
+MAX_CHARS = 32_000_000
+MAX_LABEL_CHARS = 2_000
+
+
+class Shelf(NamedTuple):
+    """The unit that is searched. Nothing, not even a word's frequency, is shared between two."""
+
+    scope: str
+    tier: Tier
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    text: str
+    at: datetime
+    """When it was last said."""
+    scope: str
+    tier: Tier = "recall"
+    source: str | None = None
+    thread: str | None = None
+    """Memories of one thread are each other's neighbours. None stands alone."""
+    key: str | None = None
+    """What the fact is about. Of those with one key, the newest replaces the rest."""
+    origin: str | None = None
+    """The id of the memory that this one summarises. They are forgotten together."""
+    count: int = 1
+
+    def __post_init__(self) -> None:
+        if not self.text or self.text.isspace():
+            raise HotsetError("There is nothing to remember: the text is empty.")
+        if len(self.text) > MAX_CHARS:
+            raise HotsetError(f"A memory holds at most {MAX_CHARS:,} characters. Split the text.")
+        if not self.scope.strip():
+            raise HotsetError("The scope is empty. Name one, as in user:ana.")
+        if self.tier not in TIERS:
+            raise HotsetError(f"The tier must be {' or '.join(TIERS)}.")
+        for name in ("scope", "source", "thread", "key"):
+            if len(getattr(self, name) or "") > MAX_LABEL_CHARS:
+                raise HotsetError(f"A {name} has at most {MAX_LABEL_CHARS:,} characters.")
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.scope, self.tier)
+
+    @property
+    def id(self) -> str:
+        """Repeats share an id, which is how they merge."""
+        # "Yes" means something new each time it is said, so a turn is also known by its place.
+        place = (self.thread, self.source) if self.thread else None
+        text = self.text if self.tier == "archive" else gist(self.text)
+        identity = repr((self.scope, self.tier, self.key, self.origin, place)).encode()
+        return blake2b(identity + text.encode(), digest_size=8).hexdigest()
+
+    def repeated(self, again: "Record") -> "Record":
+        """The first wording and source stay; the time moves on."""
+        at, source = max(self.at, again.at), self.source or again.source
+        return structs.replace(self, at=at, source=source, count=self.count + again.count)
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A memory that a search found, or the passage that matched if the memory is long."""
+
+    text: str
+    source: str | None
+    at: datetime
+    id: str
+    scope: str
+    tier: Tier
+    tokens: int
+    position: int
+    """Orders the hits of a scope as they were added."""
+    origin: str | None = None
+    score: float = 0.0
+    replaced: bool = False
+    """A newer memory has the same key."""
+
+
+def gist(text: str) -> str:
+    """A one-line statement without its spacing, plain capitals and full stop. Code stays exact."""
+    text = text.strip()
+    if "\n" in text or len(text) > 2_000:
+        return text
+    words = unicodedata.normalize("NFC", text).rstrip(".!。 ").split()
+    plain = (w.lower() if w.isalpha() and w == w.capitalize() else w for w in words)
+    return " ".join(plain) or text
+
+
+def project_scope(folder: Path | str = ".") -> str:
+    """The scope of the repository that holds the folder, or else of the folder itself."""
+    folder = Path(folder).resolve()
+    # A home folder under version control would otherwise make one project of everything in it.
+    inside = (path for path in (folder, *folder.parents) if path != Path.home().resolve())
+    return f"project:{next((path for path in inside if (path / '.git').exists()), folder)}"
