@@ -21,18 +21,16 @@ class Refused(Exception):
 
 @contextmanager
 def connect(url, method="GET", body=None, headers=None):
-    """The open response. Leaving the block hangs up."""
-    target = urlsplit(url)
-    with closing(http.client.HTTPConnection(target.netloc, timeout=TIMEOUT)) as connection:
-        path = url.partition(target.netloc)[2]
-        connection.request(method, path, body, headers or {})
-        with connection.getresponse() as response:
-            yield response
+    """A connection on which the request has been sent. Leaving the block hangs up."""
+    host = urlsplit(url).netloc
+    with closing(http.client.HTTPConnection(host, timeout=TIMEOUT)) as connection:
+        connection.request(method, url.partition(host)[2], body, headers or {})
+        yield connection
 
 
 def request(url, method="GET", body=None, headers=None):
     """The status, headers and body of one exchange."""
-    with connect(url, method, body, headers) as response:
+    with connect(url, method, body, headers) as connection, connection.getresponse() as response:
         return response.status, response.headers, response.read()
 
 
@@ -104,9 +102,14 @@ class Agent:
         body |= {"tools": self.tools} if self.tools else {}
         return body | ({"stream": True} if self.stream else {}) | self.extra
 
-    def open(self, payload=None):
+    def post(self, payload=None):
         payload = payload or json.dumps(self.body()).encode()
         return connect(self.endpoint, "POST", payload, self.headers)
+
+    @contextmanager
+    def open(self, payload=None):
+        with self.post(payload) as connection, connection.getresponse() as response:
+            yield response
 
     def send(self, on_event=None):
         with self.open() as response:

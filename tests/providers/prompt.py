@@ -88,12 +88,13 @@ class Failure:
 
 @dataclass
 class Usage:
-    """Prompt tokens. The kinds do not overlap."""
+    """Tokens by kind. The kinds do not overlap."""
 
     input: int = 0
     cache_read: int = 0
     cache_write: int = 0
     cache_write_1h: int = 0
+    output: int = 0
 
 
 @dataclass
