@@ -16,6 +16,10 @@ class StoreError(HotsetError):
     """The store cannot be opened, read or written."""
 
 
+class ForeignStore(StoreError):
+    """The store is of a newer format, or another program's. It is left untouched."""
+
+
 class MissingExtra(HotsetError, ImportError):
     """A feature whose optional dependencies are not installed."""
 

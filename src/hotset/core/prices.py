@@ -55,7 +55,7 @@ class Prices:
 def cost(model: str, usage: Usage) -> float | None:
     """Dollars at list prices, or None for a model whose prices are unknown."""
     prices = prices_of(model, usage.prompt)
-    return prices and prices.cost(usage)
+    return prices.cost(usage) if prices else None
 
 
 def prices_of(model: str, prompt_tokens: int = 0) -> Prices | None:

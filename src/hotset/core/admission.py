@@ -1,0 +1,97 @@
+"""Shaping a result before it is first sent, which costs no cache and no thinking."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate, takewhile
+
+from hotset.core import stubs
+from hotset.core.history import Piece
+from hotset.core.pins import is_unchanged_notice
+from hotset.core.policy import Source
+from hotset.core.records import Edit, State
+from hotset.core.render import View
+from hotset.core.text import Span, merge_spans
+
+HEAD_SHARE = 0.7
+PAGING_GAIN = 100
+SHORTEST_REPEAT = 300
+LONGEST_COMPARED = 200_000
+PROBE_STRIDE = 4
+
+
+def paged(piece: Piece, tokens: int) -> Edit:
+    """Its opening and its end, where commands say what they ran and how it went."""
+    chars = tokens * len(piece.text) / piece.tokens
+    lines = piece.lines
+
+    def fitting(ordered: Iterator[str], room: float) -> int:
+        return sum(1 for _ in takewhile(lambda size: size <= room, accumulate(map(len, ordered))))
+
+    head = fitting(iter(lines), chars * HEAD_SHARE)
+    tail = fitting(reversed(lines), chars * (1 - HEAD_SHARE))
+    spans = merge_spans([(0, head), (len(lines) - tail, len(lines))])
+    shown = tuple(span for span in spans if span[0] < span[1])
+    text = stubs.stub(piece, shown, (), fresh=True)
+    return Edit(piece.ref, State.PAGES, "too large for the budget", text, shown)
+
+
+def without_repeats(piece: Piece, before: Sequence[View]) -> Edit | None:
+    """Reads and tools unknown to us go in exactly, because an edit may quote them."""
+    if piece.action.source not in (Source.COMMAND, Source.SEARCH) or piece.block.media:
+        return None
+    if not SHORTEST_REPEAT * 2 <= len(piece.text) <= LONGEST_COMPARED:
+        return None
+    probes = {line for line in piece.lines[::PROBE_STRIDE] if len(line) > 20}
+    copies = [
+        earlier
+        for view in reversed(before)
+        if not view.folded
+        for earlier in view.step.results
+        if SHORTEST_REPEAT <= len(earlier.text) <= LONGEST_COMPARED
+        and earlier.key not in view.plan.edits
+        and not earlier.line_numbers.keys().isdisjoint(probes)
+    ]
+    repeats = list(_repeats(piece, copies[:8]))
+    if not repeats:
+        return None
+    edges = [0, *(edge for span, _, _ in repeats for edge in span), len(piece.lines)]
+    shown = tuple((a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b)
+    borrows = tuple(dict.fromkeys(earlier.ref for _, earlier, _ in repeats))
+    text = stubs.with_pointers(piece, repeats)
+    return Edit(piece.ref, State.PAGES, "repeats an earlier result", text, shown, borrows=borrows)
+
+
+def _repeats(piece: Piece, copies: Sequence[Piece]) -> Iterator[tuple[Span, Piece, int]]:
+    lines, start = piece.lines, 0
+    while copies and start < len(lines):
+        longest, source = 0, (piece, 0)
+        for copy in copies:
+            at, length = copy.line_numbers.get(lines[start]), 0
+            if at is not None:
+                most = min(len(lines) - start, len(copy.lines) - at)
+                while length < most and lines[start + length] == copy.lines[at + length]:
+                    length += 1
+                if length > longest:
+                    longest, source = length, (copy, at)
+        if sum(map(len, lines[start : start + longest])) >= SHORTEST_REPEAT:
+            yield (start, start + longest), *source
+        start += max(longest, 1)
+
+
+def earlier_read(notice: Piece, before: Sequence[View]) -> tuple[View, Piece] | None:
+    """The read that a client means when it answers "file unchanged since last read"."""
+    if notice.action.source is not Source.READ or not is_unchanged_notice(notice):
+        return None
+    reads = [
+        (view, piece)
+        for view in reversed(before)
+        for piece in view.step.results
+        if piece.action.source is Source.READ
+        and piece.files == notice.files
+        and not (piece.block.error or is_unchanged_notice(piece))
+    ]
+    same = (read for read in reads if read[1].action.request == notice.action.request)
+    return next(same, reads[0] if reads else None)
+
+
+def lent_by(edit: Edit | None, changed: Collection[str]) -> bool:
+    return edit is not None and any(ref in changed for ref in edit.borrows)

@@ -1,0 +1,103 @@
+"""Messages and their blocks, the same whichever API they came in."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, Protocol
+
+from hotset.core import jsonio
+from hotset.core.jsonio import Json
+from hotset.core.tokens import count_tokens
+
+BLOCK_OVERHEAD = 6
+
+
+def digest(*parts: str) -> str:
+    joined = "\0".join(parts).encode(errors="surrogatepass")
+    return blake2b(joined, digest_size=12).hexdigest()
+
+
+class Role(StrEnum):
+    SYSTEM = "system"
+    USER = "user"
+    ASSISTANT = "assistant"
+
+
+class Kind(StrEnum):
+    TEXT = "text"
+    THINKING = "thinking"
+    CALL = "call"
+    RESULT = "result"
+    COMPACTION = "compaction"
+    """The provider ignores all that comes before one of these."""
+    OTHER = "other"
+
+
+@dataclass(eq=False)
+class Block:
+    kind: Kind
+    slot: int
+    """Where its format finds it in the message."""
+    text: str = ""
+    call_id: str = ""
+    name: str = ""
+    arguments: Any = None
+    error: bool = False
+    media: Sequence[Json] = ()
+    """The parts of a result that are not text, as they came."""
+    hidden_tokens: int = 0
+    """What images, documents and encrypted reasoning are thought to cost."""
+    fixed: bool = False
+    """The provider gives it a meaning that a stub would not have."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return count_tokens(self.text) + self.hidden_tokens + BLOCK_OVERHEAD
+
+
+@dataclass(eq=False)
+class Message:
+    role: Role
+    blocks: list[Block]
+    data: Json
+    marks: Sequence[str] = ()
+    """The lifetime of each cache mark in it."""
+    source: bytes | None = field(default=None, repr=False)
+
+    @cached_property
+    def raw(self) -> bytes:
+        return self.source or jsonio.dumps(self.data)
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(block.tokens for block in self.blocks)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a recall brings back."""
+
+    text: str
+    media: Sequence[Json] = ()
+
+
+class Dialect(Protocol):
+    """All that the engine needs of an API's format."""
+
+    def parse(self, data: Json) -> Message: ...
+
+    def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None:
+        """Give the result in each slot a new text, or remove the block. None if nothing is left."""
+        ...
+
+    def note(self, text: str) -> Message:
+        """A message in the user's role."""
+        ...
+
+    def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]: ...
+
+    def join(self, messages: Sequence[Message]) -> list[Message]:
+        """Make one valid turn of messages that are not the assistant's."""
+        ...

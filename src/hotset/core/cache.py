@@ -1,0 +1,78 @@
+"""What the provider's prompt cache holds, and what an edit would cost it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from hotset.core.models import Caching, Model
+from hotset.core.render import View
+from hotset.core.text import Span, merge_spans
+
+SPARE_MARKS = 2
+
+
+@dataclass
+class PromptCache:
+    model: Model
+    caching: Caching
+    held: int
+    """Tokens of this request's prefix that it holds; none once it has gone cold."""
+    head: int
+    """Tokens of tools and system text."""
+    checkpoints: Sequence[Span]
+
+    @property
+    def read_price(self) -> float:
+        return self.model.read_price if self.caching.lifetime else 1.0
+
+    @property
+    def write_price(self) -> float:
+        if not self.caching.lifetime:
+            return 1.0
+        return self.model.long_write_price if self.caching.long else self.model.write_price
+
+    def last_entry_before(self, views: Sequence[View], edited: int) -> int | None:
+        """The last step that will still be read after an edit, if any."""
+        step = edited - 1
+        if views[step].folded:
+            # The edit may lengthen this manifest, which ends the message of the step before it.
+            while views[step].folded:
+                step -= 1
+            step -= 1
+        if self.caching.marked:
+            step = max(
+                (min(end - 1, step) for start, end in self.checkpoints if start <= step), default=-1
+            )
+        elif self.caching.reach and len(views) - step > self.caching.reach:
+            return None
+        return step if step >= 0 and self.held else None
+
+    def surviving(self, views: Sequence[View]) -> list[int]:
+        """For each step, the tokens that would still be read if it were the first one edited."""
+        ends = list(accumulate((view.tokens for view in views), initial=self.head))
+        entries = (self.last_entry_before(views, n) if n else None for n in range(len(views)))
+        return [min(self.held, self.head if n is None else ends[n + 1]) for n in entries]
+
+    def marks_for(self, old: Sequence[View], new: Sequence[View], edited: int) -> tuple[int, ...]:
+        """One mark to read the untouched head, and the rest for the next rewrite to read."""
+        if not self.caching.marked:
+            return ()
+        entry = self.last_entry_before(old, edited)
+        marks = [] if entry is None else [entry]
+        first = marks[0] + 1 if marks else 0
+        ends = list(accumulate(view.tokens for view in new[first:]))
+        spare = SPARE_MARKS - len(marks)
+        for share in range(1, spare + 1):
+            step = first + sum(end <= ends[-1] * share / (spare + 1) for end in ends) - 1
+            while step + 1 < len(new) and new[step + 1].folded:
+                step += 1
+            if first <= step < len(new) - 1 and step not in marks:
+                marks.append(step)
+        return tuple(marks)
+
+    def after(self, tip: int, marks: Sequence[int], edited: int | None) -> tuple[Span, ...]:
+        """The checkpoints once this request has been sent."""
+        limit = tip if edited is None else marks[0] if marks else 0
+        kept = [(start, min(end, limit)) for start, end in self.checkpoints if start < limit]
+        written = [(step, step + 1) for step in (*marks, tip)]
+        return tuple(merge_spans([*(kept if self.held else ()), *written]))[-32:]

@@ -1,0 +1,68 @@
+"""Misses: the model asked again for something that had been evicted."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from hotset.core.history import REF, Piece, Voice
+from hotset.core.policy import Source
+from hotset.core.records import Miss, State
+from hotset.core.render import View
+
+REMEMBERED_STEPS = 60
+THRASHING_STEPS = 15
+THRASHING_MISSES = 3
+SHORTEST_MISS = 400
+
+
+def _requested(piece: Piece, views: Sequence[View]) -> tuple[View, Piece] | None:
+    """The earlier piece that this result brings back, by a recall or by running a tool again."""
+    if piece.action.source is Source.RECALL:
+        ref = REF.search(piece.action.label)
+        found = (
+            (v, p) for v in views[: piece.step] for p in v.step.pieces if ref and p.ref == ref[0]
+        )
+    else:
+        found = (
+            (view, earlier)
+            for view in reversed(views[: piece.step])
+            for earlier in view.step.results
+            if earlier.text == piece.text and len(piece.text) >= SHORTEST_MISS
+        )
+    return next(found, None)
+
+
+def subject(piece: Piece, views: Sequence[View]) -> str:
+    """The same for a result and for every recall of it."""
+    while piece.action.source is Source.RECALL and (found := _requested(piece, views)):
+        piece = found[1]
+    return piece.action.label
+
+
+def misses_in(view: View, views: Sequence[View]) -> Iterator[tuple[Piece, Miss]]:
+    for piece in view.step.results:
+        found = _requested(piece, views)
+        if found and found[0].state_of(found[1]) is not State.WHOLE:
+            edit = found[0].edit_of(found[1])
+            if not (edit and edit.borrows):
+                yield piece, Miss(piece.step, subject(piece, views))
+
+
+def recent(misses: Sequence[Miss], step: int) -> tuple[Miss, ...]:
+    return tuple(miss for miss in misses if step - miss.step < REMEMBERED_STEPS)
+
+
+def is_thrashing(misses: Sequence[Miss], step: int) -> bool:
+    return sum(step - miss.step < THRASHING_STEPS for miss in misses) >= THRASHING_MISSES
+
+
+def promoted(misses: Sequence[Miss], views: Sequence[View]) -> dict[Piece, int]:
+    """The newest copy of each thing that was missed, and how often it was."""
+    counts = Counter(miss.subject for miss in misses)
+    newest = {
+        subject(piece, views): piece
+        for miss in misses
+        if miss.step < len(views)
+        for piece in views[miss.step].step.pieces
+        if piece.voice is Voice.RESULT
+    }
+    return {piece: counts[name] for name, piece in newest.items() if name in counts}

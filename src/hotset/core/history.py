@@ -1,0 +1,243 @@
+"""A request's messages as steps, and the anchors that find their place among earlier requests.
+
+A step is one reply of the model and all that answered it. Step 0 is what came before any reply.
+
+An anchor chains call ids and typed text, which clients leave alone when they re-spell history.
+A variant chains the results too, and tells apart histories whose ids and words are the same.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from hotset.core import jsonio
+from hotset.core.blocks import Block, Kind, Message, Role, digest
+from hotset.core.policy import Source
+from hotset.core.text import Page, Span, first_number, paginate, split_lines
+from hotset.core.tools import Action, describe, file_key
+
+REF_PREFIX = "hotset:"
+REF = re.compile(r"hotset:[0-9a-f]{12}")
+_REMINDER_OPEN, _REMINDER_CLOSE = "<system-reminder>", "</system-reminder>"
+
+
+class Voice(StrEnum):
+    SYSTEM = "system"
+    USER = "user"
+    REPLY = "reply"
+    CALL = "call"
+    RESULT = "result"
+
+
+_VOICES = {Role.SYSTEM: Voice.SYSTEM, Role.USER: Voice.USER, Role.ASSISTANT: Voice.REPLY}
+
+
+@dataclass(eq=False)
+class Piece:
+    """A text that can be recalled: something said, a call's arguments or a result."""
+
+    step: int
+    key: str
+    """Unique in its step, and the same however the client orders results."""
+    voice: Voice
+    message: Message
+    block: Block
+    action: Action
+    _pages: dict[Span, list[Page]] = field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return self.block.text
+
+    @property
+    def tokens(self) -> int:
+        return self.block.tokens
+
+    @cached_property
+    def content(self) -> str:
+        media = jsonio.dumps(self.block.media).decode() if self.block.media else ""
+        return digest(self.text, media)
+
+    @cached_property
+    def ref(self) -> str:
+        """Made from the text, so it needs no store to resolve and only a reader can know it."""
+        return REF_PREFIX + digest(str(self.step), self.key, self.content)[:12]
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    @cached_property
+    def line_numbers(self) -> dict[str, int]:
+        return {line: number for number, line in reversed(list(enumerate(self.lines)))}
+
+    @cached_property
+    def whole(self) -> Page:
+        return Page((0, len(self.lines)), self.text)
+
+    @cached_property
+    def first_line(self) -> int:
+        return first_number(self.text)
+
+    @cached_property
+    def files(self) -> tuple[str, ...]:
+        return tuple(map(file_key, self.action.paths))
+
+    def pages(self, spans: Sequence[Span] | None = None) -> list[Page]:
+        """Of the given spans, or of the whole text."""
+        wanted = [(0, len(self.lines))] if spans is None else spans
+        self._pages = {
+            span: self._pages.get(span) or list(paginate(self.lines, span)) for span in wanted
+        }
+        return [page for pages in self._pages.values() for page in pages]
+
+
+class Point(NamedTuple):
+    """A place in a history at which a request could have ended."""
+
+    step: int
+    anchor: str
+    variant: str
+    latest: str
+    """The results of this step alone, which outlive a client's clearing of older ones."""
+
+
+@dataclass(eq=False)
+class Step:
+    number: int
+    messages: list[Message]
+    view: Any = field(default=None, repr=False)
+    """The renderer's memo of how this step was last sent."""
+
+    @cached_property
+    def tokens(self) -> int:
+        return sum(message.tokens for message in self.messages)
+
+    def blocks(self, kind: Kind) -> list[Block]:
+        return [b for message in self.messages for b in message.blocks if b.kind is kind]
+
+    @cached_property
+    def pieces(self) -> list[Piece]:
+        pieces, seen = [], Counter[str]()
+        actions: dict[str, Action] = {}
+        for message in self.messages:
+            for block in message.blocks:
+                if block.kind is Kind.TEXT and block.text:
+                    voice = _VOICES[message.role]
+                elif block.kind in (Kind.CALL, Kind.RESULT):
+                    voice = Voice(block.kind)
+                else:
+                    continue
+                name = f"{voice} {block.call_id}"
+                seen[name] += 1
+                pair = f"{block.call_id} {seen[name]}"
+                if voice is Voice.CALL:
+                    actions[pair] = describe(block.name, block.arguments)
+                called = actions.get(pair) if block.kind is not Kind.TEXT else None
+                action = called or Action("", Source.OTHER, f"{voice} text")
+                pieces.append(Piece(self.number, f"{voice} {pair}", voice, message, block, action))
+        return pieces
+
+    @cached_property
+    def results(self) -> list[Piece]:
+        return [piece for piece in self.pieces if piece.voice is Voice.RESULT]
+
+    @cached_property
+    def thoughts(self) -> list[Block]:
+        return self.blocks(Kind.THINKING)
+
+    @cached_property
+    def can_fold(self) -> bool:
+        """A round of tool use that can leave whole. A reply with no calls is dialogue."""
+        calls = sorted(block.call_id for block in self.blocks(Kind.CALL))
+        return (
+            bool(calls)
+            and calls == sorted(block.call_id for block in self.blocks(Kind.RESULT))
+            and not any(
+                block.fixed
+                or (message.role is Role.ASSISTANT and block.kind in (Kind.OTHER, Kind.COMPACTION))
+                for message in self.messages
+                for block in message.blocks
+            )
+        )
+
+
+def reply_link(messages: Sequence[Message]) -> str:
+    """What a reply and a client's echo of it have in common."""
+    blocks = [b for message in messages if message.role is Role.ASSISTANT for b in message.blocks]
+    calls = sorted(block.call_id for block in blocks if block.kind is Kind.CALL)
+    said = (word for block in blocks if block.kind is Kind.TEXT for word in block.text.split())
+    return digest(*calls) if calls else digest("".join(said))
+
+
+def without_reminders(text: str) -> str:
+    """Clients add these to what was typed or returned, and may word them anew on a resume."""
+    first, *rest = text.split(_REMINDER_OPEN)
+    return "".join([first, *(part.partition(_REMINDER_CLOSE)[2] for part in rest)]).strip()
+
+
+def _points(step: Step, before: Point) -> list[Point]:
+    results = sorted(digest(piece.key, without_reminders(piece.text)) for piece in step.results)
+    latest = digest(*results)
+    anchor = digest(before.anchor, reply_link(step.messages))
+    variant = digest(before.variant, latest)
+    points = [Point(step.number, anchor, variant, latest)]
+    for piece in step.pieces:
+        if piece.voice is Voice.USER and (typed := without_reminders(piece.text)):
+            anchor = digest(anchor, typed)
+            points.append(Point(step.number, anchor, variant, latest))
+    return points
+
+
+class History:
+    """Built on an earlier request's history, it works only on the messages that differ."""
+
+    def __init__(self, messages: list[Message], earlier: "History | None" = None, same: int = 0):
+        """`same` is how many leading messages are those of `earlier`."""
+        self.messages = messages
+        self.steps: list[Step] = []
+        self._ends: list[int] = []
+        self._points: list[list[Point]] = []
+        self.floor = 0
+        """The first step that the provider still reads."""
+        if earlier:
+            # A step is closed only if the reply that follows it is unchanged too.
+            closed = len(earlier.steps) - 1
+            while closed and earlier._ends[closed - 1] >= same:
+                closed -= 1
+            if earlier.floor < closed:
+                self.steps, self._ends = earlier.steps[:closed], earlier._ends[:closed]
+                self._points, self.floor = earlier._points[:closed], earlier.floor
+        start = self._ends[-1] if self._ends else 0
+        for index in range(start + bool(self.steps), len(messages)):
+            opens = index == 0 or messages[index - 1].role is not Role.ASSISTANT
+            if opens and messages[index].role is Role.ASSISTANT:
+                self._close(start, index)
+                start = index
+        self._close(start, len(messages))
+
+    def _close(self, start: int, end: int) -> None:
+        step = Step(len(self.steps), self.messages[start:end])
+        before = self._points[-1][-1] if self._points else Point(0, "", "", "")
+        self._points.append(_points(step, before))
+        self.steps.append(step)
+        self._ends.append(end)
+        if step.blocks(Kind.COMPACTION):
+            self.floor = step.number
+
+    @property
+    def tip(self) -> Point:
+        return self._points[-1][-1]
+
+    def points_backwards(self) -> Iterator[Point]:
+        for points in reversed(self._points):
+            yield from reversed(points)
+
+    def name(self, reply: Sequence[Message] = ()) -> str:
+        """For a client that names no conversation: its opening, and the first reply to that."""
+        first = self.steps[1].messages if len(self.steps) > 1 else reply
+        return digest(self._points[0][-1].anchor, reply_link(first))[:16]

@@ -1,0 +1,96 @@
+"""JSON in and out. msgspec is quick but refuses the lone surrogates that real clients send."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from hotset.errors import BadRequest
+
+Json = dict[str, Any]
+Bytes = bytes | msgspec.Raw
+
+MAX_DEPTH = 200
+TOO_DEEP = f"the body is nested more than {MAX_DEPTH} levels deep"
+
+
+def _plain(value: Any) -> Any:
+    """SDK replies are pydantic models, and people put them straight into their history."""
+    if isinstance(value, msgspec.Raw):
+        return loads(value)
+    if hasattr(value, "model_dump"):
+        excluded = getattr(value, "__api_exclude__", None)
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=excluded)
+    raise BadRequest(f"a {type(value).__name__} cannot be sent as JSON")
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not a JSON value")
+
+
+_encoder = msgspec.json.Encoder(enc_hook=_plain)
+_decoder = msgspec.json.Decoder()
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_items = msgspec.json.Decoder(list[msgspec.Raw])
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return _encoder.encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+
+
+def loads(data: Bytes | str) -> Any:
+    try:
+        try:
+            return _decoder.decode(data)
+        except (msgspec.DecodeError, UnicodeEncodeError):
+            text = data if isinstance(data, str) else bytes(data).decode("utf-8-sig")
+            return json.loads(text, parse_constant=_refuse)
+    except ValueError as error:
+        raise BadRequest(f"the body is not valid JSON: {error}") from None
+    except RecursionError:
+        raise BadRequest(TOO_DEEP) from None
+
+
+def loads_shallow(data: Bytes | str) -> Any:
+    """Like `loads`, within the nesting limit that lets other code recurse safely."""
+    value = loads(data)
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return value
+    raise BadRequest(TOO_DEEP)
+
+
+def members(data: Bytes) -> dict[str, Bytes]:
+    """An object's members, left undecoded so that the untouched ones cost next to nothing."""
+    try:
+        return dict(_members.decode(data))
+    except (ValueError, RecursionError):
+        value = loads_shallow(data)
+    if not isinstance(value, dict):
+        raise BadRequest("the body must be a JSON object")
+    return {key: dumps(member) for key, member in value.items()}
+
+
+def items(data: Bytes) -> list[Bytes] | None:
+    """An array's items, left undecoded, or None if it is no array."""
+    try:
+        return list(_items.decode(data))
+    except msgspec.DecodeError:
+        value = loads(data)
+    return [dumps(item) for item in value] if isinstance(value, list) else None
+
+
+def assemble(fields: dict[str, Bytes], name: str, array: list[Bytes]) -> bytes:
+    """The inverse of `members` and `items`: the fields, with `array` under `name`."""
+    others = [b"%b:%b," % (dumps(key), raw) for key, raw in fields.items() if key != name]
+    return b"".join([b"{", *others, dumps(name), b":[", b",".join(array), b"]}"])

@@ -1,0 +1,120 @@
+"""What a request cost, and what it would have cost without hotset.
+
+The first is the provider's own usage. The second is an estimate: the client's request, priced as
+if the cache had been as warm for it as it was for ours.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from hotset.core.prices import Usage, cost
+from hotset.core.records import Record
+
+CACHE_GRAIN = 2048
+"""Providers cache in blocks, so a read may fall this far short of the prefix."""
+
+
+@dataclass(frozen=True)
+class Charge:
+    """One row of the ledger. Money is in dollars, and None where the model has no known price."""
+
+    conversation: str
+    record: str | None
+    at: float
+    model: str
+    tokens_sent: int
+    """Over all rounds, hidden ones too."""
+    tokens_without: int
+    cache_read: int
+    cache_write: int
+    output: int
+    cost: float | None
+    cost_without: float | None
+    read_cost: float | None
+    rewrites: int = 0
+    rewrite_cost: float | None = 0.0
+    recalls: int = 0
+    recall_cost: float | None = 0.0
+    rereads: int = 0
+    thinking_dropped: int = 0
+    unmanaged: int = 0
+    estimated: int = 0
+    """The provider gave no usage, or hotset only watched."""
+    thrashing: int = 0
+
+
+def expected_usage(tokens: int, cached: int, lifetime: float, long: bool) -> Usage:
+    if not lifetime:
+        return Usage(input=tokens)
+    fresh = tokens - cached
+    return Usage(cache_read=cached, cache_write=0 if long else fresh, cache_write_1h=fresh * long)
+
+
+def resized(usage: Usage, tokens: int, read: int, long: bool | None = None) -> Usage:
+    """Another prompt, whose uncached part is billed in the way that this one's was."""
+    fresh = max(tokens - read, 0)
+    if not usage.cache_write + usage.cache_write_1h:
+        return Usage(fresh, min(read, tokens), output=usage.output)
+    plain = min(usage.input, fresh)
+    long = usage.cache_write_1h > usage.cache_write if long is None else long
+    written = fresh - plain
+    return Usage(plain, min(read, tokens), 0 if long else written, written * long, usage.output)
+
+
+def usage_without(
+    usage: Usage, record: Record, before: Record | None, *, expired: bool, long: bool | None
+) -> Usage:
+    """`expired` and `long` describe the cache as the client itself asked for it."""
+    if record.size == record.original and not record.lifetime and not record.cause:
+        return usage
+    ratio = usage.prompt / record.size
+    tokens, read = round(record.original * ratio), usage.cache_read
+    cached = read or usage.cache_write or usage.cache_write_1h
+    if expired and record.lifetime:
+        read = 0
+    elif before and not expired and cached:
+        as_planned = read >= record.cached * ratio * 0.9 - CACHE_GRAIN
+        if read >= usage.prompt * 0.999:
+            read = tokens
+        elif as_planned:
+            read += round((before.original - record.cached) * ratio)
+    return resized(usage, tokens, max(read, 0), long)
+
+
+def rewrite_cost(model: str, usage: Usage, record: Record, before: Record | None) -> float | None:
+    """What writing the kept text again cost, beyond reading it."""
+    if not (before and record.cause) or record.cold:
+        return 0.0
+    new = (record.original - before.original) * usage.prompt / record.size
+    read = max(round(usage.prompt - max(new, 0)), usage.cache_read)
+    return _less(cost(model, usage), cost(model, resized(usage, usage.prompt, read)))
+
+
+def charge(
+    conversation: str, at: float, model: str, rounds: Sequence[Usage], without: Usage | None
+) -> Charge:
+    """Without hotset there would have been one round, with the last one's output."""
+    total = sum(rounds, Usage())
+    single = replace(rounds[0], output=rounds[-1].output)
+    costs = [cost(model, usage) for usage in rounds]
+    spent = None if None in costs else sum(filter(None, costs), 0.0)
+    without = replace(without, output=single.output) if without else single
+    return Charge(
+        conversation=conversation,
+        record=None,
+        at=at,
+        model=model,
+        tokens_sent=total.prompt,
+        tokens_without=without.prompt,
+        cache_read=total.cache_read,
+        cache_write=total.cache_write + total.cache_write_1h,
+        output=total.output,
+        cost=spent,
+        cost_without=cost(model, without),
+        read_cost=cost(model, Usage(cache_read=total.cache_read)),
+        recall_cost=_less(spent, cost(model, single)),
+    )
+
+
+def _less(whole: float | None, part: float | None) -> float | None:
+    return None if whole is None or part is None else whole - part

@@ -1,0 +1,98 @@
+"""What never leaves the window, and why."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from hotset.core.history import Piece, Step, Voice
+from hotset.core.policy import Source
+
+# How Claude Code, Codex, opencode and Gemini CLI open a result that holds the user's own words.
+_SPOKEN = re.compile(
+    r"\s*(?:Error: |<tool_use_error>)?(?:The user (?:doesn't want|rejected|dismissed|denied)"
+    r"|User (?:has answered|rejected|denied)|Your questions have been answered"
+    r"|Permission (?:to use|for this)|\[Request interrupted|\[Operation Cancelled\]"
+    r"|\w+ (?:command )?rejected by user)"
+)
+_REMINDER = "<system-reminder>"
+_QUEUED = re.compile(r"user (?:sent|said|wrote|typed|has sent)|message from the user", re.I)
+_RULES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
+
+PIN, EVICT = "pin", "evict"
+
+
+@dataclass(frozen=True)
+class Pins:
+    """The user's own choices."""
+
+    tools: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    """Globs. The newest copy of each matching read stays."""
+    refs: Mapping[str, str] = field(default_factory=dict)
+    """PIN or EVICT for single blocks."""
+
+
+def users_words(piece: Piece) -> list[str]:
+    """Messages typed while a tool ran, which the client appends to its result."""
+    reminders = piece.text.split(_REMINDER)[1:]
+    return [_REMINDER + text for text in reminders if _QUEUED.search(text, 0, 300)]
+
+
+def _matches(path: str, globs: Iterable[str]) -> bool:
+    path = path.replace("\\", "/")
+    spellings = [spelling for glob in globs for spelling in (glob, glob.replace("**/", ""))]
+    return any(fnmatchcase(path, glob) or fnmatchcase(path, f"*/{glob}") for glob in spellings)
+
+
+def _always(piece: Piece, pins: Pins) -> str | None:
+    if piece.voice in (Voice.USER, Voice.SYSTEM):
+        return f"{piece.voice} text"
+    if piece.block.fixed:
+        return "the provider needs it"
+    if pins.refs.get(piece.ref) == PIN:
+        return "pinned by you"
+    if piece.voice is not Voice.RESULT:
+        return None
+    if piece.action.source is Source.ANSWER or _SPOKEN.match(piece.text):
+        return "holds the user's words"
+    if any(fnmatchcase(piece.action.tool, glob) for glob in pins.tools):
+        return "its tool is pinned"
+    return None
+
+
+def _while_newest(piece: Piece, pins: Pins) -> tuple[str, str] | None:
+    """A reason, and what a newer piece must share to take the pin over."""
+    action = piece.action
+    if piece.voice is not Voice.RESULT or piece.block.error:
+        return None
+    if action.source is Source.PLAN:
+        return "the latest plan", action.tool
+    if action.source is Source.SKILL:
+        return "a loaded skill", piece.content
+    if action.source is Source.READ and not is_unchanged_notice(piece):
+        # Pages of one file are different reads, so only the same call takes a pin over.
+        if any(path.endswith(_RULES) for path in action.paths):
+            return "rules or a skill", action.request
+        if any(_matches(path, pins.paths) for path in action.paths):
+            return "its path is pinned", action.request
+    return None
+
+
+def is_unchanged_notice(piece: Piece) -> bool:
+    return len(piece.text) < 1000 and "unchanged since" in piece.text[:100].lower()
+
+
+def pinned(steps: Iterable[Step], pins: Pins) -> dict[Piece, str]:
+    reasons: dict[Piece, str] = {}
+    newest: dict[tuple[str, str], Piece] = {}
+    for step in steps:
+        for piece in step.pieces:
+            if reason := _always(piece, pins):
+                reasons[piece] = reason
+            elif claim := _while_newest(piece, pins):
+                newest[claim] = piece
+            elif piece.voice is Voice.REPLY and not step.results:
+                reasons[piece] = "dialogue"
+    held = {piece: reason for (reason, _), piece in newest.items()}
+    return {p: reason for p, reason in held.items() if pins.refs.get(p.ref) != EVICT} | reasons

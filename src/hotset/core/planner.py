@@ -1,0 +1,222 @@
+"""Decides what one request sends, given what the request before it did.
+
+What was sent stays as sent unless the budget demands a rewrite, the cache has gone cold anyway,
+the rewrite pays for itself, or the user asks for one.
+"""
+
+from msgspec.structs import replace
+
+from hotset.core import admission, feedback
+from hotset.core.blocks import Dialect
+from hotset.core.cache import PromptCache
+from hotset.core.history import History, Piece
+from hotset.core.pins import pinned
+from hotset.core.policy import Source
+from hotset.core.records import AS_IT_CAME, Cause, Layout, Outcome, Record, State, StepPlan
+from hotset.core.render import View, size_of, view_of, views_of
+from hotset.core.rewrite import Rewrite, Rewriter, without_thinking
+from hotset.core.terms import Terms
+
+HEADROOM = 0.985
+UNMEASURED_ERROR = 0.1
+"""How far off the estimate may be for text that no reply's usage has covered yet."""
+SURVEY_EVERY = 6_000
+LEFT_ALONE = 30_000
+"""A prompt below this, and below half its budget, is not worth a miss to shrink."""
+CROWDED = 0.7
+
+OVER_BUDGET = "What must stay (system text, tools, the user's words and pins) passes the budget."
+THRASHING = "Evicted results keep being asked for again: the work needs a larger budget."
+
+
+class Planner:
+    """Fills in a record. Sizes are in our own tokens, of which `limit` fit the budget."""
+
+    def __init__(
+        self,
+        record: Record,
+        history: History,
+        dialect: Dialect,
+        terms: Terms,
+        parent: Layout | None,
+        outcome: Outcome | None,
+    ):
+        self.record, self.history, self.dialect, self.terms = record, history, dialect, terms
+        self.before = before = parent.record if parent else None
+        self.inherited = parent.plans if parent else {}
+        plans = self.inherited
+        if before and outcome and outcome.detour and record.step > before.step:
+            plans = plans | {before.step + 1: StepPlan(detour=outcome.detour)}
+        self.views = views_of(history, plans, dialect)
+        self.unsent = before.step + 1 if before else 0
+        self.edited: int | None = None
+
+        measured = outcome.ratio if outcome else None
+        record.ratio = measured or (before.ratio if before else terms.model.ratio)
+        record.model, record.budget, record.head = terms.model.name, terms.budget, terms.head
+        record.binds, record.side = terms.binds, not terms.can_recall
+        idle = record.at - (outcome.at if outcome else before.at) if before else 0
+        record.cold = bool(before) and idle > terms.caching.lifetime
+        held = before.size if before and not record.cold else 0
+        checkpoints = before.checkpoints if before else ()
+        self.cache = PromptCache(terms.model, terms.caching, held, terms.head, checkpoints)
+        record.cached = held
+        if before:
+            record.surveyed, record.pauses = before.surveyed, before.pauses + record.cold
+            record.misses = feedback.recent(before.misses, record.step)
+        self.measured = before.size if before and measured else 0
+
+    @property
+    def size(self) -> int:
+        return self.terms.head + size_of(self.views[self.terms.floor :])
+
+    def limit(self, size: int) -> int:
+        most = self.terms.budget * HEADROOM / self.record.ratio
+        return int(most - UNMEASURED_ERROR * max(min(size, most) - self.measured, 0))
+
+    def plan(self, *, spoiled: bool = False, note: str = "") -> None:
+        """`spoiled` says that the provider refused the thinking that was last sent."""
+        thoughts = sum([view.thoughts for view in self.views])
+        if self.terms.binds:
+            self._shed_spoiled_thinking(spoiled)
+        if note:
+            self._revise(self.record.step, replace(self.views[-1].plan, note=note))
+        for step in range(self.unsent, len(self.views)):
+            self._admit(step)
+        if self.terms.can_recall:
+            self._evict()
+        self.record.shed = max(thoughts - sum([view.thoughts for view in self.views]), 0)
+
+    def finish(self) -> dict[int, StepPlan]:
+        """Every step's plan. With no call to `plan`, the last prefix goes out with the new tail."""
+        record = self.record
+        record.size = self.size
+        record.original = self.terms.head + sum(
+            [step.tokens for step in self.history.steps[self.terms.floor :]]
+        )
+        record.cached = min(record.cached, record.size)
+        record.checkpoints = self.cache.after(record.step, record.marks, self.edited)
+        if record.size * record.ratio > self.terms.budget:
+            record.warnings += (OVER_BUDGET,)
+        if feedback.is_thrashing(record.misses, record.step):
+            record.warnings += (THRASHING,)
+        inherited = self.inherited
+        record.plans = {
+            n: view.plan
+            for n, view in enumerate(self.views)
+            if view.plan is not inherited.get(n, AS_IT_CAME)
+        }
+        for number in record.plans:
+            self.history.steps[number].view = self.views[number]
+        return inherited | record.plans if record.plans else inherited
+
+    def _revise(self, step: int, plan: StepPlan) -> None:
+        self.views[step] = view_of(self.history.steps[step], plan, self.dialect)
+
+    def _shed_spoiled_thinking(self, spoiled: bool) -> None:
+        """Thinking made without hotset is bound to a prompt with no recall tool and no stubs."""
+        first = self.unsent + 1 if self.before else 0
+        if spoiled or (self.before and not self.before.binds):
+            first = 0
+        self.views = [*self.views[:first], *without_thinking(self.views[first:], 0)]
+
+    def _admit(self, step: int) -> None:
+        earlier = self.views[:step]
+        supplied = {}
+        for piece in self.views[step].step.results:
+            read = admission.earlier_read(piece, earlier)
+            if read and read[0].state_of(read[1]) is not State.WHOLE:
+                supplied[piece.ref] = read[1].text
+        if supplied:
+            self._revise(step, replace(self.views[step].plan, supplied=supplied))
+        view, joining = self.views[step], step < self.record.step - 1
+        if not joining:
+            self.record.misses += tuple(miss for _, miss in feedback.misses_in(view, self.views))
+        if not self.terms.can_recall:
+            return
+        room = max(self.limit(0) - self.terms.head, self.limit(0) // 4)
+        edits = {}
+        for piece in self._shapeable(view):
+            exact = piece.action.source in (Source.READ, Source.OTHER)
+            if piece.tokens > room * (0.9 if exact else 0.6):
+                edits[piece.key] = admission.paged(piece, room // 4)
+            elif not joining and (edit := admission.without_repeats(piece, earlier)):
+                edits[piece.key] = edit
+        if edits:
+            self._revise(step, replace(view.plan, edits=edits))
+
+    def _shapeable(self, view: View) -> list[Piece]:
+        """A recall's answer was cut to size when it was made, and may have been sent already."""
+        pins = pinned([view.step], self.terms.pins)
+        results = view.step.results
+        return [p for p in results if p not in pins and p.action.source is not Source.RECALL]
+
+    def _rewriter(self) -> Rewriter:
+        return Rewriter(self.views, self.terms, self.cache, self.record.misses)
+
+    def _evict(self) -> None:
+        record, before = self.record, self.before
+        if before and before.terms != record.terms and len(self.views) > 1:
+            self._apply(self._rewriter().for_user(), Cause.USER)
+        size = self.size
+        limit = self.limit(size)
+        if size > limit:
+            self._fit(size, limit)
+        elif cause := self._occasion(size, limit):
+            self._apply(self._rewriter().if_it_pays(cause), cause)
+            record.surveyed = self.size
+
+    def _occasion(self, size: int, limit: int) -> Cause | None:
+        """Whether to weigh a rewrite that the budget does not demand."""
+        record = self.record
+        if size < min(LEFT_ALONE, limit // 2) or feedback.is_thrashing(record.misses, record.step):
+            return None
+        if record.cold and self.terms.caching.lifetime:
+            return Cause.COLD
+        if self.terms.binds and any(view.thoughts for view in self.views):
+            return None
+        grown = size - record.surveyed
+        return Cause.PAYS if grown >= SURVEY_EVERY / (1 if self.cache.held else 4) else None
+
+    def _fit(self, size: int, limit: int) -> None:
+        record, before, head = self.record, self.before, self.terms.head
+        stuck = before is not None and OVER_BUDGET in before.warnings
+        # When the budget cannot be held, a rewrite on every request would only multiply the bill.
+        if len(self.views) > 1 and not (stuck and size - record.surveyed < limit // 5):
+            unread = size_of(self.views) + head - size
+            rewrite, floor = self._rewriter().to_fit(limit - head + unread)
+            self._apply(rewrite, Cause.BUDGET)
+            fresh = sum(piece.tokens for piece in self.views[-1].step.results)
+            lasting = floor - unread - fresh
+            record.crowded = head + lasting > limit * CROWDED and lasting > limit * (1 - CROWDED)
+            record.surveyed = self.size
+        self._page_fresh(limit)
+
+    def _page_fresh(self, limit: int) -> None:
+        """The last resort. The model always gets enough of a new result to search the rest."""
+        view, excess = self.views[-1], self.size - limit
+        if excess <= 0:
+            return
+        pieces = sorted(self._shapeable(view), key=lambda piece: piece.tokens)
+        in_window = sum(m.tokens for m in view.messages) - view.step.tokens
+        room = sum(piece.tokens for piece in pieces) + in_window - excess
+        room = int(max(room * 0.85, limit // (4 if room <= 0 else 40)))
+        edits = dict(view.plan.edits)
+        for left, piece in zip(range(len(pieces), 0, -1), pieces, strict=True):
+            share = min(piece.tokens, room // left)
+            if share + admission.PAGING_GAIN < piece.tokens:
+                edits[piece.key] = admission.paged(piece, share)
+            room -= share
+        self._revise(self.record.step, replace(view.plan, edits=edits))
+
+    def _apply(self, rewrite: Rewrite | None, cause: Cause) -> None:
+        if rewrite is None:
+            return
+        record, old = self.record, self.views
+        self.views = rewrite.views
+        if rewrite.first >= self.unsent:
+            return
+        self.edited = min(rewrite.first, self.edited or rewrite.first)
+        record.cause = cause
+        record.cached = min(record.cached, self.cache.surviving(old)[self.edited])
+        record.marks = self.cache.marks_for(old, self.views, self.edited)

@@ -1,0 +1,144 @@
+"""The log of decisions. Each request seals one record, whose parent is the request before it.
+
+These structs are the stored format: a field may be added with a default, never renamed or removed.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from msgspec import Struct
+
+from hotset.core.jsonio import Json
+from hotset.core.text import Span
+
+
+class State(StrEnum):
+    WHOLE = "whole"
+    PAGES = "pages"
+    OUTLINE = "outline"
+    STUB = "stub"
+    FOLDED = "folded"
+
+
+class Cause(StrEnum):
+    """Why text that had been sent was rewritten."""
+
+    BUDGET = "budget"
+    COLD = "cold"
+    PAYS = "pays"
+    USER = "user"
+
+
+class Edit(Struct, frozen=True, omit_defaults=True):
+    """What is sent of one piece. It lapses if the client changes the piece, and with it the ref."""
+
+    ref: str
+    state: State
+    why: str
+    text: str = ""
+    """Stands in for a result. Stored, and never derived again, so that it cannot change."""
+    shown: tuple[Span, ...] = ()
+    names: tuple[str, ...] = ()
+    borrows: tuple[str, ...] = ()
+    """The refs of whole results that it points to, in place of lines that repeat them."""
+
+
+class Detour(Struct, frozen=True, omit_defaults=True):
+    """A reply as the provider knows it, with the recall rounds that the client never saw."""
+
+    messages: list[Json]
+    held: list[Json] = []
+    """Recall results that wait to go beside the client's own."""
+
+
+class StepPlan(Struct, frozen=True, omit_defaults=True):
+    edits: dict[str, Edit] = {}
+    fold: str | None = None
+    """The step's lines in the manifest, once it has left whole."""
+    shed: bool = False
+    """Its thinking is left out."""
+    detour: Detour | None = None
+    supplied: dict[str, str] | None = None
+    """File texts that stand in for the client's "file unchanged" notices, by the notice's ref."""
+    note: str = ""
+    """Text appended to the step when it was first sent."""
+
+
+AS_IT_CAME = StepPlan()
+
+
+class Miss(Struct, frozen=True, array_like=True):
+    step: int
+    subject: str
+
+
+class Record(Struct, kw_only=True, omit_defaults=True):
+    key: str
+    parent: str | None
+    depth: int
+    conversation: str
+    step: int
+    anchor: str
+    variant: str
+    latest: str
+    terms: str
+    """A digest of the settings, so that a request resent under new ones is planned anew."""
+    at: float
+    model: str = ""
+    budget: int = 0
+    watched: bool = False
+    """It says what would have been sent. The client's own request went out."""
+    side: bool = False
+    """It could not use tools, as when a client asks for a title or a summary."""
+    plans: dict[int, StepPlan] = {}
+    """The steps whose plan differs from the parent's."""
+    whole: bool = False
+    """The plans are complete, and the parent is not needed."""
+    cause: Cause | None = None
+    ratio: float = 1.0
+    """The provider's tokens for each one of ours. The sizes below are in ours."""
+    head: int = 0
+    size: int = 0
+    original: int = 0
+    cached: int = 0
+    """How much of it the provider's cache should hold."""
+    cold: bool = False
+    lifetime: str | None = None
+    """The cache lifetime that hotset chose in place of the client's."""
+    pauses: int = 0
+    marks: tuple[int, ...] = ()
+    """Steps that get a cache mark beside the client's."""
+    checkpoints: tuple[Span, ...] = ()
+    """Runs of steps at whose ends the provider's cache has an entry."""
+    surveyed: int = 0
+    """The size when eviction was last weighed."""
+    misses: tuple[Miss, ...] = ()
+    binds: bool = False
+    shed: int = 0
+    """Thinking blocks that this request was the first to leave out."""
+    archived: int = 0
+    """The steps before this one are in the archive."""
+    warnings: tuple[str, ...] = ()
+    crowded: bool = False
+    """Only the client's own compaction can make more room."""
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    """What came back for a record. A retried request has one for each reply."""
+
+    link: str
+    at: float
+    ratio: float | None = None
+    detour: Detour | None = None
+    archived: bool = False
+    """The request's originals reached the store."""
+
+
+@dataclass(eq=False)
+class Layout:
+    """A record, with the plans that it and its ancestors add up to."""
+
+    record: Record
+    plans: dict[int, StepPlan]
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    saved: bool = True

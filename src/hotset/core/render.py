@@ -1,0 +1,178 @@
+"""History and plans in, the messages to send out. The same two always give the same bytes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from hotset.core.blocks import Dialect, Kind, Message, Role
+from hotset.core.history import History, Piece, Step, Voice
+from hotset.core.records import AS_IT_CAME, Detour, Edit, State, StepPlan
+from hotset.core.stubs import manifest
+from hotset.core.tokens import count_tokens
+
+CLEARED_CHARS = 100
+
+
+@dataclass(eq=False)
+class View:
+    """One step under one plan."""
+
+    step: Step
+    """With its hidden rounds put back."""
+    plan: StepPlan
+    dialect: Dialect
+    _segment: tuple[Sequence["View"], list[Message]] | None = field(default=None, repr=False)
+
+    def edit_of(self, piece: Piece) -> Edit | None:
+        edit = self.plan.edits.get(piece.key)
+        return edit if edit and edit.ref == piece.ref else None
+
+    def state_of(self, piece: Piece) -> State:
+        edit = self.edit_of(piece)
+        return edit.state if edit else State.WHOLE
+
+    @cached_property
+    def folded(self) -> bool:
+        """A fold outlives the client's own clearing of a result, but no other change."""
+        return (
+            self.plan.fold is not None
+            and self.step.can_fold
+            and all(self.edit_of(p) or len(p.text) < CLEARED_CHARS for p in self.step.results)
+        )
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        """Of a folded step, what stays: the user's and the system's words."""
+        revised = (
+            self.dialect.revise(message, changes)
+            if (changes := self._changes(message))
+            else message
+            for message in self.step.messages
+            if not (self.folded and message.role is Role.ASSISTANT)
+        )
+        messages = [message for message in revised if message]
+        if self.plan.note:
+            return _append(self.dialect, messages, [self.dialect.note(self.plan.note)])
+        return messages
+
+    def _changes(self, message: Message) -> dict[int, str | None]:
+        changes: dict[int, str | None] = {}
+        if self.plan.shed:
+            changes |= {b.slot: None for b in message.blocks if b.kind is Kind.THINKING}
+        if self.plan.edits or self.folded:
+            for piece in self.step.pieces:
+                if piece.message is message and piece.voice is Voice.RESULT:
+                    if self.folded:
+                        changes[piece.block.slot] = None
+                    elif (edit := self.edit_of(piece)) and edit.text:
+                        changes[piece.block.slot] = edit.text
+        return changes
+
+    @cached_property
+    def tokens(self) -> int:
+        listed = count_tokens(self.plan.fold or "") if self.folded else 0
+        return sum(message.tokens for message in self.messages) + listed
+
+    @property
+    def thoughts(self) -> int:
+        return 0 if self.plan.shed or self.folded else len(self.step.thoughts)
+
+    def under(self, plan: StepPlan) -> "View":
+        return View(self.step, plan, self.dialect)
+
+    def followed_by(self, folds: Sequence["View"]) -> list[Message]:
+        """This step's messages, with the manifest of the folded steps that come next."""
+        if self._segment is None or self._segment[0] != folds:
+            added: list[Message] = []
+            run: list[View] = []
+            for view in folds:
+                run.append(view)
+                if view.messages or view is folds[-1]:
+                    lines = [member.plan.fold or "" for member in run]
+                    text = manifest(run[0].step.number, view.step.number, lines)
+                    added += [self.dialect.note(text), *view.messages]
+                    run = []
+            self._segment = (folds, _append(self.dialect, self.messages, added))
+        return self._segment[1]
+
+
+def _append(dialect: Dialect, messages: list[Message], added: list[Message]) -> list[Message]:
+    split = _after_last_reply(messages)
+    return [*messages[:split], *dialect.join([*messages[split:], *added])]
+
+
+def _after_last_reply(messages: Sequence[Message]) -> int:
+    return max((n + 1 for n, m in enumerate(messages) if m.role is Role.ASSISTANT), default=0)
+
+
+def _with_detour(step: Step, detour: Detour, dialect: Dialect) -> Step:
+    """The client's merged echo gives way to the rounds that really took place."""
+    rounds = [dialect.parse(data) for data in detour.messages]
+    if not step.thoughts:
+        # The client has dropped its thinking, as it does to recover from an error.
+        unthinking = (
+            dialect.revise(m, {b.slot: None for b in m.blocks if b.kind is Kind.THINKING})
+            for m in rounds
+        )
+        rounds = [message for message in unthinking if message]
+    heard = step.messages[_after_last_reply(step.messages) :]
+    if detour.held:
+        heard = dialect.join([*map(dialect.parse, detour.held), *heard])
+    return Step(step.number, [*rounds, *heard])
+
+
+def _expanded(step: Step, plan: StepPlan, dialect: Dialect) -> Step:
+    if plan.detour:
+        step = _with_detour(step, plan.detour, dialect)
+    if not plan.supplied:
+        return step
+    messages = []
+    for message in step.messages:
+        notices = [p for p in step.results if p.message is message and p.ref in plan.supplied]
+        texts = {piece.block.slot: plan.supplied[piece.ref] for piece in notices}
+        messages.append((dialect.revise(message, texts) if texts else None) or message)
+    return Step(step.number, messages)
+
+
+def view_of(step: Step, plan: StepPlan, dialect: Dialect) -> View:
+    last: View | None = step.view
+    if last and last.plan is plan:
+        return last
+    if last and last.plan.detour is plan.detour and last.plan.supplied is plan.supplied:
+        view = last.under(plan)
+    else:
+        view = View(_expanded(step, plan, dialect), plan, dialect)
+    step.view = view
+    return view
+
+
+def views_of(history: History, plans: Mapping[int, StepPlan], dialect: Dialect) -> list[View]:
+    return [view_of(step, plans.get(step.number, AS_IT_CAME), dialect) for step in history.steps]
+
+
+@dataclass
+class Prompt:
+    messages: list[Message]
+    ends: dict[int, int]
+    """For each step, the index of the last message that holds any of it."""
+
+
+def render(views: Sequence[View]) -> Prompt:
+    messages: list[Message] = []
+    ends: dict[int, int] = {}
+    start = 0
+    for following in range(1, len(views) + 1):
+        if following < len(views) and views[following].folded:
+            continue
+        if following == start + 1:
+            messages += views[start].messages
+            ends[start] = len(messages) - 1
+        else:
+            messages += views[start].followed_by(views[start + 1 : following])
+            ends |= dict.fromkeys(range(start, following), len(messages) - 1)
+        start = following
+    return Prompt(messages, ends)
+
+
+def size_of(views: Sequence[View]) -> int:
+    return sum([message.tokens for message in render(views).messages])

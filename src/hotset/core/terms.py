@@ -1,0 +1,25 @@
+"""Everything beside its history that a request is planned under."""
+
+from dataclasses import dataclass
+
+from hotset.core.models import Caching, Model
+from hotset.core.pins import Pins
+from hotset.core.policy import Policy
+
+
+@dataclass(frozen=True)
+class Terms:
+    budget: int
+    model: Model
+    caching: Caching
+    policy: Policy
+    pins: Pins
+    head: int
+    """Tokens of tools and system text."""
+    can_recall: bool
+    """The model can call hotset_recall in this request. Without that nothing new is evicted."""
+    binds: bool = False
+    keep_thinking: bool = False
+    """No rewrite may cost a thinking block, even to hold the budget."""
+    floor: int = 0
+    """The first step that the provider still reads."""

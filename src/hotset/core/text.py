@@ -1,0 +1,100 @@
+"""Lines, pages and names: the grain at which a text is kept or dropped."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from hotset.core.tokens import count_tokens
+
+Span = tuple[int, int]
+"""Lines from the first up to the second, counted from zero."""
+
+LONGEST_LINE = 8_000
+PAGE_CHARS = 500
+
+_LINE = re.compile(rf"[^\n]{{1,{LONGEST_LINE}}}\n?|\n")
+_NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
+# What viewers, searches and diffs print before a line of a file.
+_MARGIN = re.compile(r"\s*(?:[\w./@-]{1,200}[:-])?\d+(?:→|\t|[:|-])|[-+>]")
+_WORD = re.compile(r"\w{4,80}", re.ASCII)
+
+
+def split_lines(text: str) -> list[str]:
+    """Joined again they are the text. A minified file's one line counts as many."""
+    return _LINE.findall(text)
+
+
+def first_number(text: str) -> int:
+    """A viewer that starts midway through a file numbers its lines, and the model goes by those."""
+    numbered = _NUMBERED.match(text)
+    following = _NUMBERED.match(text, text.find("\n") + 1)
+    if numbered and following and int(following[1]) == int(numbered[1]) + 1:
+        return int(numbered[1])
+    return 1
+
+
+def bare(line: str) -> str:
+    """A line as it stands in its file, whichever tool showed it."""
+    margin = _MARGIN.match(line)
+    return line[margin.end() if margin else 0 :].strip()
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def names(text: str) -> list[str]:
+    """Words that a reader could not guess, in order of first sight: all but prose and numbers."""
+    return [word for word in dict.fromkeys(words(text)) if not _is_plain(word)]
+
+
+def _is_plain(word: str) -> bool:
+    if word.isalpha():
+        return word.islower() or word.istitle() or word.isupper()
+    return word.isdigit() or not word.strip("_")
+
+
+def shorten(text: str, limit: int) -> str:
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+@dataclass(eq=False)
+class Page:
+    span: Span
+    text: str
+
+    @cached_property
+    def lines(self) -> frozenset[str]:
+        """The lines that say something; braces and blanks do not."""
+        return frozenset(line for line in map(bare, self.text.split("\n")) if len(line) > 12)
+
+    @cached_property
+    def tokens(self) -> int:
+        return count_tokens(self.text)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return names(self.text)
+
+
+def paginate(lines: Sequence[str], span: Span) -> Iterator[Page]:
+    """Pages end at a blank line where they can, as functions and paragraphs do."""
+    start, size = span[0], 0
+    for index in range(*span):
+        size += len(lines[index])
+        at_gap = size >= PAGE_CHARS * 0.6 and not bare(lines[index])
+        if at_gap or size >= PAGE_CHARS * 1.4 or index + 1 == span[1]:
+            yield Page((start, index + 1), "".join(lines[start : index + 1]))
+            start, size = index + 1, 0
+
+
+def merge_spans(spans: Iterable[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged

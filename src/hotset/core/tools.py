@@ -1,0 +1,104 @@
+"""What a tool call did, as far as its name and arguments tell."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from hotset.core import jsonio
+from hotset.core.blocks import digest
+from hotset.core.policy import Source
+from hotset.core.text import shorten
+
+RECALL_TOOL = "hotset_recall"
+LABEL_CHARS = 160
+
+_SOURCES = {
+    Source.RECALL: RECALL_TOOL,
+    Source.ANSWER: r"ask_?user\w*|question|request_user_input|ask_followup_question",
+    Source.PLAN: r"todo_?write|write_todos|update_plan|exit_?plan_?mode|task_?(create|update|list)",
+    Source.SKILL: r"(load_|activate_|use_)?skill",
+    Source.COMMAND: r"bash\w*|\w*shell\w*|exec\w*|write_stdin|run_?(command|terminal\w*)|terminal",
+    Source.REPORT: r"task|agent|task_?output|wait_agent|web_?(fetch|search)",
+    Source.EDIT: r"(multi|notebook)?_?edit\w*|(write|create)(_?file)?|\w*patch|\w*replace\w*",
+    Source.READ: r"(read|view|open|cat)(_\w+|file)?|get_file\w*",
+    Source.SEARCH: r"\w*(grep|glob|search|find)\w*|ls|list\w*",
+}
+_BY_NAME = [(source, re.compile(pattern)) for source, pattern in _SOURCES.items()]
+_PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "filename", "file", "target_file")
+_COMMAND_KEYS = ("command", "cmd")
+_SUBJECT_KEYS = ("pattern", "query", "url", "ref", "subject", "description", "skill", "name")
+
+_STARTS = r"(?:^|&&|[;\n(\"'`]|-l?c )\s{0,8}"
+_READS = re.compile(_STARTS + r"(?:cat|sed -n|head|tail|nl|bat|less|Get-Content)\s+(?![<>])")
+_SEARCHES = re.compile(_STARTS + r"(?:rg|grep|find|fd|ls|tree|git grep|git ls-files)\b")
+_WRITES = re.compile(r"\bapply_patch\b|\bsed -i|\bcat\s+>|\btee\s")
+_PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
+_FILE = re.compile(r"(?<![\w./@~-])[\w./@~-]{0,200}\w\.[A-Za-z]\w{0,7}(?![\w/(])")
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    tool: str
+    source: Source
+    label: str
+    """The tool and its subject, on one line."""
+    paths: tuple[str, ...] = ()
+    request: str = ""
+    """The same for two calls that ask for the same thing."""
+
+
+def describe(tool: str, arguments: Any) -> Action:
+    short = tool.rpartition("__")[2].lower()
+    source = next((found for found, name in _BY_NAME if name.fullmatch(short)), Source.OTHER)
+    fields = arguments if isinstance(arguments, dict) else {"command": arguments}
+    path, command = _first(fields, _PATH_KEYS), _first(fields, _COMMAND_KEYS)
+    paths = [path] if path else _PATCHED.findall(command or _first(fields, ("input", "patchText")))
+    if source is Source.EDIT and command == "view":
+        source = Source.READ
+    if source is Source.COMMAND:
+        opening = command[:2000]
+        source = _command_source(opening)
+        paths = paths or _FILE.findall(opening)[:8]
+        subject = command
+    else:
+        subject = " ".join(filter(None, [_first(fields, _SUBJECT_KEYS), *paths]))
+        if source is Source.READ and fields.get("offset"):
+            subject += f" from {fields['offset']}"
+    label = shorten(f"{tool} {subject or arguments_text(arguments)}", LABEL_CHARS)
+    asked = command or arguments_text(arguments)
+    return Action(tool, source, label, tuple(dict.fromkeys(paths)), digest(tool, path, asked))
+
+
+def _command_source(command: str) -> Source:
+    if _WRITES.search(command):
+        return Source.EDIT
+    if _READS.search(command):
+        return Source.READ
+    return Source.SEARCH if _SEARCHES.search(command) else Source.COMMAND
+
+
+def _first(fields: dict[str, Any], keys: tuple[str, ...]) -> str:
+    for key in keys:
+        value = fields.get(key)
+        if isinstance(value, list):
+            value = " ".join(map(str, value))
+        if value and isinstance(value, str):
+            return value
+    return ""
+
+
+def arguments_text(value: Any) -> str:
+    """Arguments to be read: strings stand unescaped, in an order that re-spelling cannot change."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, dict):
+        texts = [(key, arguments_text(value[key])) for key in sorted(value)]
+        return "\n".join(key + (":\n" if "\n" in text else ": ") + text for key, text in texts)
+    if isinstance(value, list):
+        return "\n".join(map(arguments_text, value))
+    return jsonio.dumps(value).decode()
+
+
+def file_key(path: str) -> str:
+    """Tools spell one file as absolute and as relative; its last two parts are the same in both."""
+    return "/".join(path.replace("\\", "/").removeprefix("./").split("/")[-2:])

@@ -1,0 +1,156 @@
+"""What is saved behind a reply: its outcome, the new originals and the ledger's row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hotset.core import feedback, ledger
+from hotset.core.blocks import Message
+from hotset.core.history import History, Voice, without_reminders
+from hotset.core.ledger import Charge
+from hotset.core.pins import pinned
+from hotset.core.planner import THRASHING
+from hotset.core.policy import Source
+from hotset.core.prices import Usage
+from hotset.core.records import Detour, Outcome
+from hotset.core.render import View
+from hotset.core.text import shorten
+from hotset.manager.caller import Caller
+from hotset.manager.manager import Manager, Placed
+from hotset.store.sql import Conversation, storable
+from hotset.wire.base import Request
+
+PLAUSIBLE_RATIOS = (0.4, 4.0)
+SHORTEST_MEASURED = 200
+TITLE_CHARS = 80
+
+
+class Books:
+    def __init__(
+        self, manager: Manager, placed: Placed, views: Sequence[View], reply: Sequence[Message] = ()
+    ):
+        self.manager, self.placed, self.views = manager, placed, views
+        self.record = placed.layout.record
+        self.conversation = manager.name(
+            placed.caller.session or placed.request.history.name(reply)
+        )
+        self.outcome: Outcome | None = None
+        self.charge: Charge | None = None
+
+    def enter(
+        self,
+        link: str,
+        detour: Detour | None,
+        usages: Sequence[Usage | None],
+        recalls: int,
+        *,
+        measured: bool,
+    ) -> None:
+        """`measured` is false when the usage is no prompt's size, as with server tools."""
+        record, first = self.record, usages[0]
+        sent = record.original if record.watched else record.size
+        ratio = first.prompt / sent if first and measured and sent >= SHORTEST_MEASURED else None
+        if ratio and not PLAUSIBLE_RATIOS[0] <= ratio <= PLAUSIBLE_RATIOS[1]:
+            ratio = None
+        self.outcome = Outcome(link, self.manager.clock(), ratio, detour, archived=True)
+        self.placed.layout.outcomes[link] = self.outcome
+        self._usages, self._recalls = usages, recalls
+
+    def expected(self) -> Usage:
+        record, caching = self.record, self.placed.terms.caching
+        tokens, cached = round(record.size * record.ratio), round(record.cached * record.ratio)
+        return ledger.expected_usage(tokens, cached, caching.lifetime, caching.long)
+
+    def _charged(self) -> Charge:
+        record, before, model = self.record, self.placed.before, self.placed.request.model
+        long = self.placed.terms.caching.long
+        rounds = [_at_lifetime(usage, long) if usage else self.expected() for usage in self._usages]
+        if record.watched:
+            without, ratio = rounds[0], rounds[0].prompt / max(record.original, 1)
+            # A cache that the client lost would have been lost with hotset too.
+            cached = min(round(record.cached * ratio), without.cache_read)
+            rounds = [ledger.resized(without, round(record.size * ratio), cached)]
+        else:
+            without = ledger.usage_without(
+                rounds[0], record, before, expired=record.cold, long=long
+            )
+        rereads = self._rereads()
+        charge = ledger.charge(
+            self.conversation, self.manager.clock(), storable(model), rounds, without
+        )
+        if rereads and rereads == len(self.views[-1].step.results) and not record.watched:
+            # Without hotset the model would have had all of that, and this request would not exist.
+            charge = replace(charge, tokens_without=0, cost_without=charge.cost_without and 0.0)
+        first_send = before is not None or record.parent is None
+        return replace(
+            charge,
+            record=record.key,
+            rewrites=int(bool(record.cause) and first_send),
+            rewrite_cost=ledger.rewrite_cost(model, rounds[0], record, before),
+            recalls=self._recalls,
+            rereads=rereads,
+            thinking_dropped=record.shed * first_send,
+            estimated=int(record.watched or None in self._usages),
+            thrashing=int(THRASHING in record.warnings),
+        )
+
+    def _rereads(self) -> int:
+        if not self.record.misses or self.record.misses[-1].step != self.record.step:
+            return 0
+        missed = feedback.misses_in(self.views[-1], self.views)
+        return sum(piece.action.source is not Source.RECALL for piece, _ in missed)
+
+    def save(self) -> None:
+        if not self.manager.journal.attempt(self._write) and self.outcome:
+            unarchived = Outcome(
+                self.outcome.link, self.outcome.at, self.outcome.ratio, self.outcome.detour
+            )
+            self.placed.layout.outcomes[unarchived.link] = unarchived
+
+    def _write(self) -> bool:
+        store, record, placed = self.manager.store, self.record, self.placed
+        steps = [view.step for view in self.views[record.archived :]]
+        pins = pinned(steps, placed.terms.pins)
+        pieces = [(piece, pins.get(piece)) for step in steps for piece in step.pieces]
+        self.charge = self._charged() if self.outcome else None
+        with store.transaction(write=True) as sql:
+            if not record.side:
+                store.save_blocks(sql, self.conversation, record, pieces)
+            if self.outcome and self.charge:
+                store.save_outcome(sql, self.conversation, record.key, self.outcome)
+                steps_seen = 0 if record.side else record.step + 1
+                about = _about(self.charge, placed.request, placed.caller, steps_seen)
+                store.save_charge(sql, self.charge, about)
+        return True
+
+
+def save_unmanaged(manager: Manager, request: Request, caller: Caller, usage: Usage | None) -> None:
+    name = manager.name(caller.session or "passed-through")
+    charge = ledger.charge(name, manager.clock(), storable(request.model), [usage or Usage()], None)
+    charge = replace(charge, unmanaged=1, estimated=int(usage is None))
+
+    def write() -> None:
+        with manager.store.transaction(write=True) as sql:
+            manager.store.save_charge(sql, charge, _about(charge, request, caller, 0))
+
+    manager.journal.attempt(write)
+
+
+def _at_lifetime(usage: Usage, long: bool) -> Usage:
+    """Not every provider says which lifetime its writes had."""
+    if not long or usage.cache_write_1h:
+        return usage
+    return replace(usage, cache_write=0, cache_write_1h=usage.cache_write)
+
+
+def _about(charge: Charge, request: Request, caller: Caller, steps: int) -> Conversation:
+    title = storable(_title(request.history))
+    return Conversation(
+        charge.conversation, caller.client, title, charge.model, steps, charge.at, charge.at
+    )
+
+
+def _title(history: History) -> str:
+    typed = (without_reminders(p.text) for p in history.steps[0].pieces if p.voice is Voice.USER)
+    # Clients open with context of their own, in tags or under a heading.
+    own = (text for text in typed if text and not text.startswith(("<", "# AGENTS")))
+    return shorten(next(own, ""), TITLE_CHARS)

@@ -1,0 +1,134 @@
+"""Finds a request's place in the log of decisions, and keeps working when the store does not."""
+
+import logging
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice, takewhile
+from threading import Lock
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from hotset.core.history import History, Point
+from hotset.core.records import Layout, Outcome, Record, StepPlan
+from hotset.errors import ForeignStore, StoreError
+from hotset.store.sql import Candidate, Store
+
+T = TypeVar("T")
+log = logging.getLogger("hotset")
+
+REMEMBERED_LAYOUTS = 1024
+ANCHORS_AT_ONCE = 400
+RETRY_SECONDS = 5
+
+
+class Journal:
+    def __init__(self, store: Store, clock: Callable[[], float]):
+        self.store, self.clock = store, clock
+        self.failed_at: float | None = None
+        self._layouts: OrderedDict[str, Layout] = OrderedDict()
+        self._by_anchor: dict[str, dict[str, Candidate]] = defaultdict(dict)
+        self._lock = Lock()
+
+    def attempt(self, action: Callable[[], T]) -> T | None:
+        """None if the store fails. It is then left alone a while, so that no one waits on it."""
+        if self.failed_at is not None and 0 <= self.clock() - self.failed_at < RETRY_SECONDS:
+            return None
+        try:
+            return action()
+        except ForeignStore:
+            raise
+        except StoreError as error:
+            log.warning("%s. Planning in memory until it works again; nothing is lost.", error)
+            self.failed_at = self.clock()
+            return None
+
+    def latest_on(self, history: History, conversation: str, *, named: bool) -> Layout | None:
+        """The last request that was sent on this history."""
+        tip = history.tip
+        near = list(takewhile(lambda p: p.step >= tip.step - 1, history.points_backwards()))
+        farther = islice(history.points_backwards(), len(near), None)
+        for points in chain(_batches(iter(near)), _batches(farther)):
+            for candidate in self._ranked(points, conversation, named):
+                if layout := self._layout(candidate.key):
+                    return layout
+        return None
+
+    def _ranked(self, points: Sequence[Point], conversation: str, named: bool) -> list[Candidate]:
+        by_anchor = {point.anchor: (rank, point) for rank, point in enumerate(points)}
+        found = set(self.attempt(lambda: self.store.candidates(list(by_anchor))) or [])
+        with self._lock:
+            found.update(
+                c for anchor in by_anchor for c in self._by_anchor.get(anchor, {}).values()
+            )
+        ranked = []
+        for candidate in found:
+            rank, point = by_anchor[candidate.anchor]
+            exact, own = candidate.variant == point.variant, candidate.conversation == conversation
+            # Strangers open alike, so only a shared reply makes another conversation a parent.
+            inherits = exact and (point.step > 0 or not named or points[0].step > 0)
+            # Older results may differ because the client cleared them, in its own conversation.
+            if inherits or (own and candidate.latest == point.latest):
+                order = (not exact, not own) if named else (not exact, False)
+                ranked.append((*order, rank, -candidate.depth, candidate))
+        return [entry[-1] for entry in sorted(ranked)]
+
+    def _layout(self, key: str) -> Layout | None:
+        with self._lock:
+            if known := self._layouts.get(key):
+                return known
+        record = self.attempt(lambda: self.store.record(key))
+        return self._built(record) if record else None
+
+    def _built(self, record: Record) -> Layout | None:
+        """None if part of its line has been purged."""
+        parent = self._layouts.get(record.parent or "")
+        if record.whole or parent:
+            base = parent.plans if parent and not record.whole else {}
+            return self._remember(Layout(record, base | record.plans))
+        plans: dict[int, StepPlan] = {}
+        for ancestor in self.attempt(lambda: self.store.ancestry(record.key)) or []:
+            plans = ancestor.plans | plans if ancestor.plans else plans
+            if ancestor.whole:
+                return self._remember(Layout(record, plans))
+        return None
+
+    def seal(self, layout: Layout, parent: Layout | None) -> Layout:
+        """Save a record before its request leaves. If another got there first, that one stands."""
+        record = layout.record
+        if not (parent and parent.saved and parent.record.conversation == record.conversation):
+            # So it survives a store that missed its parent, or a purge of the parent.
+            record = layout.record = replace(record, plans=layout.plans, whole=True)
+        winner = self.attempt(lambda: self.store.seal(record))
+        layout.saved = winner is not None
+        if winner is not None and winner is not record:
+            return self._built(winner) or layout
+        return self._remember(layout)
+
+    def outcome(self, layout: Layout, link: str | None) -> Outcome | None:
+        """Of the reply that the client echoed. Any other still tells the time and the scale."""
+        if link not in layout.outcomes:
+            stored = self.attempt(lambda: self.store.outcomes(layout.record.key)) or []
+            layout.outcomes = {outcome.link: outcome for outcome in stored} | layout.outcomes
+        if link in layout.outcomes:
+            return layout.outcomes[link]
+        newest = max(layout.outcomes.values(), key=lambda outcome: outcome.at, default=None)
+        return newest and replace(newest, detour=None)
+
+    def _remember(self, layout: Layout) -> Layout:
+        record = layout.record
+        with self._lock:
+            layout = self._layouts.setdefault(record.key, layout)
+            candidate = Candidate(*(getattr(record, name) for name in Candidate._fields))
+            self._by_anchor[record.anchor][record.key] = candidate
+            while len(self._layouts) > REMEMBERED_LAYOUTS:
+                old = self._layouts.popitem(last=False)[1].record
+                del self._by_anchor[old.anchor][old.key]
+                if not self._by_anchor[old.anchor]:
+                    del self._by_anchor[old.anchor]
+        return layout
+
+
+def _batches(points: Iterator[Point]) -> Iterator[list[Point]]:
+    while batch := list(islice(points, ANCHORS_AT_ONCE)):
+        yield batch

@@ -1,0 +1,207 @@
+"""One request of a client, with however many rounds with the provider it takes."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from hotset.core import compaction, recall
+from hotset.core.blocks import Answer, Block, Kind, Message
+from hotset.core.history import Piece, Voice, reply_link
+from hotset.core.jsonio import Json
+from hotset.core.policy import Source
+from hotset.core.recall import Original
+from hotset.core.records import Detour
+from hotset.core.render import View, render, views_of
+from hotset.core.tokens import count_tokens
+from hotset.core.tools import RECALL_TOOL
+from hotset.manager.books import Books
+from hotset.manager.caller import Caller
+from hotset.manager.manager import Manager, Placed
+from hotset.wire.base import Outgoing, Request
+from hotset.wire.messages import BINDING_BETA, Messages
+
+log = logging.getLogger("hotset")
+
+RECALL_ROUNDS = 4
+"""After these the model is told to stop, then it is denied tools, and then the reply is ended."""
+LEAST_RECALL_TOKENS = 6_000
+SPOILED = b"bound to a different conversation"
+
+
+class Turn:
+    """Send `body()`, give the reply to `take`, and repeat while that says so. Then `settle`."""
+
+    def __init__(
+        self,
+        manager: Manager,
+        request: Request,
+        caller: Caller,
+        *,
+        dry: bool = False,
+        offer: bool | None = None,
+    ):
+        """`offer` overrides the rule that the recall tool goes only with the client's own tools."""
+        self.manager, self.request, self.caller, self.format = (
+            manager,
+            request,
+            caller,
+            request.format,
+        )
+        self.offer = self.format.has_tools(request) if offer is None else offer
+        self.placed: Placed = manager.place(request, caller, offer=self.offer, dry=dry)
+        self.replies: list[Json] = []
+        self.recalls = 0
+        self._rounds: list[Message] = []
+        """Each reply so far, and the answers to its recalls."""
+        self._held: list[Message] = []
+        self._recalled_tokens = 0
+        self._drop_spoiled = caller.sets_headers
+        self._recovered = False
+
+    @cached_property
+    def views(self) -> list[View]:
+        return views_of(self.request.history, self.placed.layout.plans, self.format)
+
+    @property
+    def betas(self) -> list[str]:
+        """To add to the `anthropic-beta` header."""
+        wanted = self._drop_spoiled and self.placed.terms.binds
+        return [BINDING_BETA] if wanted and Messages.can_drop_spoiled(self.request) else []
+
+    def body(self) -> bytes:
+        record, prompt = self.placed.layout.record, render(self.views)
+        messages = prompt.messages + self._rounds
+        marks = [len(messages) - 1] if self._rounds else [prompt.ends[n] for n in record.marks]
+        outgoing = Outgoing(
+            messages,
+            offer_recall=self.offer,
+            marks=marks,
+            drop_spoiled=bool(self.betas),
+            forbid_tools=len(self.replies) > RECALL_ROUNDS,
+            want_usage=self.caller.sets_headers,
+        )
+        return self.format.body(self.request, outgoing)
+
+    def recover(self, error: bytes) -> bool:
+        """After a 400: whether hotset may have caused it, and has another body to try."""
+        if SPOILED in error and self.format.signs_thinking and not self._recovered:
+            log.warning("The provider refused earlier thinking after an edit; retrying without it.")
+            self._recovered = True
+            self.placed = self.manager.place(
+                self.request, self.caller, offer=self.offer, spoiled=True
+            )
+            self.__dict__.pop("views", None)
+            self._drop_spoiled &= self.placed.terms.model.binds_thinking
+            self._rounds = [m for message in self._rounds if (m := self._unthinking(message))]
+            return True
+        if self.betas and (BINDING_BETA.encode() in error or b"block_binding" in error):
+            # Not every gateway knows the setting. What hotset spoils, it has left out anyway.
+            self._drop_spoiled = False
+            return True
+        return False
+
+    def _unthinking(self, message: Message) -> Message | None:
+        thoughts = dict.fromkeys(b.slot for b in message.blocks if b.kind is Kind.THINKING)
+        return self.format.revise(message, thoughts) if thoughts else message
+
+    def take(self, reply: Json) -> bool:
+        """True if the reply only recalled, and the provider is to be asked again."""
+        self.replies.append(reply)
+        said = [self.format.parse(data) for data in self.format.echo(reply, self.request)]
+        blocks = [block for message in said for block in message.blocks]
+        calls = [block for block in blocks if block.kind is Kind.CALL]
+        recalls = [call for call in calls if call.name == RECALL_TOOL]
+        self._rounds += said
+        if not recalls:
+            return False
+        self.recalls += len(recalls)
+        answers = self.format.results([(call, self._answer(call)) for call in recalls])
+        waits_on_client = len(recalls) < len(calls) or self.format.waits_on_client(reply)
+        if waits_on_client or self.format.was_cut(reply) or len(self.replies) > RECALL_ROUNDS + 1:
+            self._held = answers
+            return False
+        self._rounds += answers
+        return True
+
+    def observe(self, reply: Json) -> None:
+        """In place of `take`, when the reply goes to its caller as it is, recalls and all."""
+        self.replies = [reply]
+        self._rounds = [self.format.parse(data) for data in self.format.echo(reply, self.request)]
+
+    def _answer(self, call: Block) -> Answer:
+        exhausted = len(self.replies) > RECALL_ROUNDS or self._recall_room() <= 0
+        return Answer(recall.EXHAUSTED) if exhausted else self.recall(call.arguments)
+
+    def _recall_room(self) -> int:
+        """Recalls may pass the budget until the next request, but never the model's window."""
+        record, window = self.placed.layout.record, self.placed.terms.model.window
+        room = max(record.budget, 2 * LEAST_RECALL_TOKENS) / record.ratio
+        if window:
+            room = min(room, max(window * 0.85 / record.ratio - record.size, 500))
+        return int(room) - self._recalled_tokens
+
+    def recall(self, arguments: Any) -> Answer:
+        record = self.placed.layout.record
+        most = max(int(record.budget / record.ratio / 2), LEAST_RECALL_TOKENS)
+        pieces = [piece for view in self.views for piece in view.step.pieces]
+        tokens = max(min(most, self._recall_room()), 500)
+        answer = recall.recall(arguments, pieces, tokens, lambda ref: self._archived(ref, pieces))
+        self._recalled_tokens += count_tokens(answer.text)
+        return answer
+
+    def _archived(self, ref: str | None, pieces: Sequence[Piece]) -> Sequence[Original]:
+        """A ref resolves for the conversation that made it, and for one whose prompt quotes it."""
+        store, attempt = self.manager.store, self.manager.journal.attempt
+        session = self.caller.session
+        if ref is None:
+            if not (session and compaction.opens_with_summary(self.request.history)):
+                return []
+            return attempt(lambda: store.originals(session, list(Voice))) or []
+        texts = [piece.text for piece in pieces if piece.action.source is not Source.RECALL]
+        texts += [text for view in self.views for text in (view.plan.fold or "", view.plan.note)]
+        quoted = any(ref in text for text in texts)
+        if not (quoted or session):
+            return []
+        found = attempt(lambda: store.original(ref, None if quoted else session))
+        return [found] if found else []
+
+    def merged(self) -> Json | None:
+        """What the client gets in place of the provider's last reply, if that will not do."""
+        reply = self.format.merge(self.replies) if self.recalls else None
+        if tokens := self._compaction_size():
+            return self.format.inflate(reply or self.replies[-1], tokens)
+        return reply
+
+    def _compaction_size(self) -> int | None:
+        """A usage that makes the client compact, when nothing else can make room."""
+        record, window = self.placed.layout.record, self.placed.terms.model.window
+        heavy = sum(map(len, self.request.fields.values())) > compaction.HEAVY_BYTES
+        if self.caller.client and window and not record.side and (record.crowded or heavy):
+            return window
+        return None
+
+    def books(self) -> Books:
+        """What is left to save. Its outcome is at once in force in this process."""
+        rounds, held = self._rounds, self._held
+        shown = rounds
+        detour = None
+        if self.recalls:
+            echo = self.format.echo(self.format.merge(self.replies), self.request)
+            shown = [self.format.parse(data) for data in echo]
+            if held and not any(b.kind is Kind.CALL for m in shown for b in m.blocks):
+                # The reply was ended in mid-recall, and the client's next message is not a result.
+                rounds, held = rounds + held, []
+            detour = Detour([m.data for m in rounds], [m.data for m in held])
+        served = any(b.kind is Kind.OTHER for message in rounds for b in message.blocks)
+        usages = [self.format.usage(reply) for reply in self.replies]
+        books = Books(self.manager, self.placed, self.views, shown)
+        books.enter(reply_link(shown), detour, usages, self.recalls, measured=not served)
+        return books
+
+    def abandoned(self) -> Books:
+        """The client got no reply, but the rounds that did finish were paid for."""
+        books = Books(self.manager, self.placed, self.views)
+        usages = [self.format.usage(reply) for reply in self.replies]
+        books.enter("", None, usages, self.recalls, measured=False)
+        return books

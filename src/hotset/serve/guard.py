@@ -1,0 +1,51 @@
+"""Who may talk to a hotset server. A web page can reach loopback, so that alone is no guard."""
+
+import hmac
+import ipaddress
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from hotset.errors import HotsetError
+
+TOKEN_HEADER = "x-hotset-token"
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _hostname(authority: str) -> str:
+    try:
+        return urlsplit(f"//{authority}").hostname or ""
+    except ValueError:
+        return ""
+
+
+@dataclass(frozen=True)
+class Guard:
+    host: str
+    token: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.token and not is_loopback(self.host):
+            raise HotsetError(
+                f"{self.host or 'every address'} is not loopback, so anyone who can reach it could "
+                "use it. Set a token with HOTSET_TOKEN, or leave the host at 127.0.0.1."
+            )
+
+    def refusal(self, headers: Mapping[str, str]) -> tuple[int, str] | None:
+        """A status and a reason, for headers whose names are case-insensitive or lower-case."""
+        authority, origin = headers.get("host", ""), headers.get("origin")
+        # A name that someone else controls can be pointed at loopback. Elsewhere the token guards.
+        if is_loopback(self.host) and not self.token and not is_loopback(_hostname(authority)):
+            return 403, "the Host header does not name this machine"
+        if origin is not None and origin.partition("://")[2].lower() != authority.lower():
+            return 403, "requests from other web pages are refused"
+        given = headers.get(TOKEN_HEADER, "").encode(errors="replace")
+        if self.token and not hmac.compare_digest(given, self.token.encode()):
+            return 401, f"the {TOKEN_HEADER} header is missing or wrong"
+        return None

@@ -1,0 +1,172 @@
+"""The proxy: three APIs through one pipeline, and every other route passed through."""
+
+import asyncio
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from hotset.core.jsonio import Json
+from hotset.errors import BadRequest
+from hotset.manager import Caller, Manager, Turn
+from hotset.manager.books import save_unmanaged
+from hotset.serve.guard import Guard
+from hotset.serve.relay import (
+    MALFORMED,
+    UNREACHABLE,
+    Relay,
+    decoded,
+    error_response,
+    is_stream,
+    unreachable,
+)
+from hotset.serve.upstream import Upstream, passed_on
+from hotset.wire import CHAT, MESSAGES, RESPONSES
+from hotset.wire.base import Format, Request
+from hotset.wire.sse import Decoder
+
+T = TypeVar("T")
+
+LARGEST_BODY = 128 * 2**20
+LIGHT_BODY = 4 * 2**20
+"""A larger one is worked on in a thread, so that other conversations go on meanwhile."""
+
+# By suffix, since gateways and subscription backends put prefixes of their own before these.
+_ROUTES = {"/v1/messages": MESSAGES, "/chat/completions": CHAT, "/responses": RESPONSES}
+_COUNTING = {"/v1/messages/count_tokens": MESSAGES, "/responses/input_tokens": RESPONSES}
+
+
+def _route(path: str, routes: dict[str, Format]) -> Format | None:
+    return next((format for suffix, format in routes.items() if path.endswith(suffix)), None)
+
+
+def format_of(request: web.Request) -> Format:
+    """The API whose shape of error this caller expects."""
+    anthropic = "anthropic-version" in request.headers or "/v1/messages" in request.path
+    return MESSAGES if anthropic else CHAT
+
+
+async def _work(threaded: bool, work: Callable[[], T], *, heavy: bool = False) -> T:
+    return await asyncio.to_thread(work) if threaded or heavy else work()
+
+
+class Proxy:
+    upstream: Upstream
+
+    def __init__(self, manager: Manager):
+        self.manager = manager
+        self.guard = Guard(manager.settings.host, manager.settings.token)
+
+    def application(self) -> web.Application:
+        app = web.Application(client_max_size=LARGEST_BODY, middlewares=[self._guarded])
+        app.cleanup_ctx.append(self._connected)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        return app
+
+    async def _connected(self, _: web.Application) -> AsyncIterator[None]:
+        self.upstream = Upstream(self.manager.settings.upstream)
+        yield
+        await self.upstream.close()
+
+    @web.middleware
+    async def _guarded(
+        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    ) -> web.StreamResponse:
+        if refusal := self.guard.refusal(request.headers):
+            return error_response(format_of(request), *refusal)
+        return await handler(request)
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        if request.headers.get("upgrade", "").lower() == "websocket":
+            # Codex posts at once on this status, and retries for seconds on any other.
+            return error_response(format_of(request), 426, "WebSockets are not proxied; use HTTP")
+        path = request.path.rstrip("/") if request.method == "POST" else ""
+        counted = _route(path, _COUNTING)
+        format = counted or _route(path, _ROUTES)
+        if format is None:
+            return await self._forward(request, request.content if request.body_exists else None)
+        try:
+            return await self._manage(request, format, counting=bool(counted))
+        except BadRequest as error:
+            return error_response(format, 400, str(error))
+        except web.HTTPRequestEntityTooLarge:
+            return error_response(format, 413, f"the body is larger than {LARGEST_BODY >> 20} MB")
+        except (web.RequestPayloadError, HttpProcessingError):
+            return error_response(format, 400, "the body does not match its Content-Encoding")
+
+    async def _manage(
+        self, request: web.Request, format: Format, counting: bool
+    ) -> web.StreamResponse:
+        if (request.content_length or 0) > LARGEST_BODY:
+            raise web.HTTPRequestEntityTooLarge(LARGEST_BODY, request.content_length or 0)
+        body, manager = await request.read(), self.manager
+        work = partial(_work, manager.store.remote or len(body) > LIGHT_BODY)
+
+        def begin() -> tuple[Request, Caller, Turn | None]:
+            parsed = manager.reader.read(body, format)
+            caller = Caller.of(request.headers, parsed.options)
+            managed = not format.out_of_reach(parsed)
+            return parsed, caller, Turn(manager, parsed, caller, dry=counting) if managed else None
+
+        parsed, caller, turn = await work(begin)
+        if turn and not manager.settings.watch:
+            if counting:
+                return await self._forward(request, turn.body(), betas=turn.betas)
+            return await Relay(request, turn, self.upstream, work).run()
+        if counting:
+            return await self._forward(request, body)
+
+        async def overheard(reply: Json) -> None:
+            if turn:
+                turn.observe(reply)
+                await work(turn.books().save)
+            else:
+                await work(lambda: save_unmanaged(manager, parsed, caller, format.usage(reply)))
+
+        return await self._forward(request, body, listener=(parsed, overheard))
+
+    async def _forward(
+        self,
+        request: web.Request,
+        body: bytes | AsyncIterable[bytes] | None,
+        *,
+        betas: list[str] | None = None,
+        listener: tuple[Request, Callable[[Json], Awaitable[None]]] | None = None,
+    ) -> web.StreamResponse:
+        """The reply goes back untouched. A listener is told of it afterwards."""
+        try:
+            response = await self.upstream.send(request, body, betas or ())
+        except UNREACHABLE as error:
+            return error_response(format_of(request), 502, unreachable(error))
+        out = web.StreamResponse(status=response.status, headers=passed_on(response.headers))
+        chunks: list[bytes] = []
+        try:
+            await out.prepare(request)
+            async for chunk in response.content.iter_any():
+                await out.write(chunk)
+                chunks += [chunk] * bool(listener)
+        except UNREACHABLE:
+            # A clean ending would pass a cut reply off as a whole one.
+            if request.transport:
+                request.transport.close()
+        finally:
+            response.close()
+            if listener and response.status == 200:
+                with suppress(*MALFORMED):
+                    streamed = is_stream(response, listener[0].stream)
+                    reply = _reply_in(listener[0], b"".join(chunks), streamed)
+                    await asyncio.shield(listener[1](reply or {}))
+        return out
+
+
+def _reply_in(request: Request, body: bytes, streamed: bool) -> Json | None:
+    if not streamed:
+        return decoded(body)
+    splicer = request.format.splicer(request)
+    splicer.begin()
+    for event in Decoder().feed(body + b"\n\n"):
+        splicer.feed(event)
+    return splicer.reply()

@@ -1,0 +1,179 @@
+"""Carries one turn between the client and the provider, through all its rounds."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeVar
+
+import aiohttp
+from aiohttp import web
+
+from hotset.core import jsonio
+from hotset.core.jsonio import Json
+from hotset.core.tools import RECALL_TOOL
+from hotset.manager import Turn
+from hotset.manager.manager import log_fault
+from hotset.serve.upstream import Upstream, passed_on
+from hotset.wire.base import Format, Splicer
+from hotset.wire.sse import Decoder
+
+T = TypeVar("T")
+
+PING_SECONDS = 5
+UNREACHABLE = (aiohttp.ClientError, TimeoutError)
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+"""What reading a reply raises when it breaks its API's grammar."""
+
+
+class Worker(Protocol):
+    """Runs blocking work: at once if it is light, and otherwise off the event loop."""
+
+    def __call__(self, work: Callable[[], T], *, heavy: bool = False) -> Awaitable[T]: ...
+
+
+def error_response(format: Format, status: int, message: str) -> web.Response:
+    body = jsonio.dumps(format.error(status, f"hotset: {message}"))
+    return web.Response(status=status, body=body, content_type="application/json")
+
+
+def unreachable(error: Exception) -> str:
+    """Only the kind of error: its text can hold the URL, and a URL can hold a key."""
+    return f"the connection to the provider failed ({type(error).__name__})"
+
+
+def decoded(body: bytes) -> Json | None:
+    try:
+        value = jsonio.loads_shallow(body)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def is_stream(response: aiohttp.ClientResponse, asked: bool) -> bool:
+    """Some backends stream with no content type."""
+    kind = response.content_type
+    return kind == "text/event-stream" or (asked and kind != "application/json")
+
+
+class Relay:
+    def __init__(self, request: web.Request, turn: Turn, upstream: Upstream, work: Worker):
+        self.request, self.turn, self.upstream, self.work = request, turn, upstream, work
+        self.format = turn.format
+        self._response: aiohttp.ClientResponse | None = None
+        self._refusal = b""
+        self._settled = False
+
+    async def run(self) -> web.StreamResponse:
+        try:
+            response = await self._send()
+            if response.status == 200 and is_stream(response, self.turn.request.stream):
+                return await self._stream(response)
+            return await self._whole(response)
+        except UNREACHABLE as error:
+            return error_response(self.format, 502, unreachable(error))
+        finally:
+            if self._response:
+                # If the client has hung up, this is what stops the provider generating.
+                self._response.close()
+            if not self._settled and self.turn.replies:
+                await asyncio.shield(self.work(self.turn.abandoned().save))
+
+    async def _send(self) -> aiohttp.ClientResponse:
+        while True:
+            response = await self.upstream.send(self.request, self.turn.body(), self.turn.betas)
+            self._response = response
+            if response.status == 200:
+                return response
+            self._refusal = await response.read()
+            if response.status != 400 or not await self.work(
+                lambda: self.turn.recover(self._refusal)
+            ):
+                return response
+
+    async def _take(self, reply: Json) -> bool:
+        """A recall may search a great deal of text."""
+        recalls = RECALL_TOOL.encode() in jsonio.dumps(self.format.as_declared(reply))
+        return await self.work(lambda: self.turn.take(reply), heavy=recalls)
+
+    async def _finish(self, response: web.StreamResponse, last: bytes) -> web.StreamResponse:
+        books, self._settled = self.turn.books(), True
+        # The next request may reach another process, which must find the hidden rounds.
+        first = self.turn.recalls or self.turn.manager.store.remote
+        try:
+            if first:
+                await asyncio.shield(self.work(books.save))
+            await response.prepare(self.request)
+            await response.write_eof(last)
+        finally:
+            if not first:
+                await asyncio.shield(self.work(books.save))
+        return response
+
+    async def _whole(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        while response.status == 200:
+            body = await response.read()
+            headers, reply = passed_on(response.headers), decoded(body)
+            try:
+                if reply is None:
+                    raise ValueError("not an object")
+                if not await self._take(reply):
+                    shown = self.format.as_declared(self.turn.merged() or reply)
+                    body = body if shown is reply else jsonio.dumps(shown)
+                    whole = web.StreamResponse(headers=headers)
+                    whole.content_length = len(body)
+                    return await self._finish(whole, body)
+            except MALFORMED:
+                return web.Response(body=body, headers=headers)
+            response = await self._send()
+        return web.Response(
+            status=response.status, body=self._refusal, headers=passed_on(response.headers)
+        )
+
+    async def _stream(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
+        out = web.StreamResponse(headers=passed_on(response.headers))
+        await out.prepare(self.request)
+        splicer = self.format.splicer(self.turn.request)
+        try:
+            while (reply := await self._splice(response, splicer, out)) is not None:
+                if not await self._take(reply):
+                    return await self._finish(out, splicer.ending(self.turn.merged()))
+                response = await self._pinging(self._send(), splicer, out)
+                if response.status != 200:
+                    error = decoded(self._refusal) or {}
+                    if not isinstance(error.get("error"), dict):
+                        error = self.format.error(response.status, f"HTTP {response.status}")
+                    await out.write(splicer.error(error))
+                    return out
+            problem = "the provider's stream ended before the reply did"
+        except UNREACHABLE as error:
+            problem = unreachable(error)
+        except MALFORMED as error:
+            log_fault("The provider's stream could not be read", error)
+            problem = "the provider's stream breaks the API's grammar"
+        if not splicer.failed:
+            await out.write(splicer.error(self.format.error(502, f"hotset: {problem}")))
+        return out
+
+    @staticmethod
+    async def _splice(
+        response: aiohttp.ClientResponse, splicer: Splicer, out: web.StreamResponse
+    ) -> Json | None:
+        decoder = Decoder()
+        splicer.begin()
+        while True:
+            chunk = await response.content.readany()
+            if forward := b"".join([splicer.feed(event) for event in decoder.feed(chunk)]):
+                await out.write(forward)
+            if not chunk:
+                return None if splicer.failed else splicer.reply()
+
+    @staticmethod
+    async def _pinging(waiting: Awaitable[T], splicer: Splicer, out: web.StreamResponse) -> T:
+        """Silence would trip the client's idle timeout."""
+        task = asyncio.ensure_future(waiting)
+        try:
+            while not task.done():
+                await out.write(splicer.ping)
+                await asyncio.wait([task], timeout=PING_SECONDS)
+            return await task
+        finally:
+            task.cancel()

@@ -1,0 +1,67 @@
+"""Starting and stopping the proxy."""
+
+import errno
+import gc
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from yarl import URL
+
+from hotset.core.models import model_named
+from hotset.core.tokens import count_tokens
+from hotset.errors import HotsetError
+from hotset.manager import Manager
+from hotset.manager.manager import log_fault
+from hotset.serve.proxy import Proxy
+from hotset.settings import Settings
+from hotset.store import open_store
+
+DRAIN_SECONDS = 30
+
+
+@asynccontextmanager
+async def serving(settings: Settings) -> AsyncIterator[tuple[str, Manager]]:
+    """Yields the proxy's URL once it is listening."""
+    manager = Manager(settings, open_store(settings.store))
+    app = Proxy(manager).application()
+    manager.journal.attempt(lambda: manager.store.steering(""))
+    # aiohttp logs what it could not parse, and that can be a header with a key in it.
+    logging.getLogger("aiohttp.server").addFilter(_without_details)
+    runner = web.AppRunner(
+        app, access_log=None, handler_cancellation=True, shutdown_timeout=DRAIN_SECONDS
+    )
+    await runner.setup()
+    try:
+        _warm_up()
+        try:
+            await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+        except OSError as error:
+            address = f"{settings.host}:{settings.port}"
+            if error.errno == errno.EADDRINUSE:
+                raise HotsetError(f"{address} is in use. Choose another with --port.") from None
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise HotsetError(f"cannot listen on {address}: {reason}.") from None
+        yield (
+            str(URL.build(scheme="http", host=settings.host, port=runner.addresses[0][1])),
+            manager,
+        )
+    finally:
+        await runner.cleanup()
+        manager.store.close()
+
+
+def _warm_up() -> None:
+    count_tokens("")
+    model_named("claude-sonnet-4-6")
+    # What start-up made lives for good, so the collector need not keep walking it.
+    gc.freeze()
+
+
+def _without_details(record: logging.LogRecord) -> bool:
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, Exception):
+        log_fault("A request failed", error)
+    return error is None

@@ -1,0 +1,109 @@
+"""Settings come from flags, then HOTSET_* variables, then hotset.toml."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from hotset.errors import HotsetError
+from hotset.paths import config_dir
+
+FILE_NAME = "hotset.toml"
+PROJECT_SETTINGS = ("budget", "policy", "pin_tools", "pin_paths", "keep_thinking")
+"""A cloned repository must not be able to say where requests or data go."""
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    budget: Annotated[int, Meta(ge=1)] | None = None
+    policy: str = "hotset"
+    pin_tools: tuple[str, ...] = ()
+    pin_paths: tuple[str, ...] = ()
+    keep_thinking: bool = False
+    watch: bool = False
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8787
+    upstream: Annotated[str, Meta(pattern=r"^https?://[^/\s]")] | None = None
+    token: str | None = None
+    store: str | None = None
+    retention_days: Annotated[float, Meta(gt=0)] = 30
+    retention_mb: Annotated[float, Meta(gt=0)] = 2048
+
+
+_EXPECTED = {
+    "budget": "a whole number of tokens above 0, such as 100000",
+    "pin_tools": 'a list of tool names, such as ["WebFetch"]',
+    "pin_paths": 'a list of globs, such as ["docs/*.md"]',
+    "keep_thinking": "true or false",
+    "watch": "true or false",
+    "port": "a number from 0 to 65535",
+    "upstream": "a URL that starts with http:// or https://",
+    "retention_days": "a number of days above 0",
+    "retention_mb": "a number of megabytes above 0",
+}
+
+
+def load_settings(**flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    user, project = config_dir() / FILE_NAME, Path.cwd() / FILE_NAME
+    values = _from_file(user)
+    if project != user:
+        local = _from_file(project)
+        if refused := [name for name in local if name not in PROJECT_SETTINGS]:
+            raise HotsetError(
+                f"{project}: a project may set only {', '.join(PROJECT_SETTINGS)}. "
+                f"Move {refused[0]} to {user}."
+            )
+        values |= local
+    values |= _from_environment(os.environ)
+    given = {name: value for name, value in flags.items() if value is not None}
+    return Settings(**values | checked(given, "--{flag}"))
+
+
+def checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
+    """`place` says where a value was set, and may use `{name}`, `{NAME}` and `{flag}`."""
+    converted = {}
+    for name, value in values.items():
+        where = place.replace("{name}", name).replace("{NAME}", name.upper())
+        where = where.replace("{flag}", name.replace("_", "-"))
+        if name not in Settings.__struct_fields__:
+            like = difflib.get_close_matches(name.lower(), Settings.__struct_fields__, 1)
+            known = ", ".join(Settings.__struct_fields__)
+            hint = f"Did you mean {like[0]}?" if like else f"The settings are {known}."
+            raise HotsetError(f"{where} is not a setting. {hint}")
+        try:
+            converted[name] = getattr(msgspec.convert({name: value}, Settings, strict=False), name)
+        except msgspec.ValidationError:
+            raise HotsetError(f"{where} must be {_EXPECTED.get(name, 'a string')}.") from None
+    return converted
+
+
+def _from_file(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise HotsetError(f"{path} is not UTF-8. Save it as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise HotsetError(f"{path} cannot be read: {error}") from None
+    return checked(values, f"{path}: {{name}}")
+
+
+def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
+    values: dict[str, Any] = {}
+    for variable, text in environment.items():
+        name = variable.removeprefix("HOTSET_").lower()
+        # Other HOTSET_ variables belong to other commands, so only near misses count as misspelt.
+        if (
+            variable.startswith("HOTSET_")
+            and text
+            and difflib.get_close_matches(name, Settings.__struct_fields__, 1, cutoff=0.8)
+        ):
+            listed = name.startswith("pin_")
+            values[name] = [item.strip() for item in text.split(",")] if listed else text
+    return checked(values, "HOTSET_{NAME}")

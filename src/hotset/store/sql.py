@@ -1,0 +1,273 @@
+"""The store's tables and queries, in SQL that every backend runs."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
+
+import msgspec
+
+from hotset.core import jsonio
+from hotset.core.history import Piece
+from hotset.core.ledger import Charge
+from hotset.core.recall import Original
+from hotset.core.records import Outcome, Record
+from hotset.errors import BadRequest, StoreError
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+DEFAULT_TENANT = ""
+
+_CHARGE = [field.name for field in fields(Charge)]
+_SUMMED = _CHARGE[_CHARGE.index("tokens_sent") :]
+
+SCHEMA = """
+CREATE TABLE records (
+    tenant TEXT NOT NULL, key TEXT NOT NULL, parent TEXT, conversation TEXT NOT NULL,
+    anchor TEXT NOT NULL, variant TEXT NOT NULL, latest TEXT NOT NULL, depth INTEGER NOT NULL,
+    at {real} NOT NULL, data {blob} NOT NULL, PRIMARY KEY (tenant, key));
+CREATE INDEX records_by_anchor ON records (tenant, anchor);
+CREATE INDEX records_by_conversation ON records (tenant, conversation, at);
+CREATE TABLE outcomes (
+    tenant TEXT NOT NULL, record TEXT NOT NULL, link TEXT NOT NULL, conversation TEXT NOT NULL,
+    data {blob} NOT NULL, PRIMARY KEY (tenant, record, link));
+CREATE TABLE blocks (
+    tenant TEXT NOT NULL, conversation TEXT NOT NULL, ref TEXT NOT NULL, record TEXT NOT NULL,
+    at {real} NOT NULL, step INTEGER NOT NULL, position INTEGER NOT NULL, voice TEXT NOT NULL,
+    source TEXT NOT NULL, tool TEXT NOT NULL, label TEXT NOT NULL, path TEXT, pin TEXT,
+    tokens INTEGER NOT NULL, data {blob} NOT NULL, PRIMARY KEY (tenant, conversation, ref));
+CREATE INDEX blocks_by_ref ON blocks (tenant, ref);
+CREATE TABLE steering (
+    tenant TEXT NOT NULL, conversation TEXT NOT NULL, ref TEXT NOT NULL, action TEXT NOT NULL,
+    PRIMARY KEY (tenant, conversation, ref));
+CREATE TABLE ledger (
+    tenant TEXT NOT NULL, conversation TEXT NOT NULL, record TEXT, at {real} NOT NULL,
+    model TEXT NOT NULL, tokens_sent BIGINT, tokens_without BIGINT, cache_read BIGINT,
+    cache_write BIGINT, output BIGINT, cost {real}, cost_without {real}, read_cost {real},
+    rewrites INTEGER, rewrite_cost {real}, recalls INTEGER, recall_cost {real}, rereads INTEGER,
+    thinking_dropped INTEGER, unmanaged INTEGER, estimated INTEGER, thrashing INTEGER);
+CREATE INDEX ledger_by_conversation ON ledger (tenant, conversation, at);
+CREATE TABLE conversations (
+    tenant TEXT NOT NULL, conversation TEXT NOT NULL, client TEXT NOT NULL, title TEXT NOT NULL,
+    model TEXT NOT NULL, steps INTEGER NOT NULL, started {real} NOT NULL, updated {real} NOT NULL,
+    PRIMARY KEY (tenant, conversation))
+"""
+
+
+class Sql(Protocol):
+    """One transaction. Parameters are written `?`."""
+
+    def execute(self, query: str, parameters: Sequence[Any] = (), /) -> Iterable[Any]: ...
+
+    def executemany(self, query: str, rows: Iterable[Sequence[Any]], /) -> object: ...
+
+
+class Candidate(NamedTuple):
+    """Enough of a record to tell whether it lies on a history."""
+
+    key: str
+    conversation: str
+    anchor: str
+    variant: str
+    latest: str
+    depth: int
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: str
+    client: str
+    title: str
+    model: str
+    steps: int
+    started: float
+    updated: float
+
+
+def storable(text: str) -> str:
+    """For names and labels. Texts themselves are stored as JSON, which can hold anything."""
+    return text.encode(errors="replace").decode().replace("\0", "?")
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(jsonio.loads(data), kind, str_keys=True)
+    except (BadRequest, msgspec.ValidationError) as error:
+        raise StoreError(f"the store holds a damaged {kind.__name__.lower()}") from error
+
+
+def _encode(value: msgspec.Struct) -> bytes:
+    return jsonio.dumps(msgspec.to_builtins(value, str_keys=True))
+
+
+def _slots(count: int) -> str:
+    return ", ".join("?" * count)
+
+
+class Store(ABC):
+    """One tenant's view of a database. Every method raises StoreError if the database fails."""
+
+    tenant = DEFAULT_TENANT
+    remote = False
+    """Calls wait on a network, and other processes may serve the next request."""
+
+    @abstractmethod
+    def transaction(self, *, write: bool = False) -> AbstractContextManager[Sql]: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def for_tenant(self, tenant: str) -> Self:
+        view = copy.copy(self)
+        view.tenant = tenant
+        return view
+
+    def rows(self, query: str, *parameters: Any) -> list[Any]:
+        """The query's first parameter is the tenant."""
+        with self.transaction() as sql:
+            return list(sql.execute(query, (self.tenant, *parameters)))
+
+    # Decisions.
+
+    def candidates(self, anchors: Sequence[str]) -> list[Candidate]:
+        columns = ", ".join(Candidate._fields)
+        query = (
+            f"SELECT {columns} FROM records WHERE tenant = ? AND anchor IN ({_slots(len(anchors))})"
+        )
+        return [Candidate(*row) for row in self.rows(query, *anchors)]
+
+    def record(self, key: str) -> Record | None:
+        found = self.rows("SELECT data FROM records WHERE tenant = ? AND key = ?", key)
+        return decode(found[0][0], Record) if found else None
+
+    def ancestry(self, key: str) -> list[Record]:
+        """The record and all that it builds on, newest first."""
+        query = """
+            WITH RECURSIVE line AS (
+                SELECT tenant, parent, depth, data FROM records WHERE tenant = ? AND key = ?
+                UNION ALL
+                SELECT r.tenant, r.parent, r.depth, r.data
+                FROM line JOIN records r ON r.tenant = line.tenant AND r.key = line.parent
+                WHERE r.depth < line.depth)
+            SELECT data FROM line ORDER BY depth DESC"""
+        return [decode(data, Record) for (data,) in self.rows(query, key)]
+
+    def seal(self, record: Record) -> Record:
+        """The first writer wins, and every other gets the winner's record back."""
+        names = ("key", "parent", "conversation", "anchor", "variant", "latest", "depth", "at")
+        row = (self.tenant, *(getattr(record, name) for name in names), _encode(record))
+        query = (
+            f"INSERT INTO records VALUES ({_slots(len(row))}) ON CONFLICT DO NOTHING RETURNING 1"
+        )
+        with self.transaction(write=True) as sql:
+            won = list(sql.execute(query, row))
+        return record if won else self.record(record.key) or record
+
+    def outcomes(self, record: str) -> list[Outcome]:
+        query = "SELECT data FROM outcomes WHERE tenant = ? AND record = ?"
+        return [decode(data, Outcome) for (data,) in self.rows(query, record)]
+
+    def save_outcome(self, sql: Sql, conversation: str, record: str, outcome: Outcome) -> None:
+        query = """INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)
+            ON CONFLICT (tenant, record, link) DO UPDATE SET data = excluded.data"""
+        sql.execute(query, (self.tenant, record, outcome.link, conversation, _encode(outcome)))
+
+    def steering(self, conversation: str) -> dict[str, str]:
+        query = (
+            "SELECT ref, action FROM steering WHERE tenant = ? AND conversation = ? ORDER BY ref"
+        )
+        return dict(self.rows(query, conversation))
+
+    def steer(self, conversation: str, ref: str, action: str | None) -> None:
+        """Pin or evict a block from the conversation's next request on. None undoes either."""
+        where = (self.tenant, conversation, ref)
+        with self.transaction(write=True) as sql:
+            sql.execute(
+                "DELETE FROM steering WHERE tenant = ? AND conversation = ? AND ref = ?", where
+            )
+            if action:
+                sql.execute("INSERT INTO steering VALUES (?, ?, ?, ?)", (*where, action))
+
+    # Originals.
+
+    def save_blocks(
+        self,
+        sql: Sql,
+        conversation: str,
+        record: Record,
+        pieces: Iterable[tuple[Piece, str | None]],
+    ) -> None:
+        """Each piece comes with the reason that it was pinned on arrival, if it was."""
+        rows = [
+            (
+                *(
+                    self.tenant,
+                    conversation,
+                    piece.ref,
+                    record.key,
+                    record.at,
+                    piece.step,
+                    position,
+                ),
+                *(str(piece.voice), str(piece.action.source), storable(piece.action.tool)),
+                storable(piece.action.label),
+                next(map(storable, piece.action.paths), None),
+                *(pin, piece.tokens, jsonio.dumps([piece.text, list(piece.block.media)])),
+            )
+            for position, (piece, pin) in enumerate(pieces)
+        ]
+        sql.executemany(f"INSERT INTO blocks VALUES ({_slots(15)}) ON CONFLICT DO NOTHING", rows)
+
+    def _originals(self, condition: str, *parameters: Any) -> list[Original]:
+        query = f"SELECT ref, label, step, data FROM blocks WHERE tenant = ? AND {condition}"
+        return [
+            Original(ref, label, step, *decode(data, list))
+            for ref, label, step, data in self.rows(query, *parameters)
+        ]
+
+    def original(self, ref: str, conversation: str | None = None) -> Original | None:
+        """With no conversation, from any of this tenant's."""
+        if conversation is None:
+            found = self._originals("ref = ? LIMIT 1", storable(ref))
+        else:
+            found = self._originals("ref = ? AND conversation = ?", storable(ref), conversation)
+        return found[0] if found else None
+
+    def originals(self, conversation: str, voices: Sequence[str]) -> list[Original]:
+        """Oldest first, and without the answers to recalls, which are copies."""
+        condition = f"conversation = ? AND source != 'recall' AND voice IN ({_slots(len(voices))})"
+        return self._originals(f"{condition} ORDER BY at, position", conversation, *voices)
+
+    # The ledger.
+
+    def save_charge(self, sql: Sql, charge: Charge, conversation: Conversation) -> None:
+        row = (self.tenant, *vars(charge).values())
+        sql.execute(
+            f"INSERT INTO ledger (tenant, {', '.join(_CHARGE)}) VALUES ({_slots(len(row))})", row
+        )
+        # A side request, such as one for a title, must not rename the conversation that it serves.
+        latest = ", ".join(
+            f"{name} = CASE WHEN excluded.steps > conversations.steps "
+            f"THEN excluded.{name} ELSE conversations.{name} END"
+            for name in ("title", "model", "steps")
+        )
+        query = f"""INSERT INTO conversations VALUES ({_slots(8)})
+            ON CONFLICT (tenant, conversation) DO UPDATE SET updated = excluded.updated, {latest}"""
+        sql.execute(query, (self.tenant, *vars(conversation).values()))
+
+    def conversations(self) -> list[Conversation]:
+        """The most recently active first."""
+        query = """SELECT conversation, client, title, model, steps, started, updated
+            FROM conversations WHERE tenant = ? ORDER BY updated DESC"""
+        return [Conversation(*row) for row in self.rows(query)]
+
+    def sums(self) -> dict[str, dict[str, Any]]:
+        """For each conversation, the ledger's columns summed. Unknown prices sum to None."""
+        sums = ", ".join(f"SUM({name})" for name in _SUMMED)
+        query = f"""SELECT conversation, COUNT(*), COUNT(*) - COUNT(cost), {sums}
+            FROM ledger WHERE tenant = ? GROUP BY conversation"""
+        names = ["requests", "unpriced", *_SUMMED]
+        return {row[0]: dict(zip(names, row[1:], strict=True)) for row in self.rows(query)}

@@ -1,0 +1,196 @@
+"""The engine as a library, for those who own their loop."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hotset import wire
+from hotset.core import jsonio
+from hotset.core.blocks import Kind
+from hotset.core.history import Voice
+from hotset.core.jsonio import Json
+from hotset.core.policy import Policy
+from hotset.core.prices import Usage
+from hotset.core.records import Cause, State
+from hotset.core.tools import RECALL_TOOL
+from hotset.errors import BadRequest, HotsetError
+from hotset.manager import Caller, Manager, Turn
+from hotset.manager.books import Books
+from hotset.settings import Settings, checked
+from hotset.store import IN_MEMORY, open_store
+from hotset.store.sql import storable
+from hotset.store.totals import totals
+from hotset.wire.base import decoded_arguments, expect
+
+
+@dataclass(frozen=True)
+class BlockReport:
+    ref: str
+    step: int
+    voice: Voice
+    call_id: str
+    label: str
+    tokens: int
+    """Of the original."""
+    state: State
+    why: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """The last packed request. Sizes are estimates of the provider's tokens."""
+
+    tokens: int
+    original_tokens: int
+    budget: int
+    expected_usage: Usage
+    rewrite: Cause | None
+    thinking_dropped: int
+    warnings: Sequence[str]
+    blocks: Sequence[BlockReport]
+
+
+class Window:
+    """Holds requests under a token budget. Keep your whole history, and pack it before each call.
+
+    A window serves one request at a time: `recall` and `observe` refer to the last one packed.
+    """
+
+    def __init__(
+        self,
+        budget: int | None = None,
+        *,
+        policy: str | Policy = "hotset",
+        pin_tools: Sequence[str] = (),
+        pin_paths: Sequence[str] = (),
+        keep_thinking: bool = False,
+        format: str | None = None,
+        store: str | Path = IN_MEMORY,
+        conversation: str | None = None,
+        clock: Callable[[], float] = lambda: time.time(),
+    ):
+        if format is not None and format not in wire.FORMATS:
+            raise HotsetError(f"format must be one of {', '.join(wire.FORMATS)}.")
+        values = {"budget": budget, "pin_tools": pin_tools, "pin_paths": pin_paths}
+        values |= {"policy": policy} if isinstance(policy, str) else {}
+        settings = Settings(keep_thinking=keep_thinking, **checked(values, "{name}"))
+        ranking = None if isinstance(policy, str) else policy
+        self.manager = Manager(settings, open_store(store), clock, ranking)
+        self._format = wire.FORMATS[format] if format else None
+        self._caller = Caller(conversation and storable(conversation))
+        self._turn: Turn | None = None
+
+    def pack(self, request: Mapping[str, Any]) -> Json:
+        """A Messages, Chat Completions or Responses request in; a new one of that format out."""
+        turn = self._turn = self.begin(request)
+        if turn is None:
+            return _plain(request)
+        Books(self.manager, turn.placed, turn.views).save()
+        return _plain_body(turn)
+
+    def begin(self, request: Mapping[str, Any]) -> Turn | None:
+        """The turn behind `pack`, for many requests at once. None if it must go out untouched."""
+        if not isinstance(request, Mapping):
+            raise BadRequest("a request must be a dict")
+        format = self._format or wire.detect(request)
+        parsed = self.manager.reader.read(jsonio.dumps(dict(request)), format)
+        if format.out_of_reach(parsed):
+            return None
+        steps = parsed.history.steps
+        offer = format.has_tools(parsed) or any(step.results for step in steps)
+        return Turn(self.manager, parsed, self._caller, offer=offer)
+
+    def recall(self, arguments: Mapping[str, Any] | str | None = None, **named: Any) -> str:
+        """The result for a `hotset_recall` call, from its arguments as a dict or as JSON."""
+        given = decoded_arguments(arguments)
+        if isinstance(given, str):
+            given = {"ref": given}
+        return self._last().recall({**(given or {}), **named}).text
+
+    def answer(self, response: Any) -> list[Json]:
+        """Messages with the results of the response's recall calls; none if it made none."""
+        turn = self._last()
+        said = map(turn.format.parse, turn.format.echo(_plain(response), turn.request))
+        calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name == RECALL_TOOL]
+        answers = [(call, turn.recall(call.arguments)) for call in calls]
+        return [message.data for message in turn.format.results(answers)] if answers else []
+
+    def observe(self, response: Any) -> None:
+        """Feed back a response, or its usage alone, to correct estimates and fill the ledger."""
+        if self._turn is not None:
+            reply = _plain(response)
+            self._turn.observe(reply if "usage" in reply else {"usage": reply})
+            self._turn.books().save()
+
+    def call(self, send: Callable[[Json], Any], request: Mapping[str, Any]) -> Json:
+        """Pack, send and answer recalls, as the proxy does. The response has no recall in it."""
+        turn = self._turn = self.begin(request)
+        if turn is None:
+            return _plain(send(_plain(request)))
+        while turn.take(_plain(send(_plain_body(turn)))):
+            pass
+        return _finished(turn)
+
+    async def acall(
+        self, send: Callable[[Json], Awaitable[Any]], request: Mapping[str, Any]
+    ) -> Json:
+        """`call` for an async client."""
+        turn = self._turn = self.begin(request)
+        if turn is None:
+            return _plain(await send(_plain(request)))
+        while turn.take(_plain(await send(_plain_body(turn)))):
+            pass
+        return _finished(turn)
+
+    @property
+    def report(self) -> Report:
+        turn = self._last()
+        record = turn.placed.layout.record
+        blocks = [
+            BlockReport(
+                *(piece.ref, piece.step, piece.voice, piece.block.call_id, piece.action.label),
+                round(piece.tokens * record.ratio),
+                view.state_of(piece),
+                edit.why if (edit := view.edit_of(piece)) else "",
+            )
+            for view in turn.views
+            for piece in view.step.pieces
+        ]
+        return Report(
+            tokens=round(record.size * record.ratio),
+            original_tokens=round(record.original * record.ratio),
+            budget=record.budget,
+            expected_usage=Books(self.manager, turn.placed, turn.views).expected(),
+            rewrite=record.cause,
+            thinking_dropped=record.shed,
+            warnings=record.warnings,
+            blocks=blocks,
+        )
+
+    def stats(self) -> Json:
+        """The ledger of this window's store, as `hotset stats --json` gives it."""
+        return totals(self.manager.store)
+
+    def close(self) -> None:
+        self.manager.store.close()
+
+    def _last(self) -> Turn:
+        if self._turn is None:
+            raise HotsetError("No request has been packed yet: call pack first.")
+        return self._turn
+
+
+def _plain(value: Any) -> Json:
+    data = jsonio.dumps(dict(value) if isinstance(value, Mapping) else value)
+    return expect(jsonio.loads(data), dict, "a request or response")
+
+
+def _plain_body(turn: Turn) -> Json:
+    return expect(jsonio.loads(turn.body()), dict, "a request")
+
+
+def _finished(turn: Turn) -> Json:
+    turn.books().save()
+    return turn.format.as_declared(turn.merged() or turn.replies[-1])

@@ -1,0 +1,40 @@
+"""The providers' formats. Each parses, renders and splices its own, and decides nothing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hotset.wire.base import Format
+from hotset.wire.chat import Chat
+from hotset.wire.messages import Messages
+from hotset.wire.responses import Responses
+
+MESSAGES, CHAT, RESPONSES = Messages(), Chat(), Responses()
+FORMATS: dict[str, Format] = {format.name: format for format in (MESSAGES, CHAT, RESPONSES)}
+
+
+def detect(request: Mapping[str, Any]) -> Format:
+    """By the first thing in it that only one API has."""
+    if "messages" not in request:
+        return (
+            RESPONSES if request.keys() & {"input", "previous_response_id", "prompt"} else MESSAGES
+        )
+    for tool in _objects(request.get("tools")):
+        return (
+            CHAT if tool.get("type") in ("function", "custom") and "name" not in tool else MESSAGES
+        )
+    messages = _objects(request["messages"])
+    for message in messages:
+        if message.get("role") in ("tool", "developer") or message.get("tool_calls"):
+            return CHAT
+        if any(
+            p.get("type") in ("tool_use", "tool_result") for p in _objects(message.get("content"))
+        ):
+            return MESSAGES
+    if messages and messages[0].get("role") == "system":
+        return CHAT
+    return MESSAGES if "system" in request or "claude" in str(request.get("model")) else CHAT
+
+
+def _objects(value: Any) -> list[Mapping[str, Any]]:
+    listed = value if isinstance(value, list | tuple) else ()
+    return [item for item in listed if isinstance(item, Mapping)]

@@ -1,0 +1,294 @@
+"""What the three APIs have in common. Each one's module says only how it differs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, ClassVar, TypeVar
+
+from hotset.core import jsonio
+from hotset.core.blocks import Answer, Block, Kind, Message
+from hotset.core.history import History
+from hotset.core.jsonio import Bytes, Json
+from hotset.core.models import Caching
+from hotset.core.prices import Usage
+from hotset.core.tokens import count_tokens
+from hotset.core.tools import RECALL_TOOL, arguments_text
+from hotset.errors import BadRequest
+from hotset.wire.sse import Event
+
+T = TypeVar("T")
+
+IMAGE_TOKENS = 1_200
+LARGEST_REMEMBERED_HEAD = 2**20
+GAVE_UP = "I could not find what I was looking for in the earlier conversation."
+
+
+def expect(value: Any, kind: type[T], what: str) -> T:
+    if not isinstance(value, kind):
+        names: dict[type, str] = {dict: "an object", list: "an array", str: "a string"}
+        raise BadRequest(f"{what} must be {names.get(kind, kind.__name__)}")
+    return value
+
+
+def parts_of(content: Any, text_type: str) -> list[Json]:
+    """Every API lets content be absent, a string, or a list of parts."""
+    if content is None or isinstance(content, str):
+        return [{"type": text_type, "text": content}] if content else []
+    parts = expect(content, list, "content that is not a string")
+    return [expect(part, dict, "a content block") for part in parts]
+
+
+def is_text(part: Json) -> bool:
+    typed = part.get("type") in ("text", "input_text", "output_text")
+    return typed and isinstance(part.get("text"), str)
+
+
+def opaque_tokens(part: Json) -> int:
+    """A guess, which usage corrects: an image costs about the same whatever its bytes."""
+    if "image" in str(part.get("type")):
+        return IMAGE_TOKENS
+    text = arguments_text(part)
+    encoded = len(text) > 2_000 and " " not in text[500:1500]
+    return len(text) // 50 if encoded else count_tokens(text)
+
+
+def plain_block(part: Json, slot: int) -> Block:
+    if is_text(part):
+        return Block(Kind.TEXT, slot, part["text"])
+    return Block(Kind.OTHER, slot, hidden_tokens=opaque_tokens(part))
+
+
+def result_block(slot: int, call_id: Any, content: Any) -> Block:
+    parts = parts_of(content, "text")
+    media = [part for part in parts if not is_text(part)]
+    return Block(
+        Kind.RESULT,
+        slot,
+        "\n".join(part["text"] for part in parts if is_text(part)),
+        call_id=expect(call_id, str, "the id of a tool result's call"),
+        media=media,
+        hidden_tokens=sum(map(opaque_tokens, media)),
+    )
+
+
+def call_block(slot: int, call_id: Any, name: Any, arguments: Any) -> Block:
+    call_id = expect(call_id, str, "a tool call's id")
+    name = expect(name, str, "a tool call's name")
+    return Block(Kind.CALL, slot, arguments_text(arguments), call_id, name, arguments)
+
+
+def decoded_arguments(arguments: Any) -> Any:
+    """A model can write arguments that are not JSON, and a provider passes them on."""
+    try:
+        return jsonio.loads_shallow(arguments) if isinstance(arguments, str) else arguments
+    except BadRequest:
+        return arguments
+
+
+def count(source: Any, *path: str) -> int:
+    for key in path:
+        source = source.get(key) if isinstance(source, dict) else None
+    return source if isinstance(source, int) and source > 0 else 0
+
+
+@dataclass(frozen=True)
+class Head:
+    """Tools and system text: what comes before the messages."""
+
+    tokens: int
+    marks: tuple[str, ...]
+    tool_names: frozenset[str]
+    has_tools: bool
+    with_recall: bytes
+    """The tools, with hotset_recall added."""
+
+
+@dataclass
+class Request:
+    format: "Format"
+    fields: dict[str, Bytes]
+    history: History
+    head: Head
+    options: Json
+    """Every other field, decoded."""
+
+    @property
+    def model(self) -> str:
+        return str(self.options.get("model") or "")
+
+    @property
+    def stream(self) -> bool:
+        return self.options.get("stream") is True
+
+
+@dataclass
+class Outgoing:
+    """What the engine wants sent."""
+
+    messages: list[Message]
+    offer_recall: bool
+    marks: Sequence[int] = ()
+    """Indexes of messages that should get a cache mark, the most useful first."""
+    long_through: int | None = None
+    """Marks before this message are to have the long lifetime."""
+    drop_spoiled: bool = False
+    forbid_tools: bool = False
+    want_usage: bool = False
+
+
+class Format(ABC):
+    """One API. It is also the engine's `Dialect`."""
+
+    name: ClassVar[str]
+    messages_field: ClassVar[str] = "messages"
+    system_field: ClassVar[str] = "system"
+    recall_tool: ClassVar[Json]
+    signs_thinking: ClassVar[bool] = False
+
+    # Requests.
+
+    @abstractmethod
+    def parse(self, data: Json) -> Message: ...
+
+    @abstractmethod
+    def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None: ...
+
+    @abstractmethod
+    def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]: ...
+
+    @abstractmethod
+    def caching(self, request: Request) -> Caching: ...
+
+    @abstractmethod
+    def body(self, request: Request, outgoing: Outgoing) -> bytes: ...
+
+    def note(self, text: str) -> Message:
+        return self.parse({"role": "user", "content": text})
+
+    def join(self, messages: Sequence[Message]) -> list[Message]:
+        return list(messages)
+
+    def listed(self, raw: Bytes | None) -> list[Bytes]:
+        messages = None if raw is None else jsonio.items(raw)
+        if not messages:
+            raise BadRequest(f"`{self.messages_field}` must be an array of at least one message")
+        return messages
+
+    def out_of_reach(self, request: Request) -> str | None:
+        """Why hotset must leave this request alone, if it must."""
+        if RECALL_TOOL in request.head.tool_names:
+            return f"the client declares {RECALL_TOOL} itself"
+        return None
+
+    def has_tools(self, request: Request) -> bool:
+        return request.head.has_tools
+
+    def may_call_recall(self, request: Request) -> bool:
+        choice = request.options.get("tool_choice")
+        kind = choice.get("type") if isinstance(choice, dict) else choice
+        return kind in (None, "auto", "any", "required")
+
+    def head(self, fields: Mapping[str, Bytes]) -> Head:
+        tools, system = (bytes(fields.get(name, b"null")) for name in ("tools", self.system_field))
+        small = len(tools) + len(system) <= LARGEST_REMEMBERED_HEAD
+        return (_head if small else _head.__wrapped__)(self, tools, system)
+
+    def marks_in(self, parts: Sequence[Json]) -> list[str]:
+        return []
+
+    def _fields(self, request: Request, outgoing: Outgoing) -> dict[str, Bytes]:
+        fields = dict(request.fields)
+        if outgoing.offer_recall and RECALL_TOOL not in request.head.tool_names:
+            fields["tools"] = request.head.with_recall
+        if outgoing.forbid_tools:
+            fields["tool_choice"] = b'"none"'
+        return fields
+
+    def _assemble(self, fields: dict[str, Bytes], messages: Sequence[Message]) -> bytes:
+        return jsonio.assemble(fields, self.messages_field, [message.raw for message in messages])
+
+    # Replies, in the shape that the API gives them unstreamed.
+
+    @abstractmethod
+    def echo(self, reply: Json, request: Request) -> list[Json]:
+        """The reply as messages of the next request."""
+
+    @abstractmethod
+    def usage(self, reply: Json) -> Usage | None: ...
+
+    @abstractmethod
+    def was_cut(self, reply: Json) -> bool:
+        """It ended before the model had finished, so its calls are not to be answered."""
+
+    @abstractmethod
+    def merge(self, replies: Sequence[Json]) -> Json:
+        """The rounds as the one reply that the client sees, with no recall in it."""
+
+    @abstractmethod
+    def inflate(self, reply: Json, tokens: int) -> Json:
+        """The reply, reporting a prompt of that size."""
+
+    @abstractmethod
+    def splicer(self, request: Request) -> "Splicer": ...
+
+    def waits_on_client(self, reply: Json) -> bool:
+        """It asks the client for something other than a function's result."""
+        return False
+
+    def as_declared(self, reply: Json) -> Json:
+        """The reply without any mention of the tool that hotset added."""
+        return reply
+
+    def error(self, status: int, message: str) -> Json:
+        kind = "invalid_request_error" if status < 500 else "server_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+
+@lru_cache(maxsize=64)
+def _head(format: Format, raw_tools: bytes, raw_system: bytes) -> Head:
+    listed = expect(jsonio.loads_shallow(raw_tools) or [], list, "`tools`")
+    tools = [expect(tool, dict, "a tool") for tool in listed]
+    system = parts_of(jsonio.loads_shallow(raw_system), "text")
+    loaded = [tool for tool in (*tools, format.recall_tool) if not tool.get("defer_loading")]
+    tokens = count_tokens(jsonio.dumps(loaded).decode()) if tools else 0
+    named = (tool["function"] if isinstance(tool.get("function"), dict) else tool for tool in tools)
+    return Head(
+        tokens=tokens + sum(plain_block(part, 0).tokens for part in system),
+        marks=tuple(format.marks_in([*tools, *system])),
+        tool_names=frozenset(str(tool.get("name")) for tool in named),
+        has_tools=bool(tools),
+        with_recall=jsonio.dumps([*tools, format.recall_tool]),
+    )
+
+
+@dataclass
+class Splicer(ABC):
+    """Passes the streams of several rounds on as one, live, and holds back only the ending."""
+
+    request: Request
+    rounds: int = 0
+    failed: bool = False
+    """The provider sent an error event, and it was passed on."""
+    held: list[Event] = field(default_factory=list)
+    ping: ClassVar[bytes] = b": ping\n\n"
+
+    def begin(self) -> None:
+        self.rounds += 1
+        self.held = []
+
+    @abstractmethod
+    def feed(self, event: Event) -> bytes:
+        """What the client gets at once for this event."""
+
+    @abstractmethod
+    def reply(self) -> Json | None:
+        """This round's reply, if its stream came to a proper end."""
+
+    @abstractmethod
+    def ending(self, merged: Json | None) -> bytes:
+        """With no merged reply, the provider's own ending."""
+
+    @abstractmethod
+    def error(self, error: Json) -> bytes:
+        """An error body as an event, for when the status line has gone."""

@@ -1,0 +1,198 @@
+"""Anthropic's Messages API."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from hotset.core import jsonio
+from hotset.core.blocks import Answer, Block, Kind, Message, Role
+from hotset.core.jsonio import Json
+from hotset.core.models import Caching
+from hotset.core.prices import Usage
+from hotset.core.recall import DESCRIPTION, SCHEMA
+from hotset.core.tools import RECALL_TOOL
+from hotset.errors import BadRequest
+from hotset.wire import marks
+from hotset.wire.base import (
+    GAVE_UP,
+    Format,
+    Outgoing,
+    Request,
+    Splicer,
+    call_block,
+    count,
+    expect,
+    parts_of,
+    plain_block,
+    result_block,
+)
+from hotset.wire.messages_stream import MessagesSplicer, is_recall
+
+BINDING_BETA = "thinking-binding-controls-2026-08-01"
+SIGNATURE_CHARS_PER_TOKEN = 6
+_ERROR_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+def _block(part: Json, slot: int) -> Block:
+    match part.get("type"):
+        case "tool_use":
+            block = call_block(slot, part.get("id"), part.get("name"), part.get("input"))
+            caller = part.get("caller")
+            block.fixed = isinstance(caller, dict) and caller.get("type") != "direct"
+        case "tool_result":
+            block = result_block(slot, part.get("tool_use_id"), part.get("content"))
+            block.error = bool(part.get("is_error"))
+            # A tool_reference keeps its tool loaded, and other kinds are unknown to us.
+            block.fixed = any(p.get("type") not in ("image", "document") for p in block.media)
+        case "thinking" | "redacted_thinking":
+            block = Block(Kind.THINKING, slot, str(part.get("thinking") or ""))
+            sealed = str(part.get("signature") or part.get("data") or "")
+            block.hidden_tokens = 0 if block.text else len(sealed) // SIGNATURE_CHARS_PER_TOKEN
+        case "compaction" if part.get("content"):
+            block = Block(Kind.COMPACTION, slot, str(part["content"]))
+        case _:
+            block = plain_block(part, slot)
+    return block
+
+
+def _content(message: Message) -> list[Json]:
+    return parts_of(message.data.get("content"), "text")
+
+
+def _with_text(result: Json, text: str) -> Json:
+    inner = [p for p in parts_of(result.get("content"), "text") if p.get("cache_control")]
+    hoisted = {"cache_control": inner[-1]["cache_control"]} if inner else {}
+    return hoisted | result | {"content": text}
+
+
+class Messages(Format):
+    name = "messages"
+    signs_thinking = True
+    recall_tool: ClassVar[Json] = {
+        "name": RECALL_TOOL,
+        "description": DESCRIPTION,
+        "input_schema": SCHEMA,
+    }
+
+    def parse(self, data: Json) -> Message:
+        if data.get("role") not in ("user", "assistant", "system"):
+            raise BadRequest("`role` must be user, assistant or system")
+        parts = parts_of(data.get("content"), "text")
+        blocks = [_block(part, slot) for slot, part in enumerate(parts)]
+        return Message(Role(data["role"]), blocks, data, marks.lifetimes(parts))
+
+    def marks_in(self, parts: Sequence[Json]) -> list[str]:
+        return marks.lifetimes(parts)
+
+    def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None:
+        content = [
+            _with_text(part, text) if (text := changes.get(slot)) else part
+            for slot, part in enumerate(_content(message))
+            if changes.get(slot, "") is not None
+        ]
+        return self.parse(message.data | {"content": content}) if content else None
+
+    def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
+        def content(answer: Answer) -> Any:
+            media = marks.unmarked(answer.media)
+            return [{"type": "text", "text": answer.text}, *media] if media else answer.text
+
+        parts = [
+            {"type": "tool_result", "tool_use_id": call.call_id, "content": content(answer)}
+            for call, answer in answers
+        ]
+        return [self.parse({"role": "user", "content": parts})]
+
+    def join(self, messages: Sequence[Message]) -> list[Message]:
+        """Results must lead one user message, and a system message may only follow it."""
+        joined = []
+        for role in (Role.USER, Role.SYSTEM):
+            group = [message for message in messages if message.role is role]
+            if len(group) > 1:
+                data = {key: value for message in group for key, value in message.data.items()}
+                parts = [part for message in group for part in _content(message)]
+                blocks = [block for message in group for block in message.blocks]
+                group = [Message(role, blocks, data | {"content": parts}, marks.lifetimes(parts))]
+            joined += group
+        return joined
+
+    def out_of_reach(self, request: Request) -> str | None:
+        if request.options.get("thread"):
+            return "the provider holds its history"
+        return super().out_of_reach(request)
+
+    def caching(self, request: Request) -> Caching:
+        moving: Sequence[str] = marks.lifetimes([request.options]) or next(
+            (m.marks for m in reversed(request.history.messages[-8:]) if m.marks), ()
+        )
+        if not moving:
+            return Caching(0)
+        return Caching(marks.SECONDS.get(moving[-1], 300), moving[-1] == marks.LONG, marked=True)
+
+    def body(self, request: Request, outgoing: Outgoing) -> bytes:
+        fields = self._fields(request, outgoing)
+        if outgoing.forbid_tools:
+            fields["tool_choice"] = b'{"type":"none"}'
+        if outgoing.drop_spoiled and self.can_drop_spoiled(request):
+            thinking = request.options.get("thinking") or {"type": "adaptive"}
+            binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+            fields["thinking"] = jsonio.dumps(thinking | binding)
+        return self._assemble(fields, marks.place(fields, request, outgoing))
+
+    @staticmethod
+    def can_drop_spoiled(request: Request) -> bool:
+        """With thinking off the setting is an error, and a client's own choice stands."""
+        thinking = request.options.get("thinking") or {}
+        return (
+            isinstance(thinking, dict)
+            and thinking.get("type") != "disabled"
+            and "block_binding" not in thinking
+        )
+
+    def echo(self, reply: Json, request: Request) -> list[Json]:
+        parts = parts_of(reply.get("content"), "text")
+        # A reply may hold a blank text, which a request may not.
+        content = [p for p in parts if p.get("type") != "text" or str(p.get("text") or "").strip()]
+        return [{"role": "assistant", "content": content}] if content else []
+
+    def usage(self, reply: Json) -> Usage | None:
+        usage = reply.get("usage")
+        written = count(usage, "cache_creation_input_tokens")
+        long = min(count(usage, "cache_creation", "ephemeral_1h_input_tokens"), written)
+        plain, read = count(usage, "input_tokens"), count(usage, "cache_read_input_tokens")
+        found = Usage(plain, read, written - long, long, count(usage, "output_tokens"))
+        return found if found.prompt else None
+
+    def was_cut(self, reply: Json) -> bool:
+        return reply.get("stop_reason") not in ("tool_use", "end_turn")
+
+    def merge(self, replies: Sequence[Json]) -> Json:
+        parts = [part for reply in replies for part in expect(reply["content"], list, "content")]
+        content = [part for part in parts if not is_recall(part)]
+        kinds = {part.get("type") for part in content}
+        merged = replies[-1] | {"content": content}
+        if merged.get("stop_reason") == "tool_use" and "tool_use" not in kinds:
+            merged["stop_reason"] = "end_turn"
+            content += [] if "text" in kinds else [{"type": "text", "text": GAVE_UP}]
+        return merged
+
+    def inflate(self, reply: Json, tokens: int) -> Json:
+        usage = {
+            key: value for key, value in (reply.get("usage") or {}).items() if key != "iterations"
+        }
+        rest = count(usage, "input_tokens") + count(usage, "cache_creation_input_tokens")
+        # Clients price what they are told, and reads are the cheapest tokens to overstate.
+        return reply | {"usage": usage | {"cache_read_input_tokens": max(tokens - rest, 0)}}
+
+    def splicer(self, request: Request) -> Splicer:
+        return MessagesSplicer(request)
+
+    def error(self, status: int, message: str) -> Json:
+        kind = _ERROR_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}

@@ -1,0 +1,175 @@
+"""OpenAI's Responses API. Each input item is one message to the engine."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from hotset.core import jsonio
+from hotset.core.blocks import Answer, Block, Kind, Message, Role
+from hotset.core.jsonio import Bytes, Json
+from hotset.core.recall import DESCRIPTION, SCHEMA
+from hotset.core.tools import RECALL_TOOL, arguments_text
+from hotset.wire.base import (
+    GAVE_UP,
+    Outgoing,
+    Request,
+    Splicer,
+    call_block,
+    decoded_arguments,
+    expect,
+    parts_of,
+    plain_block,
+    result_block,
+)
+from hotset.wire.openai import OpenAIFormat
+from hotset.wire.responses_stream import ResponsesSplicer, is_recall, without_recall_tool
+
+ENCRYPTED_CHARS_PER_TOKEN = 8
+TOOLS_ITEM_WITHIN = 4
+_CLIENT_RUN = frozenset(
+    {"computer_call", "local_shell_call", "shell_call", "apply_patch_call", "mcp_approval_request"}
+)
+_ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
+
+
+def _tools_item(messages: Sequence[Message]) -> int | None:
+    """Codex declares its tools inside the input."""
+    for index, message in enumerate(messages[:TOOLS_ITEM_WITHIN]):
+        if message.data.get("type") == "additional_tools":
+            return index
+    return None
+
+
+class Responses(OpenAIFormat):
+    name = "responses"
+    messages_field, system_field = "input", "instructions"
+    prompt_key, output_key = "input_tokens", "output_tokens"
+    recall_tool: ClassVar[Json] = {
+        "type": "function",
+        "name": RECALL_TOOL,
+        "description": DESCRIPTION,
+        "parameters": SCHEMA,
+        "strict": False,
+    }
+
+    def listed(self, raw: Bytes | None) -> list[Bytes]:
+        """The input may be a string, or absent where the provider holds a prompt or a history."""
+        items = [] if raw is None else jsonio.items(raw)
+        if items is None:
+            text = expect(jsonio.loads(raw or b"") or "", str, "`input` that is not an array")
+            return [jsonio.dumps({"role": "user", "content": text})] if text else []
+        return items
+
+    def parse(self, data: Json) -> Message:
+        kind = expect(data.get("type") or ("message" if "role" in data else ""), str, "`type`")
+        match kind:
+            case "message":
+                role = _ROLES.get(expect(data.get("role"), str, "`role`"), Role.USER)
+                parts = parts_of(data.get("content"), "text")
+                return Message(role, [plain_block(part, 0) for part in parts], data)
+            case "function_call" | "custom_tool_call":
+                arguments = decoded_arguments(data.get("arguments", data.get("input")))
+                block = call_block(0, data.get("call_id"), data.get("name"), arguments)
+            case "function_call_output" | "custom_tool_call_output" if data.get("call_id"):
+                result = result_block(0, data["call_id"], data.get("output"))
+                return Message(Role.USER, [result], data)
+            case "reasoning":
+                sealed = len(str(data.get("encrypted_content") or "")) // ENCRYPTED_CHARS_PER_TOKEN
+                summary = "" if sealed else arguments_text(data.get("summary") or "")
+                block = Block(Kind.THINKING, 0, summary, hidden_tokens=sealed)
+            case "compaction":
+                size = len(str(data.get("encrypted_content"))) // ENCRYPTED_CHARS_PER_TOKEN
+                return Message(Role.USER, [Block(Kind.COMPACTION, 0, hidden_tokens=size)], data)
+            case _:
+                if not kind:
+                    expect(data.get("id"), str, "the `id` of an item with no `type` or `role`")
+                block = plain_block(data, 0)
+                # Another kind of result must stay beside its call, so its step cannot fold.
+                block.fixed = kind.endswith(("_output", "_response"))
+                if block.fixed or "role" in data or kind == "compaction_trigger":
+                    return Message(Role.USER, [block], data)
+        return Message(Role.ASSISTANT, [block], data)
+
+    def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None:
+        """Reasoning stays: the call after it is refused without it."""
+        if message.role is Role.ASSISTANT:
+            return message
+        return None if changes[0] is None else self.parse(message.data | {"output": changes[0]})
+
+    def join(self, messages: Sequence[Message]) -> list[Message]:
+        return sorted(messages, key=lambda m: m.data.get("type") == "compaction_trigger")
+
+    def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
+        def output(answer: Answer) -> Any:
+            text = {"type": "input_text", "text": answer.text}
+            return [text, *answer.media] if answer.media else answer.text
+
+        kind = "function_call_output"
+        return [
+            self.parse({"type": kind, "call_id": call.call_id, "output": output(answer)})
+            for call, answer in answers
+        ]
+
+    def out_of_reach(self, request: Request) -> str | None:
+        options = request.options
+        if options.get("previous_response_id") or options.get("conversation"):
+            return "the provider holds its history"
+        if options.get("background") or options.get("prompt") or not request.history.messages:
+            return "its prompt or its reply does not pass through hotset"
+        return super().out_of_reach(request)
+
+    def has_tools(self, request: Request) -> bool:
+        return request.head.has_tools or _tools_item(request.history.messages) is not None
+
+    def body(self, request: Request, outgoing: Outgoing) -> bytes:
+        fields, messages = self._fields(request, outgoing), list(outgoing.messages)
+        index = _tools_item(messages)
+        if outgoing.offer_recall and index is not None and not request.head.has_tools:
+            fields = {key: raw for key, raw in fields.items() if key != "tools"}
+            messages[index] = self._with_recall(messages[index])
+        return self._assemble(fields, messages)
+
+    def _with_recall(self, message: Message) -> Message:
+        tools = list(expect(message.data.get("tools") or [], list, "`tools`"))
+        for index, tool in enumerate(tools):
+            if isinstance(tool, dict) and (tool.get("type"), tool.get("name")) == (
+                "namespace",
+                "functions",
+            ):
+                tools[index] = tool | {"tools": [*(tool.get("tools") or ()), self.recall_tool]}
+                break
+        else:
+            tools.append(self.recall_tool)
+        return Message(message.role, message.blocks, message.data | {"tools": tools})
+
+    def echo(self, reply: Json, request: Request) -> list[Json]:
+        items: list[Json] = expect(reply.get("output") or [], list, "a reply's output")
+        bare = [i for i in items if i.get("type") == "reasoning" and not i.get("encrypted_content")]
+        if not bare or request.options.get("store") is not False:
+            return items
+        # The provider kept no copy of this reasoning, and the ids of later items would ask for it.
+        return [{k: v for k, v in item.items() if k != "id"} for item in items if item not in bare]
+
+    def was_cut(self, reply: Json) -> bool:
+        return reply.get("status") not in (None, "completed")
+
+    def merge(self, replies: Sequence[Json]) -> Json:
+        output = [item for reply in replies for item in reply["output"] if not is_recall(item)]
+        if all(item.get("type") == "reasoning" for item in output) and not self.was_cut(
+            replies[-1]
+        ):
+            text = {"type": "output_text", "text": GAVE_UP, "annotations": []}
+            message = {"type": "message", "role": "assistant", "status": "completed"}
+            output.append(message | {"id": f"msg_{replies[-1].get('id')}"[:60], "content": [text]})
+        return replies[-1] | {"output": output}
+
+    def waits_on_client(self, reply: Json) -> bool:
+        return any(
+            item.get("type") in _CLIENT_RUN or item.get("execution") == "client"
+            for item in reply["output"]
+        )
+
+    def as_declared(self, reply: Json) -> Json:
+        return without_recall_tool(reply)
+
+    def splicer(self, request: Request) -> Splicer:
+        return ResponsesSplicer(request)

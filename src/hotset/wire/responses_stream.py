@@ -1,0 +1,95 @@
+"""Splices streams of OpenAI's Responses API."""
+
+from dataclasses import dataclass, field
+
+from hotset.core.jsonio import Json
+from hotset.core.tools import RECALL_TOOL
+from hotset.wire.base import Splicer
+from hotset.wire.sse import Event, encode
+
+
+def is_recall(item: Json) -> bool:
+    return item.get("type") == "function_call" and item.get("name") == RECALL_TOOL
+
+
+def without_recall_tool(response: Json) -> Json:
+    """A response repeats the request's tools, and clients copy them into their next one."""
+    if not isinstance(tools := response.get("tools"), list):
+        return response
+    return response | {"tools": [tool for tool in tools if tool.get("name") != RECALL_TOOL]}
+
+
+@dataclass
+class ResponsesSplicer(Splicer):
+    shown: int = 0
+    sequence: int | None = None
+    indexes: dict[int, int | None] = field(default_factory=dict)
+    items: list[Json] = field(default_factory=list)
+
+    def begin(self) -> None:
+        super().begin()
+        self.indexes, self.items = {}, []
+
+    def feed(self, event: Event) -> bytes:
+        data = event.data
+        changes: Json = {}
+        match data.get("type"):
+            case "response.created" | "response.in_progress" | "response.queued":
+                if self.rounds > 1:
+                    return b""
+                changes = {"response": without_recall_tool(data.get("response") or {})}
+            case "response.completed" | "response.incomplete":
+                self.held.append(event)
+                return b""
+            case "response.failed" | "error":
+                self.failed = True
+            case "response.output_item.done":
+                self.items.append(data["item"])
+        index, item = data.get("output_index"), data.get("item") or {}
+        if isinstance(index, int):
+            if index not in self.indexes:
+                self.indexes[index] = None if is_recall(item) else self.shown
+                self.shown += not is_recall(item)
+            if self.indexes[index] is None:
+                return b""
+            if self.indexes[index] != index:
+                changes = {"output_index": self.indexes[index]}
+        elif is_recall(item):
+            return b""
+        elif data.get("type") == "response.output_item.done":
+            self.shown += 1
+        return self._numbered(data | changes) if changes else self._numbered(data, event.raw)
+
+    def _numbered(self, data: Json, raw: bytes | None = None) -> bytes:
+        number = data.get("sequence_number")
+        if isinstance(number, int):
+            self.sequence = number if self.sequence is None else self.sequence + 1
+            if number != self.sequence:
+                return encode(data | {"sequence_number": self.sequence})
+        return raw or encode(data)
+
+    def reply(self) -> Json | None:
+        if not self.held:
+            return None
+        response: Json = self.held[-1].data["response"]
+        # Some backends leave the final output empty, and only these copies are always complete.
+        return response | {"output": self.items or response.get("output") or []}
+
+    def ending(self, merged: Json | None) -> bytes:
+        last = self.held[-1].data
+        events: list[Json] = []
+        for index, item in enumerate(merged["output"] if merged else ()):
+            if index >= self.shown:
+                at = {"output_index": index, "item": item, "sequence_number": 0}
+                events += [
+                    {"type": f"response.output_item.{edge}"} | at for edge in ("added", "done")
+                ]
+        events.append(last | {"response": without_recall_tool(merged or last["response"])})
+        return b"".join(map(self._numbered, events))
+
+    def error(self, error: Json) -> bytes:
+        detail = error.get("error") or {}
+        event = {"type": "error", "code": detail.get("code") or detail.get("type"), "param": None}
+        # The SDK raises on `error`; the API's own event has the same fields at the top.
+        event |= {"message": detail.get("message"), "error": detail, "sequence_number": 0}
+        return self._numbered(event)
