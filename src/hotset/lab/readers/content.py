@@ -1,0 +1,61 @@
+"""Message content, which most formats give as a string or as a list of typed parts."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from hotset.lab.events import Call, Event, Kind
+
+Count = Annotated[int, Meta(ge=0, le=10**12)]
+"""Of tokens. A record with an impossible one is skipped like any other bad record."""
+
+
+class Part(Struct, gc=False):
+    type: str = "text"
+    text: str | None = None
+    id: str | None = None
+    name: str | None = None
+    input: Any = None
+    arguments: Any = None
+    tool_use_id: str = ""
+    content: "str | list[Part | str] | Part | None" = None
+
+
+Content = str | list[Part | str] | Part | None
+
+
+def parts_of(content: Content) -> list[Part]:
+    items = content if isinstance(content, list) else [content] if content else []
+    return [Part(text=item) if isinstance(item, str) else item for item in items]
+
+
+def text_of(content: Content) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join([part.text for part in parts_of(content) if part.text])
+
+
+def calls_in(content: Content) -> list[Call]:
+    return [
+        Call(part.id or "", part.name or "", part.arguments if part.input is None else part.input)
+        for part in parts_of(content)
+        if part.type in ("tool_use", "toolCall")
+    ]
+
+
+def said(kind: Kind, content: Content, call_id: str = "") -> Event:
+    if isinstance(content, str):
+        return Event(kind, content, call_id=call_id)
+    images = sum("image" in part.type for part in parts_of(content))
+    return Event(kind, text_of(content), call_id=call_id, images=images)
+
+
+def user_turn(content: Content) -> list[Event]:
+    """In the Messages API a user's turn holds the results too."""
+    events = [
+        said(Kind.RESULT, part.content, part.tool_use_id)
+        for part in parts_of(content)
+        if part.type == "tool_result"
+    ]
+    words = said(Kind.USER, content)
+    return [*events, words] if words.text or words.images else events

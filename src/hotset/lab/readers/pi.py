@@ -1,0 +1,91 @@
+"""pi: a list of entries, or in newer logs a tree of them."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from hotset.lab.events import Conversation, Event, Kind, seconds, usage_beside
+from hotset.lab.readers.content import Content, Count, calls_in, said, text_of
+from hotset.lab.readers.records import Members, Records
+
+
+class Tokens(Struct, rename="camel", gc=False):
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+
+
+class Message(Struct, rename="camel", gc=False):
+    role: str
+    content: Content = None
+    model: str = ""
+    usage: Tokens | None = None
+    tool_call_id: str = ""
+    command: str = ""
+    output: str = ""
+
+
+class Entry(Struct, rename="camel", gc=False):
+    type: str
+    id: str | None = None
+    parent_id: str | None = None
+    timestamp: str | None = None
+    message: Message | None = None
+    summary: str = ""
+    content: Content = None
+    first_kept_entry_index: int | None = None
+    first_kept_entry_id: str | None = None
+
+
+def recognises(record: Members) -> bool:
+    kind = bytes(record.get("type", b""))
+    opens = kind == b'"session"' and "cwd" in record
+    return opens or (kind == b'"message"' and {"message", "timestamp"} <= record.keys())
+
+
+def _event(entry: Entry) -> Event | None:
+    message = entry.message
+    if message is None:
+        words = entry.summary or entry.content
+        return said(Kind.USER, words) if words else None
+    if message.role == "toolResult":
+        return said(Kind.RESULT, message.content, message.tool_call_id)
+    if message.role == "bashExecution":
+        return Event(Kind.USER, f"{message.command}\n{message.output}")
+    if message.role != "assistant":
+        return said(Kind.USER, message.content)
+    used = message.usage or Tokens()
+    return Event(
+        Kind.REPLY,
+        text_of(message.content),
+        calls_in(message.content),
+        usage=usage_beside(used.input, used.output, used.cache_read, used.cache_write),
+        model=message.model,
+        at=seconds(entry.timestamp),
+    )
+
+
+def read(records: Records) -> Iterator[Conversation]:
+    conversation = Conversation()
+    events = conversation.events
+    before: dict[str | int | None, int] = {}
+    after: dict[str | None, int] = {}
+    for index, entry in enumerate(records.of(Entry)):
+        if entry.id and entry.type != "session":
+            parent = after.get(entry.parent_id, len(events)) if entry.parent_id else 0
+            if parent < len(events):
+                conversation.restart(conversation.window_at(parent))
+        before[entry.id or index] = len(events)
+        event = _event(entry)
+        if entry.type == "compaction":
+            window = conversation.window_at(len(events))
+            first = before.get(entry.first_kept_entry_id or entry.first_kept_entry_index)
+            kept = window[max(first - len(events), -len(window)) :] if first else []
+            conversation.restart([*filter(None, [event]), *(kept if first != len(events) else [])])
+        elif event:
+            # A branch saved as a new file repeats these entries with their times.
+            event.id = f"{entry.timestamp} {entry.id or index}" if entry.timestamp else ""
+            events.append(event)
+        after[entry.id] = len(events)
+    yield conversation
