@@ -12,10 +12,11 @@ from hotset.memory.records import Hit
 from hotset.memory.text import keywords, speaker
 
 _CHANGE = re.compile(
-    r"\b(now|no longer|any ?more|instead|actually|correction|new|changed|moved|switched|updated"
-    r"|renamed|replaced|migrated|rescheduled)\b",
+    r"\b(no longer|any ?more|instead|correction|changed|moved|switched|updated|renamed|replaced"
+    r"|migrated|rescheduled|relocated|sold|quit|cancell?ed)\b",
     re.IGNORECASE,
 )
+_HINT = re.compile(r"\b(now|actually|new|these days)\b", re.IGNORECASE)
 
 
 @dataclass
@@ -47,12 +48,15 @@ class Statement:
         if self.vector is not None and old.vector is not None:
             alike, behind = float(self.vector @ old.vector), old.cosine - self.cosine
         lost = old.matched - self.matched
-        if _CHANGE.search(self.hit.text):
-            # "I moved to Berlin" may drop the word "live", but not a name or number asked for.
-            if alike >= 0.45 and behind < 0.3:
-                return all(word.isalpha() and word in old.hit.text for word in lost)
-            return not lost and bool(old.matched) and overlap >= 0.25 and behind < 0.3
-        return not lost and bool(old.matched) and overlap >= 0.5 and behind < 0.15
+        if not lost:
+            hinted = _CHANGE.search(self.hit.text) or _HINT.search(self.hit.text)
+            if hinted:
+                return (alike >= 0.45 or (bool(old.matched) and overlap >= 0.25)) and behind < 0.3
+            return bool(old.matched) and overlap >= 0.5 and behind < 0.15
+        # "I moved to Berlin" may drop the word "live", but not a name or number that was asked for.
+        names = (name for word in lost for name in (word.title(), word.upper()))
+        plain = not any(name in old.hit.text for name in names)
+        return plain and alike >= 0.35 and behind < 0.45 and bool(_CHANGE.search(self.hit.text))
 
 
 def newest_first(statements: list[Statement]) -> list[Hit]:

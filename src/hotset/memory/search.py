@@ -10,7 +10,7 @@ import numpy as np
 from hotset.memory.dates import Period, periods
 from hotset.memory.embedding import Vectors
 from hotset.memory.ranking import Evidence, score
-from hotset.memory.records import Hit, Shelf, gist
+from hotset.memory.records import Hit, Shelf
 from hotset.memory.revisions import Statement, newest_first
 from hotset.memory.storage import Storage
 from hotset.memory.text import keywords, terms
@@ -94,7 +94,9 @@ class Searcher:
         ids = [hit.position for hit in hits]
         places = timeline.locate(np.array(ids, np.int64))[0]
         vectors = self._storage.vectors(query.model, ids)
-        has = {word: np.isin(places, found) for word, found in evidence.matches.items()}
+        has = {
+            word: np.isin(places, found, kind="table") for word, found in evidence.matches.items()
+        }
         statements = [
             Statement(
                 hit,
@@ -136,7 +138,7 @@ def pack(hits: Iterable[Hit], budget: int, cost: Callable[[Hit], int]) -> list[H
     """Greedily, best first. A sentence that was said in several places is given once."""
     packed, seen = [], set()
     for hit in sorted(hits, key=lambda hit: -hit.score):
-        tokens, said = cost(hit), gist(hit.text)
+        tokens, said = cost(hit), hit.text
         if tokens <= budget and (said not in seen or hit.tokens < 6):
             packed.append(hit)
             seen.add(said)

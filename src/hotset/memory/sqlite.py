@@ -12,7 +12,7 @@ from msgspec import json, msgpack
 
 from hotset.errors import StoreError
 from hotset.memory.embedding import Vectors
-from hotset.memory.matrix import Matrix
+from hotset.memory.matrix import Matrix, decode, encode
 from hotset.memory.passages import Passage, split
 from hotset.memory.records import Hit, Record, Shelf
 from hotset.memory.storage import Changes
@@ -135,11 +135,11 @@ class SqliteStorage:
             ).fetchall()
 
     def save_vectors(self, model: str, ids: Sequence[int], vectors: Vectors) -> None:
-        halves = vectors.astype("<f2")
+        codes = encode(vectors)
         with self._db.writing() as db:
             db.executemany(
                 "INSERT OR IGNORE INTO vectors SELECT id, ?, ? FROM passages WHERE id = ?",
-                [(model, half.tobytes(), id) for id, half in zip(ids, halves, strict=True)],
+                [(model, code.tobytes(), id) for id, code in zip(ids, codes, strict=True)],
             )
 
     def changes(self, shelf: Shelf, since: int) -> Changes:
@@ -183,9 +183,9 @@ class SqliteStorage:
                 [max(low, matrix.last), high, model],
             )
             while rows := fresh.fetchmany(8_192):
-                ids, halves = zip(*rows, strict=True)
-                matrix.extend(ids, np.frombuffer(b"".join(halves), "<f2").reshape(len(ids), -1))
-        return matrix.nearest(vector, count)
+                ids, codes = zip(*rows, strict=True)
+                matrix.extend(ids, np.frombuffer(b"".join(codes), np.int8).reshape(len(ids), -1))
+            return matrix.nearest(vector, count)
 
     def vectors(self, model: str, ids: Sequence[int]) -> dict[int, Vectors]:
         with self._db() as db:
@@ -193,7 +193,7 @@ class SqliteStorage:
                 f"SELECT passage, vector FROM vectors WHERE model = ? AND passage {_AMONG}",
                 [model, _listed(ids)],
             )
-            return {id: np.frombuffer(half, "<f2").astype(np.float32) for id, half in rows}
+            return {id: decode(np.frombuffer(code, np.int8)) for id, code in rows}
 
     def hits(self, ids: Sequence[int]) -> dict[int, Hit]:
         with self._db() as db:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,11 +30,11 @@ _ROW = np.dtype(list(_COLUMNS.items()))
 class Timeline:
     """Never changed once made, so searches on other threads need no lock."""
 
-    def __init__(self, revision: int = 0, rows: NDArray[np.void] | None = None) -> None:
+    def __init__(self, revision: int = 0, columns: Sequence[NDArray[Any]] = ()) -> None:
         self.revision = revision
-        self._rows = np.empty(0, _ROW) if rows is None else rows
+        self._columns = columns or [np.empty(0, kind) for kind in _COLUMNS.values()]
         self.ids, self.at, self.tokens, self.thread, self.speaker, self.key, self.traits = (
-            np.ascontiguousarray(self._rows[name]) for name in _COLUMNS
+            self._columns
         )
 
     def __len__(self) -> int:
@@ -42,9 +43,11 @@ class Timeline:
     def updated(self, revision: int, outlines: Sequence[Outline]) -> "Timeline":
         changed = np.array(outlines, _ROW)
         places, known = self.locate(changed["ids"])
-        rows = np.concatenate([self._rows, changed[~known]])
-        rows[places] = changed[known]
-        return Timeline(revision, rows)
+        columns = []
+        for name, column in zip(_COLUMNS, self._columns, strict=True):
+            columns.append(np.concatenate([column, changed[name][~known]]))
+            columns[-1][places] = changed[name][known]
+        return Timeline(revision, columns)
 
     def locate(self, ids: Ids) -> tuple[Ids, NDArray[np.bool_]]:
         """The places of those ids that are here, and which those are."""
