@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 START_SECONDS = 90
+STACK_FRAME = '  File "'  # in a log, the sign of an unhandled exception
 
 
 def free_port():
