@@ -29,6 +29,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 8787
     upstream: Annotated[str, Meta(pattern=r"^https?://[^/\s]")] | None = None
     token: str | None = None
+    dashboard_key: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{16,}$")] | None = None
     store: str | None = None
     retention_days: Annotated[float, Meta(gt=0)] = 30
     retention_mb: Annotated[float, Meta(gt=0)] = 2048
@@ -42,6 +43,7 @@ _EXPECTED = {
     "watch": "true or false",
     "port": "a number from 0 to 65535",
     "upstream": "a URL that starts with http:// or https://",
+    "dashboard_key": "16 or more letters, digits, - or _",
     "retention_days": "a number of days above 0",
     "retention_mb": "a number of megabytes above 0",
 }

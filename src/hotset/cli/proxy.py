@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-import signal
 import sys
 from contextlib import suppress
+
+from msgspec.structs import replace
 
 from hotset.settings import Settings, load_settings
 
@@ -51,12 +52,15 @@ def command(
 
 
 async def _serve(settings: Settings) -> None:
-    from hotset.serve.server import serving
+    from hotset.serve import dashboard
+    from hotset.serve.server import on_sigterm, serving
 
-    stop = asyncio.Event()
-    if sys.platform != "win32":
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    async with serving(settings) as (url, _):
+    stop = on_sigterm()
+    async with serving(settings) as (url, manager):
         print(f"hotset is listening on {url}", file=sys.stderr)
-        print(f"  ANTHROPIC_BASE_URL={url}  OPENAI_BASE_URL={url}/v1", file=sys.stderr, flush=True)
+        print(f"  ANTHROPIC_BASE_URL={url}  OPENAI_BASE_URL={url}/v1", file=sys.stderr)
+        # A key of the user's own outlives the process, so it stays out of logs.
+        shown = replace(settings, dashboard_key="YOUR_DASHBOARD_KEY")
+        link = dashboard.link(url, shown if settings.dashboard_key else manager.settings)
+        print(f"  Dashboard: {link}", file=sys.stderr, flush=True)
         await stop.wait()

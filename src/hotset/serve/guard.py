@@ -18,6 +18,10 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def is_secret(given: str, secret: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
+
+
 def _hostname(authority: str) -> str:
     try:
         return urlsplit(f"//{authority}").hostname or ""
@@ -39,13 +43,18 @@ class Guard:
 
     def refusal(self, headers: Mapping[str, str]) -> tuple[int, str] | None:
         """A status and a reason, for headers whose names are case-insensitive or lower-case."""
+        if foreign := self.foreign(headers):
+            return foreign
+        if self.token and not is_secret(headers.get(TOKEN_HEADER, ""), self.token):
+            return 401, f"the {TOKEN_HEADER} header is missing or wrong"
+        return None
+
+    def foreign(self, headers: Mapping[str, str]) -> tuple[int, str] | None:
+        """The refusal of other web pages alone, for a route with a secret of its own."""
         authority, origin = headers.get("host", ""), headers.get("origin")
         # A name that someone else controls can be pointed at loopback. Elsewhere the token guards.
         if is_loopback(self.host) and not self.token and not is_loopback(_hostname(authority)):
             return 403, "the Host header does not name this machine"
         if origin is not None and origin.partition("://")[2].lower() != authority.lower():
             return 403, "requests from other web pages are refused"
-        given = headers.get(TOKEN_HEADER, "").encode(errors="replace")
-        if self.token and not hmac.compare_digest(given, self.token.encode()):
-            return 401, f"the {TOKEN_HEADER} header is missing or wrong"
         return None

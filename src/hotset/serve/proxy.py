@@ -13,6 +13,7 @@ from hotset.core.jsonio import Json
 from hotset.errors import BadRequest
 from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import save_unmanaged
+from hotset.serve import dashboard
 from hotset.serve.guard import Guard
 from hotset.serve.relay import (
     MALFORMED,
@@ -63,6 +64,7 @@ class Proxy:
     def application(self) -> web.Application:
         app = web.Application(client_max_size=LARGEST_BODY, middlewares=[self._guarded])
         app.cleanup_ctx.append(self._connected)
+        dashboard.mount(app, self.manager.settings, self.manager.store)
         app.router.add_route("*", "/{path:.*}", self._handle)
         return app
 
@@ -75,7 +77,9 @@ class Proxy:
     async def _guarded(
         self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
     ) -> web.StreamResponse:
-        if refusal := self.guard.refusal(request.headers):
+        # A browser cannot send the token, and the dashboard has a key of its own.
+        browsing = request.match_info.route.name == dashboard.ROUTE
+        if refusal := (self.guard.foreign if browsing else self.guard.refusal)(request.headers):
             return error_response(format_of(request), *refusal)
         return await handler(request)
 

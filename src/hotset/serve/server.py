@@ -1,9 +1,12 @@
 """Starting and stopping the proxy."""
 
+import asyncio
 import errno
 import gc
 import logging
 import os
+import signal
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -15,7 +18,9 @@ from hotset.core.tokens import count_tokens
 from hotset.errors import HotsetError
 from hotset.manager import Manager
 from hotset.manager.manager import log_fault
+from hotset.serve import dashboard
 from hotset.serve.proxy import Proxy
+from hotset.serve.sweeper import sweeper
 from hotset.settings import Settings
 from hotset.store import open_store
 
@@ -23,11 +28,28 @@ DRAIN_SECONDS = 30
 
 
 @asynccontextmanager
-async def serving(settings: Settings) -> AsyncIterator[tuple[str, Manager]]:
-    """Yields the proxy's URL once it is listening."""
-    manager = Manager(settings, open_store(settings.store))
+async def serving(
+    settings: Settings, *, simulated: bool = False
+) -> AsyncIterator[tuple[str, Manager]]:
+    """Yields the proxy's URL once it is listening.
+
+    `dashboard.link(url, manager.settings)` opens its dashboard, which says if it is `simulated`.
+    """
+    manager = Manager(dashboard.with_key(settings), open_store(settings.store))
     app = Proxy(manager).application()
-    manager.journal.attempt(lambda: manager.store.steering(""))
+    app[dashboard.SIMULATED] = simulated
+    try:
+        manager.journal.attempt(lambda: manager.store.steering(""))
+        _warm_up()
+        async with listening(app, settings.host, settings.port) as url:
+            with sweeper(manager):
+                yield url, manager
+    finally:
+        manager.store.close()
+
+
+@asynccontextmanager
+async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
     # aiohttp logs what it could not parse, and that can be a header with a key in it.
     logging.getLogger("aiohttp.server").addFilter(_without_details)
     runner = web.AppRunner(
@@ -35,22 +57,24 @@ async def serving(settings: Settings) -> AsyncIterator[tuple[str, Manager]]:
     )
     await runner.setup()
     try:
-        _warm_up()
         try:
-            await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+            await web.TCPSite(runner, host, port, backlog=1024).start()
         except OSError as error:
-            address = f"{settings.host}:{settings.port}"
+            address = f"{host}:{port}"
             if error.errno == errno.EADDRINUSE:
                 raise HotsetError(f"{address} is in use. Choose another with --port.") from None
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise HotsetError(f"cannot listen on {address}: {reason}.") from None
-        yield (
-            str(URL.build(scheme="http", host=settings.host, port=runner.addresses[0][1])),
-            manager,
-        )
+        yield str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
     finally:
         await runner.cleanup()
-        manager.store.close()
+
+
+def on_sigterm() -> asyncio.Event:
+    stop = asyncio.Event()
+    if sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
+    return stop
 
 
 def _warm_up() -> None:

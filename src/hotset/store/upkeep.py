@@ -1,0 +1,83 @@
+"""What portable SQL cannot say. Another backend registers its own way of doing each."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import singledispatch
+
+from hotset.store.sql import Store
+from hotset.store.sqlite import SqliteStore
+
+PAGES_AT_ONCE = 256
+CHECKPOINT_TRIES = 100
+
+
+@contextmanager
+def apart(store: Store) -> Iterator[Store]:
+    """The same data, for long reads that requests must not queue behind."""
+    if not (isinstance(store, SqliteStore) and store.path):
+        yield store
+        return
+    own = SqliteStore(store.path).for_tenant(store.tenant)
+    try:
+        yield own
+    finally:
+        own.close()
+
+
+@singledispatch
+def size(store: Store) -> int:
+    """The bytes in use."""
+    queries = (
+        f"SELECT COALESCE(SUM(LENGTH(data)), 0) FROM {table} WHERE tenant = ?"
+        for table in ("blocks", "records", "outcomes")
+    )
+    return sum(int(store.rows(query)[0][0]) for query in queries)
+
+
+@size.register
+def _(store: SqliteStore) -> int:
+    query = """SELECT (page_count - freelist_count) * page_size
+        FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+    with store.transaction() as sql:
+        return int(next(iter(sql.execute(query)))[0])
+
+
+@singledispatch
+def shrink(store: Store) -> bool:
+    """Give a little free space back to the disk. True while there is more."""
+    return False
+
+
+@shrink.register
+def _(store: SqliteStore) -> bool:
+    with store.transaction(write=True) as sql:
+        [(before,)] = sql.execute("PRAGMA freelist_count")
+        # Python steps this statement only once, and each step frees one page.
+        for _ in range(min(before, PAGES_AT_ONCE)):
+            list(sql.execute("PRAGMA incremental_vacuum(1)"))
+        [(after,)] = sql.execute("PRAGMA freelist_count")
+    return bool(0 < after < before)
+
+
+@singledispatch
+def scrub(store: Store) -> bool:
+    """Leave no copy of deleted rows on disk. False if another process stood in the way."""
+    return True
+
+
+@scrub.register
+def _(store: SqliteStore) -> bool:
+    # Deleted rows are overwritten in the file, but the write-ahead log still has them.
+    for _ in range(CHECKPOINT_TRIES):
+        with store.transaction() as sql:
+            [(patience,)] = sql.execute("PRAGMA busy_timeout")
+            # Truncating holds writers up, so the copying is done first and nobody is waited for.
+            sql.execute("PRAGMA busy_timeout = 0")
+            list(sql.execute("PRAGMA wal_checkpoint(PASSIVE)"))
+            [(busy, _, _)] = sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            sql.execute(f"PRAGMA busy_timeout = {patience}")
+        if not busy:
+            return True
+        time.sleep(0.05)
+    return False
