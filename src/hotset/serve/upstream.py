@@ -1,5 +1,6 @@
 """The way to the providers."""
 
+import secrets
 from collections.abc import AsyncIterable, Mapping, Sequence
 from urllib.request import getproxies, proxy_bypass
 
@@ -32,11 +33,41 @@ def passed_on(headers: Mapping[str, str]) -> CIMultiDict[str]:
     )
 
 
+class Routes:
+    """Paths on the proxy that stand for a client's own base URLs.
+
+    Each is random, so it tells the process list nothing, and no stranger can pick a destination.
+    """
+
+    def __init__(self) -> None:
+        self._bases: dict[str, URL | None] = {}
+
+    def add(self, base: URL | None) -> str:
+        """The path. With no base, each request to it names its whole URL in `x-hotset-url`."""
+        path = f"/via/{secrets.token_hex(12)}"
+        self._bases[path] = base
+        return path
+
+    def url_for(self, request: web.Request) -> URL | None:
+        given = request.rel_url
+        path = "/".join(given.raw_path.split("/")[:3])
+        if path not in self._bases:
+            return None
+        if (base := self._bases[path]) is None:
+            return URL(request.headers.get("x-hotset-url", ""), encoded=True)
+        rest = base.raw_path.rstrip("/") + given.raw_path.removeprefix(path)
+        query = "&".join(filter(None, [base.raw_query_string, given.raw_query_string]))
+        return URL(f"{base.with_path(rest, encoded=True)}?{query}", encoded=True)
+
+
+ROUTES = web.AppKey("routes", Routes)
+
+
 class Upstream:
     def __init__(self, base: str | None):
         self._base = base.rstrip("/").removesuffix("/v1") if base else None
         self._proxies = getproxies()
-        self._routes: dict[URL, str | None] = {}
+        self._proxy_of: dict[URL, str | None] = {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS),
@@ -46,6 +77,11 @@ class Upstream:
 
     def url_for(self, request: web.Request) -> URL:
         path, headers = request.rel_url.raw_path_qs, request.headers
+        if path.startswith("/via/") and (routes := request.app.get(ROUTES)):
+            if url := routes.url_for(request):
+                return url
+            # A client of an earlier run: its key may be a gateway's, and is not for a vendor.
+            raise web.HTTPNotFound(text="hotset: this address belongs to a run that has ended")
         if self._base:
             base = self._base
         elif "chatgpt-account-id" in headers:
@@ -79,10 +115,10 @@ class Upstream:
     def _proxy(self, url: URL) -> str | None:
         """The user's HTTPS_PROXY. aiohttp's own lookup takes a thread on every request."""
         origin, host = url.origin(), url.host or ""
-        if origin not in self._routes:
+        if origin not in self._proxy_of:
             direct = is_loopback(host) or proxy_bypass(host)
-            self._routes[origin] = None if direct else self._proxies.get(url.scheme)
-        return self._routes[origin]
+            self._proxy_of[origin] = None if direct else self._proxies.get(url.scheme)
+        return self._proxy_of[origin]
 
     async def close(self) -> None:
         await self._session.close()
