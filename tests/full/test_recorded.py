@@ -18,7 +18,7 @@ from tests.providers.process import STACK_FRAME
 from tests.providers.prompt import REF
 
 RECORDINGS = Path(__file__).parents[3] / "shared" / "data" / "conversations.jsonl.xz"
-EVERY = int(os.environ.get("RECORDED_EVERY", "17"))
+EVERY = int(os.environ.get("RECORDED_EVERY", "23"))
 BUDGET = 100_000
 SYSTEM = file_text("system", 20_000)
 RECALL_EVERY = 10

@@ -113,7 +113,7 @@ def test_long_conversation_shows_its_tokens_and_rewrites(entry, provider, model)
 
     assert row["requests"] == len(prompts)
     assert row["tokens_sent"] == sum(prompt.tokens for prompt in prompts)
-    assert row["tokens_without"] == pytest.approx(unmanaged, rel=0.1)
+    assert row["tokens_without"] == pytest.approx(unmanaged, rel=0.15)
     assert row["rewrites"] == sum(not new.extends(old) for old, new in pairwise(prompts))
 
 

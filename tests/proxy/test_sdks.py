@@ -49,7 +49,8 @@ def send_by_sdk(agent, stream):
 def test_sdk_gets_one_reply_and_its_echo_keeps_the_hidden_round(begin, provider, api, stream):
     scene = begin(api, stream=False, model=BINDING_MODEL if api == "messages" else None)
     gone = scene.evicted()
-    recall, bash = Call(RECALL, {"ref": scene.ref(gone)}), Call("Bash", {"command": "ls"})
+    recall = Call(RECALL, {"ref": scene.ref(gone), "lines": "1-10"})
+    bash = Call("Bash", {"command": "ls"})
     provider.queue(Reply("Looking. ", "I need it.", [recall]), Reply("Found.", "Good.", [bash]))
 
     answer = send_by_sdk(scene.agent, stream)
@@ -57,7 +58,7 @@ def test_sdk_gets_one_reply_and_its_echo_keeps_the_hidden_round(begin, provider,
 
     assert (answer.text.split(), answer.calls) == (["Looking.", "Found."], [bash])
     assert answer.prompt_tokens == hidden.tokens
-    assert scene.outputs[gone.id] in hidden.results[recall.id]
+    assert scene.outputs[gone.id].splitlines()[9] in hidden.results[recall.id]
     assert send_by_sdk(scene.agent.give(bash, "a.py"), stream).text == "ok"
     assert provider.last.extends(hidden)
 
