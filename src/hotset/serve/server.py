@@ -8,7 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from aiohttp import web
 from yarl import URL
@@ -19,10 +19,11 @@ from hotset.errors import HotsetError
 from hotset.manager import Manager
 from hotset.manager.manager import log_fault
 from hotset.serve import dashboard
+from hotset.serve.guard import Guard
 from hotset.serve.proxy import Proxy
 from hotset.serve.sweeper import sweeper
 from hotset.settings import Settings
-from hotset.store import open_store
+from hotset.store import Store, open_store
 
 DRAIN_SECONDS = 30
 
@@ -46,6 +47,21 @@ async def serving(
                 yield url, manager
     finally:
         manager.store.close()
+
+
+def showing(settings: Settings, store: Store) -> AbstractAsyncContextManager[str]:
+    """The dashboard alone, on a free port of loopback."""
+    guard = Guard("127.0.0.1")
+
+    @web.middleware
+    async def guarded(request: web.Request, handler: dashboard.Handler) -> web.StreamResponse:
+        if refusal := guard.foreign(request.headers):
+            return web.Response(status=refusal[0], text=refusal[1])
+        return await handler(request)
+
+    app = web.Application(middlewares=[guarded])
+    dashboard.mount(app, settings, store)
+    return listening(app, guard.host, 0)
 
 
 @asynccontextmanager

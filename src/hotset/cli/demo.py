@@ -1,0 +1,81 @@
+"""hotset demo"""
+
+import asyncio
+from contextlib import suppress
+from threading import Thread
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from hotset.cli._text import Flag
+from hotset.cli.stats import dollars
+from hotset.settings import Settings, checked
+
+PAUSE_SECONDS = 1.5
+
+
+def command(
+    *,
+    port: int = 0,
+    budget: int = 50_000,
+    steps: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    store: str = ":memory:",
+    browser: bool = True,
+    once: Flag = False,
+) -> None:
+    """Watch hotset at work on a simulated conversation. It needs no key and calls no provider.
+
+    Parameters
+    ----------
+    port
+        By default a free one.
+    budget
+        Tokens in a prompt.
+    steps
+        How long the conversation gets. 600 by default, or 150 with --once.
+    store
+        A file to keep it in, to try `hotset show` and `hotset pin` on.
+    browser
+        Open the dashboard.
+    once
+        Play it all at full speed, print the result and exit.
+    """
+    settings = Settings(**checked({"port": port, "budget": budget, "store": store}, "--{flag}"))
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_run(settings, steps or (150 if once else 600), browser, once))
+
+
+async def _run(settings: Settings, steps: int, browser: bool, once: bool) -> None:
+    import logging
+    import webbrowser
+
+    from hotset.demo.agent import MODEL
+    from hotset.demo.stage import HEAD_START, staged
+    from hotset.store.totals import totals
+
+    print(
+        "This is a simulation: the real proxy, between a generated conversation and a scripted\n"
+        f"provider. Nothing leaves this machine. Money is at the list prices of {MODEL}.",
+        flush=True,
+    )
+    # The dashboard shows the warnings, where it is clear which conversation they are about.
+    logging.getLogger("hotset").setLevel(logging.ERROR)
+    async with staged(settings) as stage:
+        played = steps if once else min(steps, HEAD_START)
+        await stage.play(played)
+        if once:
+            total = totals(stage.manager.store, [stage.agent.name])["total"]
+            print(
+                f"\n{total['requests']} requests under a budget of {settings.budget:,} tokens sent"
+                f" {total['tokens_sent']:,} tokens in place of {total['tokens_without']:,}."
+                f"\nThey cost {dollars(total['cost'])} in place of"
+                f" {dollars(total['cost_without'])}, with {total['rewrites']} cache rewrites and"
+                f" {total['recalls']} recalls counted."
+            )
+            return
+        print(f"\nDashboard: {stage.link}\nThe agent goes on working. Ctrl-C stops it.", flush=True)
+        if browser:
+            # A text-mode browser would not return.
+            Thread(target=webbrowser.open, args=(stage.link,), daemon=True).start()
+        await stage.play(steps - played, PAUSE_SECONDS)
+        await asyncio.Event().wait()

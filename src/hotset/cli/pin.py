@@ -1,0 +1,55 @@
+"""hotset pin"""
+
+from hotset.cli._text import Flag, inert
+from hotset.errors import HotsetError
+from hotset.settings import load_settings
+
+
+def command(
+    *refs: str,
+    unpin: Flag = False,
+    evict: Flag = False,
+    conversation: str | None = None,
+    store: str | None = None,
+) -> None:
+    """Keep blocks in the window, or bring them back, from the conversation's next request on.
+
+    Parameters
+    ----------
+    refs
+        As `hotset show CONVERSATION` or a stub gives them. The first four digits may do.
+    unpin
+        Undo a pin or an eviction, and leave the choice to hotset.
+    evict
+        Take them out of the window. The model can still recall them.
+    conversation
+        Where forks share a block. By default the one that was last active.
+    store
+        A path or URL. By default the SQLite file in your data folder.
+    """
+    from hotset.store import open_store, steering
+    from hotset.store.timeline import GONE, timeline
+
+    if not refs:
+        raise HotsetError("give the ref of a block. `hotset show last` lists them.")
+    if unpin and evict:
+        raise HotsetError("give --unpin or --evict, not both.")
+    action: steering.Action = "unpin" if unpin else "evict" if evict else "pin"
+    opened = open_store(load_settings(store=store).store, existing=True)
+    within = None if conversation is None else steering.conversation_named(opened, conversation)
+    chosen = [steering.block_named(opened, ref, within) for ref in refs]
+    blocks = {
+        (name, block.ref): block
+        for name in dict(chosen)
+        for block in timeline(opened, name).blocks
+        if block.state != GONE
+    }
+    for name, ref in chosen:
+        steering.check(opened, name, ref, action)
+        if (name, ref) not in blocks and not unpin:
+            raise HotsetError(f"the client no longer sends {ref}. `hotset show {ref}` prints it.")
+    done = {"pin": "Pinned", "unpin": "Released", "evict": "Evicting"}[action]
+    for name, ref in chosen:
+        steering.steer(opened, name, ref, action)
+        print(inert(f"{done} {ref} {blocks[name, ref].label if (name, ref) in blocks else ''}"))
+    print("This takes effect with the next request.")

@@ -1,0 +1,88 @@
+"""hotset purge"""
+
+import sys
+import time
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from hotset.cli._text import Flag, counted
+from hotset.errors import HotsetError
+from hotset.settings import load_settings
+
+if TYPE_CHECKING:
+    from hotset.store import Store
+
+
+def command(
+    *conversations: str,
+    everything: Annotated[bool, Parameter(name="--all", negative="")] = False,
+    older_than: float | None = None,
+    yes: Annotated[bool, Parameter(name=["--yes", "-y"], negative="")] = False,
+    dry_run: Flag = False,
+    store: str | None = None,
+) -> None:
+    """Erase conversations from the store for good: their text, decisions and ledger.
+
+    Parameters
+    ----------
+    conversations
+        Ids, their starts, or `last`. Sub-agents go with their conversation.
+    everything
+        Every conversation.
+    older_than
+        Those with no request in this many days.
+    yes
+        Do not ask at a terminal.
+    dry_run
+        Say how many would go, and erase nothing.
+    store
+        A path or URL. By default the SQLite file in your data folder.
+    """
+    from hotset.store import open_store
+
+    if bool(conversations) + everything + (older_than is not None) != 1:
+        raise HotsetError("say what to purge: conversations, --older-than DAYS or --all.")
+    if older_than is not None and not older_than >= 0:
+        raise HotsetError("--older-than must be a number of days, 0 or more.")
+    opened = open_store(load_settings(store=store).store, existing=True)
+    names = _chosen(opened, conversations, older_than or 0, everything)
+    listed = counted(len({c.id for c in opened.conversations()} & set(names)), "conversation")
+    if dry_run:
+        print(f"Would purge {listed}.")
+    elif yes or not (names and sys.stdin.isatty()) or _agreed(f"Erase {listed} for good?"):
+        _erase(opened, names)
+        print(f"Purged {listed}.")
+
+
+def _agreed(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def _chosen(store: "Store", given: tuple[str, ...], days: float, everything: bool) -> list[str]:
+    from hotset.store.erase import last_active
+    from hotset.store.retention import DAY
+    from hotset.store.steering import conversation_named
+
+    active = last_active(store)
+    if given:
+        named = {conversation_named(store, name) for name in given}
+        return [n for n in active if n in named or n.rpartition("/")[0] in named]
+    return [n for n, at in active.items() if everything or time.time() - at > days * DAY]
+
+
+def _erase(store: "Store", names: list[str]) -> None:
+    from hotset.store import upkeep
+    from hotset.store.erase import erasing
+
+    for name in names:
+        for _ in erasing(store, name):
+            pass
+    while upkeep.shrink(store):
+        pass
+    if not upkeep.scrub(store):
+        raise HotsetError(
+            "the rows are gone, but another program is reading the store, so its log still holds "
+            "their text. Close that program, then run `hotset purge --older-than 9999`."
+        )

@@ -1,0 +1,51 @@
+"""The real proxy, between the simulated agent and the simulated provider."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiohttp import ClientSession
+from msgspec.structs import replace
+
+from hotset.demo import story
+from hotset.demo.agent import Agent
+from hotset.demo.provider import Provider
+from hotset.manager import Manager
+from hotset.serve import dashboard
+from hotset.serve.server import listening, serving
+from hotset.settings import Settings
+
+HEAD_START = 130
+"""Steps that are played at once, so that there is something to see."""
+
+
+@dataclass
+class Stage:
+    link: str
+    manager: Manager
+    agent: Agent
+    """The one that goes on working."""
+
+    async def play(self, steps: int, pause: float = 0) -> None:
+        for _ in range(steps):
+            await asyncio.sleep(pause)
+            await self.agent.step()
+
+
+@asynccontextmanager
+async def staged(settings: Settings) -> AsyncIterator[Stage]:
+    """Two side stories have been played by then: one too short to matter, and one that thrashes."""
+    provider, run = Provider(), secrets.token_hex(2)
+    async with (
+        listening(provider.application(), "127.0.0.1", 0) as upstream,
+        serving(replace(settings, upstream=upstream), simulated=True) as (url, manager),
+        ClientSession(url) as http,
+    ):
+        for name, moves, steps in (("short", story.coding(2), 9), ("tight", story.thrashing(), 13)):
+            agent = Agent(f"demo-{name}-{run}", moves, provider, http)
+            for _ in range(steps):
+                await agent.step()
+        agent = Agent(f"demo-long-{run}", story.coding(0), provider, http)
+        yield Stage(dashboard.link(url, manager.settings), manager, agent)

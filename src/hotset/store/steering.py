@@ -1,0 +1,68 @@
+"""Finding what the user means by a name or a ref, and pinning or evicting it."""
+
+from collections.abc import Collection
+from typing import Literal
+
+from hotset.core.history import REF_PREFIX
+from hotset.errors import HotsetError
+from hotset.store.sql import Store, storable
+
+Action = Literal["pin", "unpin", "evict"]
+
+LATEST = "last"
+SHORTEST_REF = 4
+_FIXED = ("user text", "system text", "the provider needs it", "holds the user's words", "dialogue")
+
+
+def is_fixed(pin: str | None) -> bool:
+    """For a block pinned for this reason, no setting and no choice makes a difference."""
+    return pin in _FIXED
+
+
+def conversation_named(store: Store, name: str) -> str:
+    """An id, the start of one, or `last`."""
+    names = [conversation.id for conversation in store.conversations()]
+    if name in names:
+        return name
+    if name == LATEST and names:
+        return names[0]
+    found = [known for known in names if name and known.startswith(name)]
+    # A sub-agent's id starts with its parent's, and the parent is what was meant.
+    found = [known for known in found if known.rpartition("/")[0] not in found]
+    return _the_one(found, "conversation", name, "`hotset show` lists them")
+
+
+def block_named(store: Store, name: str, conversation: str | None = None) -> tuple[str, str]:
+    """The conversation and ref of a ref or its start. Of forks that share it, the last active."""
+    start = REF_PREFIX + storable(name).removeprefix(REF_PREFIX).lower()
+    if len(start) < len(REF_PREFIX) + SHORTEST_REF:
+        raise HotsetError(f"{name!r} is too short for a ref. Give {SHORTEST_REF} digits or more.")
+    query = """SELECT b.ref, b.conversation FROM blocks b
+        JOIN conversations c ON c.tenant = b.tenant AND c.conversation = b.conversation
+        WHERE b.tenant = ? AND b.ref >= ? AND b.ref < ? ORDER BY c.updated"""
+    rows = store.rows(query, start, start + "g")
+    holders = {ref: holder for ref, holder in rows if conversation in (None, holder)}
+    ref = _the_one(holders, "block", name, "`hotset show CONVERSATION` lists them")
+    return holders[ref], ref
+
+
+def _the_one(found: Collection[str], kind: str, name: str, hint: str) -> str:
+    if not found:
+        raise HotsetError(f"no {kind} starts with {name!r}. {hint}.")
+    if len(found) > 1:
+        raise HotsetError(f"{len(found)} {kind}s start with {name!r}. Give more of it.")
+    return next(iter(found))
+
+
+def check(store: Store, conversation: str, ref: str, action: Action) -> None:
+    query = "SELECT pin FROM blocks WHERE tenant = ? AND conversation = ? AND ref = ?"
+    found = store.rows(query, conversation, ref)
+    if not found:
+        raise HotsetError("the conversation has no such block.")
+    if action == "evict" and is_fixed(reason := found[0][0]):
+        raise HotsetError(f"{ref} always stays ({reason}), so it cannot be evicted.")
+
+
+def steer(store: Store, conversation: str, ref: str, action: Action) -> None:
+    check(store, conversation, ref, action)
+    store.steer(conversation, ref, None if action == "unpin" else action)
