@@ -1,0 +1,1 @@
+"""The MCP server: a workspace and long-term memory as tools."""

@@ -1,0 +1,98 @@
+"""A keyword index of the tree. It holds no text, and only what has changed is read again."""
+
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hotset.memory.text import keywords, terms
+from hotset.workspace.database import opened
+from hotset.workspace.roots import Roots, Unavailable, is_same, read_text, stamp
+
+LARGEST_INDEXED = 2**20
+SECONDS_A_CALL = 15.0
+MOST_TERMS = 32
+NAME_WEIGHT = 4.0
+FEWEST_DEAD = 1_000
+
+# Rows cannot be deleted from an index without their text. One that no file points to is dead.
+_SCHEMA = """
+CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, path UNIQUE, stamp);
+CREATE VIRTUAL TABLE words USING fts5(name, body, content = '', tokenize = 'porter ascii')
+"""
+_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_COMPOUND = re.compile(r"\w+")
+
+
+def _parted(text: str) -> str:
+    """SQLite parts ASCII at punctuation by itself, but not camelCase, nor other scripts."""
+    text = _HUMP.sub(lambda hump: " " + hump[0], text)
+    if text.isascii():
+        return text
+    return "\n".join(ln if ln.isascii() else " ".join(terms(ln)) for ln in text.split("\n"))
+
+
+def query_terms(query: str) -> list[str]:
+    parted = _parted(query)
+    return (keywords(parted) or terms(parted))[:MOST_TERMS]
+
+
+def identifiers(query: str) -> list[str]:
+    """The words of a query that are made of several, such as parse_header."""
+    words = dict.fromkeys(_COMPOUND.findall(query))
+    return [word for word in words if word.isascii() and len(terms(_parted(word))) > 1][:MOST_TERMS]
+
+
+class Index:
+    def __init__(self, path: Path, roots: Roots) -> None:
+        self._path, self._roots = path, roots
+
+    def search(
+        self, query: str, files: Mapping[str, os.stat_result], limit: int
+    ) -> tuple[list[str], int]:
+        """The best files, and how many of `files` there was no time to index."""
+        phrases = [*query_terms(query), *(" ".join(terms(_parted(n))) for n in identifiers(query))]
+        if not phrases:
+            return [], 0
+        with opened(self._path, _SCHEMA) as db:
+            waiting = self._update(db, files)
+            rows = db.execute(
+                f"""SELECT path FROM words JOIN files ON files.id = words.rowid WHERE words MATCH ?
+                ORDER BY bm25(words, {NAME_WEIGHT}, 1), path LIMIT ?""",
+                (" OR ".join(f'"{phrase}"' for phrase in phrases), limit),
+            )
+            return [path for (path,) in rows], waiting
+
+    def _update(self, db: sqlite3.Connection, files: Mapping[str, os.stat_result]) -> int:
+        known: dict[str, int] = dict(db.execute("SELECT path, stamp FROM files"))
+        stale = [path for path, now in files.items() if not is_same(known.get(path), stamp(now))]
+        gone = [(path,) for path in known.keys() - files.keys()]
+        db.executemany("DELETE FROM files WHERE path = ?", gone)
+        if stale or gone:
+            (rows,) = db.execute("SELECT COUNT(*) FROM words_docsize").fetchone()
+            if rows - len(known) + len(gone) > max(len(files), FEWEST_DEAD):
+                db.execute("INSERT INTO words (words) VALUES ('delete-all')")
+                db.execute("DELETE FROM files")
+                stale = list(files)
+        return self._add(db, stale, files)
+
+    def _add(
+        self, db: sqlite3.Connection, paths: Sequence[str], files: Mapping[str, os.stat_result]
+    ) -> int:
+        deadline = time.monotonic() + SECONDS_A_CALL
+        for done, path in enumerate(paths):
+            if done and time.monotonic() > deadline:
+                return len(paths) - done
+            stamped = stamp(files[path])
+            try:
+                text = read_text(path)[0] if files[path].st_size <= LARGEST_INDEXED else ""
+            except Unavailable:
+                text = ""  # It can still be found by its name.
+            row = db.execute("REPLACE INTO files (path, stamp) VALUES (?, ?)", (path, stamped))
+            db.execute(
+                "INSERT INTO words (rowid, name, body) VALUES (?, ?, ?)",
+                (row.lastrowid, _parted(self._roots.show(path)), _parted(text)),
+            )
+        return 0

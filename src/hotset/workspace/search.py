@@ -1,0 +1,101 @@
+"""What matters for a query: the index picks files, and the engine's ranking picks their pages."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from hotset.core.recall import Original, best_pages
+from hotset.core.text import Page, Span, merge_spans
+from hotset.workspace.copies import spelled
+from hotset.workspace.index import LARGEST_INDEXED, Index, identifiers, query_terms
+from hotset.workspace.loading import numbered
+from hotset.workspace.room import Room
+from hotset.workspace.roots import UNSETTLED, Roots, Unavailable, stamp
+from hotset.workspace.tree import MOST_FILES, Tree
+
+FILES_READ = 10
+FILES_NAMED = 20
+MOST_PAGES = 12
+PAGES_A_FILE = 4
+LINE_CHARS = 1_500
+LONGEST_QUERY = 2_000
+_DEFINES = r"\b(?:def|class|fn|func|function|struct|enum|interface|trait|type|const|let|var) +"
+
+
+class Search:
+    def __init__(self, roots: Roots, tree: Tree, index: Index) -> None:
+        self._roots, self._tree, self._index = roots, tree, index
+        self._cached = lru_cache(4 * FILES_READ)(self._original)
+
+    def write(self, query: str, room: Room) -> None:
+        query, files = query[:LONGEST_QUERY], self._tree.files()
+        paths, waiting = self._index.search(query, files, FILES_NAMED)
+        if waiting:
+            room.add(f"[{waiting:,} files are not indexed yet; ask again to search them too]")
+        if len(files) >= MOST_FILES:
+            room.add(f"[only {MOST_FILES:,} files are searched; the user can narrow the --root]")
+        if not paths:
+            room.add("No file matches. Hidden and git-ignored files are not searched.")
+            return
+        originals = []
+        for path in paths[:FILES_READ]:
+            if files[path].st_size <= LARGEST_INDEXED:
+                stamped = stamp(files[path])
+                read = self._original if stamped == UNSETTLED else self._cached
+                originals.append(read(path, stamped))
+        excerpts = room.part(0.85)
+        shown = _excerpts(_ranked(originals, query), excerpts)
+        room.add(str(excerpts))
+        if others := [self._roots.show(path) for path in paths if path not in shown]:
+            room.add_list(["Other files that match:" if shown else "Files that match:", *others])
+
+    def _original(self, path: str, _stamp: int) -> Original:
+        try:
+            lines = self._roots.lines(path)[0]
+        except Unavailable:
+            lines = []
+        original = Original(path, self._roots.show(path), 0, "")
+        # The engine counts a very long line as several, which would shift the file's numbers.
+        original.lines = [
+            line + "\n" if len(line) <= LINE_CHARS else line[:LINE_CHARS] + " [… line cut]\n"
+            for line in lines
+        ]
+        return original
+
+
+def _ranked(originals: Sequence[Original], query: str) -> list[tuple[Original, Page]]:
+    """A page's place among pages counts with its file's among files. Exact names come first."""
+    names = "|".join(map(re.escape, identifiers(query)))
+    mention = re.compile(rf"\b(?:{names})\b")
+    definition = re.compile(rf"{_DEFINES}(?:{names})\b|^(?:{names}) *[:=]", re.MULTILINE)
+
+    def order(placed: tuple[int, tuple[Original, Page]]) -> tuple[bool, bool, int]:
+        place, (original, page) = placed
+        named = bool(names and mention.search(page.text))
+        defined = named and bool(definition.search(page.text))
+        return not defined, not named, place + 2 * originals.index(original)
+
+    # The index drops accents, and the pages still have theirs.
+    accented = [word for word in query.split() if not word.isascii()]
+    pages = best_pages(originals, " ".join(query_terms(query) + accented))
+    return [hit for _, hit in sorted(enumerate(pages), key=order)]
+
+
+def _excerpts(pages: Sequence[tuple[Original, Page]], room: Room) -> set[str]:
+    def block(original: Original, span: Span) -> str:
+        lines = [line.removesuffix("\n") for line in original.lines[slice(*span)]]
+        heading = f"[{original.label}: lines {spelled(span)} of {len(original.lines)}]"
+        return heading + numbered(lines, span[0])
+
+    chosen: dict[Original, list[Span]] = {}
+    trial, tried = room.part(1), 0
+    for original, page in pages:
+        if len(chosen.get(original, ())) < PAGES_A_FILE:
+            if trial.add(block(original, page.span)):
+                chosen.setdefault(original, []).append(page.span)
+            if (tried := tried + 1) == MOST_PAGES:
+                break
+    for original, spans in chosen.items():
+        for span in merge_spans(spans):
+            room.add(block(original, span))
+    return {original.ref for original in chosen}
