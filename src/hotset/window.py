@@ -107,7 +107,7 @@ class Window:
         given = decoded_arguments(arguments)
         if isinstance(given, str):
             given = {"ref": given}
-        return self._last().recall({**(given or {}), **named}).text
+        return self._last().recall({**(given or {}), **named}, alone=True).text
 
     def answer(self, response: Any) -> list[Json]:
         """Messages with the results of the response's recall calls; none if it made none."""

@@ -1,7 +1,6 @@
 """Shaping a result before it is first sent, which costs no cache and no thinking."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import accumulate, takewhile
 
 from hotset.core import stubs
 from hotset.core.history import Piece
@@ -9,9 +8,8 @@ from hotset.core.pins import is_unchanged_notice
 from hotset.core.policy import Source
 from hotset.core.records import Edit, State
 from hotset.core.render import View
-from hotset.core.text import Span, merge_spans
+from hotset.core.text import Span, ends
 
-HEAD_SHARE = 0.7
 PAGING_GAIN = 100
 SHORTEST_REPEAT = 300
 LONGEST_COMPARED = 200_000
@@ -19,17 +17,7 @@ PROBE_STRIDE = 4
 
 
 def paged(piece: Piece, tokens: int) -> Edit:
-    """Its opening and its end, where commands say what they ran and how it went."""
-    chars = tokens * len(piece.text) / piece.tokens
-    lines = piece.lines
-
-    def fitting(ordered: Iterator[str], room: float) -> int:
-        return sum(1 for _ in takewhile(lambda size: size <= room, accumulate(map(len, ordered))))
-
-    head = fitting(iter(lines), chars * HEAD_SHARE)
-    tail = fitting(reversed(lines), chars * (1 - HEAD_SHARE))
-    spans = merge_spans([(0, head), (len(lines) - tail, len(lines))])
-    shown = tuple(span for span in spans if span[0] < span[1])
+    shown = ends(piece.lines, tokens * len(piece.text) / piece.tokens)
     text = stubs.stub(piece, shown, (), fresh=True)
     return Edit(piece.ref, State.PAGES, "too large for the budget", text, shown)
 

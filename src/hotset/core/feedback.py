@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from hotset.core.history import REF, Piece, Voice
+from hotset.core.history import REF, Piece
 from hotset.core.policy import Source
 from hotset.core.records import Miss, State
 from hotset.core.render import View
@@ -58,11 +58,6 @@ def is_thrashing(misses: Sequence[Miss], step: int) -> bool:
 def promoted(misses: Sequence[Miss], views: Sequence[View]) -> dict[Piece, int]:
     """The newest copy of each thing that was missed, and how often it was."""
     counts = Counter(miss.subject for miss in misses)
-    newest = {
-        subject(piece, views): piece
-        for miss in misses
-        if miss.step < len(views)
-        for piece in views[miss.step].step.pieces
-        if piece.voice is Voice.RESULT
-    }
-    return {piece: counts[name] for name, piece in newest.items() if name in counts}
+    since = min((miss.step for miss in misses), default=len(views))
+    newest = {subject(p, views): p for view in views[since:] for p in view.step.results}
+    return {piece: counts[name] for name, piece in sorted(newest.items()) if name in counts}

@@ -87,13 +87,18 @@ class Piece:
     def files(self) -> tuple[str, ...]:
         return tuple(map(file_key, self.action.paths))
 
+    def slim(self) -> None:
+        """Give up what can be worked out again."""
+        self._pages = {}
+        for name in ("lines", "line_numbers", "whole"):
+            self.__dict__.pop(name, None)
+
     def pages(self, spans: Sequence[Span] | None = None) -> list[Page]:
         """Of the given spans, or of the whole text."""
         wanted = [(0, len(self.lines))] if spans is None else spans
-        self._pages = {
-            span: self._pages.get(span) or list(paginate(self.lines, span)) for span in wanted
-        }
-        return [page for pages in self._pages.values() for page in pages]
+        known = self._pages
+        self._pages = known = {s: known.get(s) or list(paginate(self.lines, s)) for s in wanted}
+        return [page for pages in known.values() for page in pages]
 
 
 class Point(NamedTuple):
@@ -232,6 +237,11 @@ class History:
     @property
     def tip(self) -> Point:
         return self._points[-1][-1]
+
+    def slim(self) -> None:
+        for step in self.steps:
+            for piece in step.pieces:
+                piece.slim()
 
     def points_backwards(self) -> Iterator[Point]:
         for points in reversed(self._points):

@@ -54,19 +54,17 @@ def loads(data: Bytes | str) -> Any:
         raise BadRequest(TOO_DEEP) from None
 
 
-def loads_shallow(data: Bytes | str) -> Any:
-    """Like `loads`, within the nesting limit that lets other code recurse safely."""
+def loads_shallow(data: Bytes | str, depth: int = 0) -> Any:
+    """Like `loads`, within a limit that lets other code recurse. `depth` levels enclose it."""
     value = loads(data)
     level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
+    for _ in range(MAX_DEPTH - depth + 1):
+        level = [nested for nested in level if isinstance(nested, dict | list)]
         if not level:
             return value
+        level = [
+            c for nested in level for c in (nested.values() if type(nested) is dict else nested)
+        ]
     raise BadRequest(TOO_DEEP)
 
 

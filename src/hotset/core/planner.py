@@ -71,7 +71,7 @@ class Planner:
         return self.terms.head + size_of(self.views[self.terms.floor :])
 
     def limit(self, size: int) -> int:
-        most = self.terms.budget * HEADROOM / self.record.ratio
+        most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
         return int(most - UNMEASURED_ERROR * max(min(size, most) - self.measured, 0))
 
     def plan(self, *, spoiled: bool = False, note: str = "") -> None:
@@ -190,7 +190,8 @@ class Planner:
             lasting = floor - unread - fresh
             record.crowded = head + lasting > limit * CROWDED and lasting > limit * (1 - CROWDED)
             record.surveyed = self.size
-        self._page_fresh(limit)
+        if not self.terms.reserve:
+            self._page_fresh(limit)
 
     def _page_fresh(self, limit: int) -> None:
         """The last resort. The model always gets enough of a new result to search the rest."""

@@ -14,7 +14,7 @@ from hotset.core.blocks import Answer
 from hotset.core.history import REF_PREFIX, Piece, Voice
 from hotset.core.jsonio import Json
 from hotset.core.policy import Source
-from hotset.core.text import first_number, paginate, split_lines
+from hotset.core.text import Page, first_number, paginate, split_lines
 from hotset.core.tokens import count_tokens
 
 DESCRIPTION = (
@@ -189,7 +189,7 @@ def _terms(text: str) -> list[str]:
     return [term.lower().removesuffix("s") for term in _TERM.findall(text)]
 
 
-def _ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
+def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Page]]:
     """BM25 over pages."""
     wanted = list(dict.fromkeys(filter(None, _terms(query[:2000]))))[:32]
     pages, total = [], 0
@@ -204,7 +204,11 @@ def _ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
     spread = Counter(term for _, _, found in pages for term in found)
     weight = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in spread.items()}
     pages.sort(key=lambda hit: -sum(weight[t] * n / (n + 1.2) for t, n in hit[2].items()))
-    for original, page, _ in pages[:QUERY_PAGES]:
+    return [(original, page) for original, page, _ in pages]
+
+
+def _ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
+    for original, page in best_pages(scope, query)[:QUERY_PAGES]:
         first = first_number(original.text)
         yield original, f"[lines {page.span[0] + first}-{page.span[1] + first - 1}]\n{page.text}"
 

@@ -105,16 +105,18 @@ def _after_last_reply(messages: Sequence[Message]) -> int:
     return max((n + 1 for n, m in enumerate(messages) if m.role is Role.ASSISTANT), default=0)
 
 
+def unthinking(messages: Sequence[Message], dialect: Dialect) -> list[Message]:
+    thoughts = ({b.slot: None for b in m.blocks if b.kind is Kind.THINKING} for m in messages)
+    revised = (dialect.revise(m, t) if t else m for m, t in zip(messages, thoughts, strict=True))
+    return [message for message in revised if message]
+
+
 def _with_detour(step: Step, detour: Detour, dialect: Dialect) -> Step:
     """The client's merged echo gives way to the rounds that really took place."""
     rounds = [dialect.parse(data) for data in detour.messages]
     if not step.thoughts:
         # The client has dropped its thinking, as it does to recover from an error.
-        unthinking = (
-            dialect.revise(m, {b.slot: None for b in m.blocks if b.kind is Kind.THINKING})
-            for m in rounds
-        )
-        rounds = [message for message in unthinking if message]
+        rounds = unthinking(rounds, dialect)
     heard = step.messages[_after_last_reply(step.messages) :]
     if detour.held:
         heard = dialect.join([*map(dialect.parse, detour.held), *heard])

@@ -66,12 +66,17 @@ class Rewriter:
         parts = [
             p for p in self.survey.weighed(self.terms.policy) if refs.get(p.piece.ref) != EVICT
         ]
+        # When more is pinned than fits, the same few must stay: by turns, every one would miss.
+        held = [piece for piece, misses in promoted.items() if misses >= PINNED_AT_MISSES]
+        rank = {piece: 3 + len(held) - index for index, piece in enumerate(held)}
         for part in parts:
-            # These yield only to the budget, and only after everything else has.
-            if misses := promoted.get(part.piece):
-                part.heat += 2 if misses >= PINNED_AT_MISSES else 1 / (1 + now - part.piece.step)
-            if now - part.piece.step < FRESH_STEPS:
+            age = now - part.piece.step
+            if part.piece in rank and part.page:
+                part.heat = rank[part.piece]
+            elif age < FRESH_STEPS:
                 part.heat += 1
+            elif part.piece in promoted:
+                part.heat += 1 / age
         return sorted(parts, key=lambda part: -part.heat)
 
     def for_user(self) -> Rewrite | None:

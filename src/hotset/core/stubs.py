@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hotset.core.history import Piece, Voice
 from hotset.core.pins import users_words
-from hotset.core.text import Span, shorten
+from hotset.core.text import Span, excerpt, shorten
 from hotset.core.tools import RECALL_TOOL
 
 INLINE_CHARS = 160
@@ -30,14 +30,7 @@ def stub(piece: Piece, shown: Sequence[Span], names: Sequence[str], *, fresh: bo
 
 
 def _remains(piece: Piece, shown: Sequence[Span], names: Sequence[str]) -> str:
-    parts, reached = [], 0
-    for start, end in [*shown, (len(piece.lines),) * 2] if shown else ():
-        if start > reached:
-            first = piece.first_line
-            parts.append(f"\n[… lines {reached + first}-{start + first - 1}]")
-        if end > start:
-            parts.append("\n" + "".join(piece.lines[start:end]).removesuffix("\n"))
-        reached = end
+    parts = [excerpt(piece.lines, shown, piece.first_line)] if shown else []
     if names:
         parts.append(f"\n[mentions: {' '.join(names)}]")
     return "".join(parts)

@@ -21,5 +21,7 @@ class Terms:
     binds: bool = False
     keep_thinking: bool = False
     """No rewrite may cost a thinking block, even to hold the budget."""
+    reserve: int = 0
+    """Tokens to leave free for the rounds of a recall."""
     floor: int = 0
     """The first step that the provider still reads."""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, takewhile
 
 from hotset.core.tokens import count_tokens
 
@@ -12,6 +13,7 @@ Span = tuple[int, int]
 
 LONGEST_LINE = 8_000
 PAGE_CHARS = 500
+HEAD_SHARE = 0.7
 
 _LINE = re.compile(rf"[^\n]{{1,{LONGEST_LINE}}}\n?|\n")
 _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
@@ -98,3 +100,28 @@ def merge_spans(spans: Iterable[Span]) -> list[Span]:
         else:
             merged.append((start, end))
     return merged
+
+
+def fitting(lines: Iterable[str], chars: float) -> int:
+    """How many of the first lines fit."""
+    return sum(1 for _ in takewhile(lambda size: size <= chars, accumulate(map(len, lines))))
+
+
+def ends(lines: Sequence[str], chars: float) -> tuple[Span, ...]:
+    """A text's opening and its end, where commands say what they ran and how it went."""
+    head = fitting(lines, chars * HEAD_SHARE)
+    tail = fitting(reversed(lines), chars * (1 - HEAD_SHARE))
+    spans = merge_spans([(0, head), (len(lines) - tail, len(lines))])
+    return tuple(span for span in spans if span[0] < span[1])
+
+
+def excerpt(lines: Sequence[str], shown: Sequence[Span], first: int = 1) -> str:
+    """The spans and a mark for each gap, each after a line break."""
+    parts, reached = [], 0
+    for start, end in [*shown, (len(lines),) * 2] if shown else ():
+        if start > reached:
+            parts.append(f"\n[… lines {reached + first}-{start + first - 1}]")
+        if end > start:
+            parts.append("\n" + "".join(lines[start:end]).removesuffix("\n"))
+        reached = end
+    return "".join(parts)

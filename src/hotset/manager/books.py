@@ -11,7 +11,7 @@ from hotset.core.pins import pinned
 from hotset.core.planner import THRASHING
 from hotset.core.policy import Source
 from hotset.core.prices import Usage
-from hotset.core.records import Detour, Outcome
+from hotset.core.records import Detour, Layout, Outcome
 from hotset.core.render import View
 from hotset.core.text import shorten
 from hotset.manager.caller import Caller
@@ -26,8 +26,16 @@ TITLE_CHARS = 80
 
 class Books:
     def __init__(
-        self, manager: Manager, placed: Placed, views: Sequence[View], reply: Sequence[Message] = ()
+        self,
+        manager: Manager,
+        placed: Placed,
+        views: Sequence[View],
+        reply: Sequence[Message] = (),
+        last: Layout | None = None,
     ):
+        """`placed` is what the first round sent, and `last` what the last one did."""
+        self.last = last or placed.layout
+        self.sequel: tuple[str, Outcome] | None = None
         self.manager, self.placed, self.views = manager, placed, views
         self.record = placed.layout.record
         self.conversation = manager.name(
@@ -52,7 +60,7 @@ class Books:
         if ratio and not PLAUSIBLE_RATIOS[0] <= ratio <= PLAUSIBLE_RATIOS[1]:
             ratio = None
         self.outcome = Outcome(link, self.manager.clock(), ratio, detour, archived=True)
-        self.placed.layout.outcomes[link] = self.outcome
+        self.last.outcomes[link] = self.outcome
         self._usages, self._recalls = usages, recalls
 
     def expected(self) -> Usage:
@@ -80,6 +88,7 @@ class Books:
         if rereads and rereads == len(self.views[-1].step.results) and not record.watched:
             # Without hotset the model would have had all of that, and this request would not exist.
             charge = replace(charge, tokens_without=0, cost_without=charge.cost_without and 0.0)
+        remade = self.last is not self.placed.layout
         first_send = before is not None or record.parent is None
         return replace(
             charge,
@@ -88,7 +97,7 @@ class Books:
             rewrite_cost=ledger.rewrite_cost(model, rounds[0], record, before),
             recalls=self._recalls,
             rereads=rereads,
-            thinking_dropped=record.shed * first_send,
+            thinking_dropped=record.shed * first_send + self.last.record.shed * remade,
             estimated=int(record.watched or None in self._usages),
             thrashing=int(THRASHING in record.warnings),
         )
@@ -100,23 +109,27 @@ class Books:
         return sum(piece.action.source is not Source.RECALL for piece, _ in missed)
 
     def save(self) -> None:
+        self.charge = self._charged() if self.outcome else None
+        if self.charge and self.manager.on_charge:
+            self.manager.on_charge(self.charge)
         if not self.manager.journal.attempt(self._write) and self.outcome:
             unarchived = Outcome(
                 self.outcome.link, self.outcome.at, self.outcome.ratio, self.outcome.detour
             )
-            self.placed.layout.outcomes[unarchived.link] = unarchived
+            self.last.outcomes[unarchived.link] = unarchived
 
     def _write(self) -> bool:
         store, record, placed = self.manager.store, self.record, self.placed
         steps = [view.step for view in self.views[record.archived :]]
         pins = pinned(steps, placed.terms.pins)
         pieces = [(piece, pins.get(piece)) for step in steps for piece in step.pieces]
-        self.charge = self._charged() if self.outcome else None
         with store.transaction(write=True) as sql:
             if not record.side:
                 store.save_blocks(sql, self.conversation, record, pieces)
             if self.outcome and self.charge:
-                store.save_outcome(sql, self.conversation, record.key, self.outcome)
+                store.save_outcome(sql, self.conversation, self.last.record.key, self.outcome)
+                if self.sequel:
+                    store.save_outcome(sql, self.conversation, *self.sequel)
                 steps_seen = 0 if record.side else record.step + 1
                 about = _about(self.charge, placed.request, placed.caller, steps_seen)
                 store.save_charge(sql, self.charge, about)
@@ -127,6 +140,8 @@ def save_unmanaged(manager: Manager, request: Request, caller: Caller, usage: Us
     name = manager.name(caller.session or "passed-through")
     charge = ledger.charge(name, manager.clock(), storable(request.model), [usage or Usage()], None)
     charge = replace(charge, unmanaged=1, estimated=int(usage is None))
+    if manager.on_charge:
+        manager.on_charge(charge)
 
     def write() -> None:
         with manager.store.transaction(write=True) as sql:

@@ -9,6 +9,8 @@ from hotset.errors import BadRequest
 from hotset.store.sql import storable
 
 LONGEST_NAME = 200
+COMPACTION_HEADER = "x-hotset-compaction"
+_ASIDES = ("compaction", "auxiliary", "prewarm")
 _SESSION_HEADERS = {
     "x-hotset-conversation": "",
     "x-claude-code-session-id": "claude",
@@ -26,6 +28,10 @@ class Caller:
     """`claude`, `codex` or `opencode`, each of which compacts its own history; or empty."""
     sets_headers: bool = False
     """Headers that a turn asks for will be sent."""
+    aside: bool = False
+    """It asks for a summary, a suggestion or a warm cache, and is no turn of the conversation."""
+    may_compact: bool = True
+    """With its compaction switched off, a client that is told of a full window just stops."""
 
     @classmethod
     def of(cls, headers: Mapping[str, str], options: Json) -> "Caller":
@@ -34,16 +40,31 @@ class Caller:
         if session and (agent := headers.get("x-claude-code-agent-id")):
             session = f"{session}/{agent}"
         client = next((c for name, c in _SESSION_HEADERS.items() if c and name in headers), "")
-        return cls(storable(session[:LONGEST_NAME]) if session else None, client, sets_headers=True)
+        return cls(
+            storable(session[:LONGEST_NAME]) if session else None,
+            client,
+            sets_headers=True,
+            aside=_kind_of(headers) in _ASIDES,
+            may_compact=headers.get(COMPACTION_HEADER, "").lower() != "off",
+        )
+
+
+def _kind_of(headers: Mapping[str, str]) -> str | None:
+    codex = _field(headers.get("x-codex-turn-metadata"), "request_kind")
+    return codex or headers.get("x-claude-code-request-class")
 
 
 def _session_in(metadata: object) -> str | None:
     """Claude Code also names its session in a JSON string, which outlives a gateway's headers."""
-    user = metadata.get("user_id") if isinstance(metadata, dict) else None
-    if not (isinstance(user, str) and user.startswith("{")):
+    return _field(metadata.get("user_id") if isinstance(metadata, dict) else None, "session_id")
+
+
+def _field(encoded: object, name: str) -> str | None:
+    """Of an object that a client has written into a string."""
+    if not (isinstance(encoded, str) and encoded.startswith("{")):
         return None
     try:
-        session = jsonio.loads(user).get("session_id")
+        value = jsonio.loads(encoded).get(name)
     except BadRequest:
         return None
-    return session if isinstance(session, str) else None
+    return value if isinstance(value, str) else None

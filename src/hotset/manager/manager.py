@@ -4,22 +4,24 @@ import logging
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hotset import policies
 from hotset.core import compaction
 from hotset.core.blocks import digest
 from hotset.core.history import Voice, reply_link
+from hotset.core.ledger import Charge
 from hotset.core.models import model_named
 from hotset.core.pins import Pins
 from hotset.core.planner import Planner
 from hotset.core.policy import Policy
-from hotset.core.records import Layout, Record
+from hotset.core.records import Layout, Outcome, Record
 from hotset.core.terms import Terms
 from hotset.manager.caller import Caller
 from hotset.manager.journal import Journal
 from hotset.settings import Settings
 from hotset.store import Store
+from hotset.store.sql import storable
 from hotset.wire.base import Request
 from hotset.wire.reader import Reader
 
@@ -46,6 +48,8 @@ class Manager:
     policy: Policy | None = None
     """In place of the one that the settings name."""
     reader: Reader = field(default_factory=Reader)
+    on_charge: Callable[[Charge], None] | None = None
+    """Told of each row of the ledger that this process makes, even with the store down."""
 
     def __post_init__(self) -> None:
         self.journal = Journal(self.store, self.clock)
@@ -59,8 +63,13 @@ class Manager:
         offer: bool,
         dry: bool = False,
         spoiled: bool = False,
+        reserve: int = 0,
     ) -> Placed:
-        """With `offer` the recall tool goes out with it. With `dry` nothing is saved."""
+        """With `offer` the recall tool goes out with it. With `dry` nothing is saved.
+
+        A request is planned a second time if the provider found its thinking `spoiled`, or to
+        `reserve` tokens for what it recalled.
+        """
         history, journal = request.history, self.journal
         conversation = self.name(caller.session or history.name())
         parent = journal.latest_on(history, conversation, named=bool(caller.session))
@@ -68,18 +77,17 @@ class Manager:
             parent = None
         before = parent.record if parent else None
         terms = self._terms(request, conversation, offer, spoiled or bool(before and before.binds))
+        terms, again = replace(terms, reserve=reserve) if reserve else terms, spoiled or reserve
         tip, fingerprint = history.tip, self._fingerprint(terms, conversation)
         same_place = before and (before.anchor, before.variant) == (tip.anchor, tip.variant)
-        if parent and same_place and parent.record.terms == fingerprint and not spoiled:
+        if parent and same_place and parent.record.terms == fingerprint and not again:
             return Placed(request, caller, terms, parent, None)
 
         outcome = None
         if parent:
             echoed = history.steps[parent.record.step + 1 :][:1]
             outcome = journal.outcome(parent, reply_link(echoed[0].messages) if echoed else None)
-        key = digest(
-            before.key if before else "", tip.anchor, tip.variant, fingerprint, str(spoiled)
-        )
+        key = digest(before.key if before else "", tip.anchor, tip.variant, fingerprint, str(again))
 
         def planner() -> Planner:
             record = Record(
@@ -110,6 +118,15 @@ class Manager:
         return Placed(
             request, caller, terms, layout if dry else journal.seal(layout, parent), before
         )
+
+    def resumed(self, request: Request) -> bytes | None:
+        """For a request that hotset cannot manage, but that follows a reply which recalled."""
+
+        def known(reply_id: str) -> Outcome | None:
+            found = self.journal.attempt(lambda: self.store.outcomes(storable(reply_id)))
+            return found[0] if found else None
+
+        return request.format.resumed(request, known)
 
     def name(self, conversation: str) -> str:
         """What was only watched is kept apart, so that it is never taken for what was sent."""

@@ -9,10 +9,11 @@ from hotset.core import compaction, recall
 from hotset.core.blocks import Answer, Block, Kind, Message
 from hotset.core.history import Piece, Voice, reply_link
 from hotset.core.jsonio import Json
+from hotset.core.planner import HEADROOM, UNMEASURED_ERROR
 from hotset.core.policy import Source
 from hotset.core.recall import Original
 from hotset.core.records import Detour
-from hotset.core.render import View, render, views_of
+from hotset.core.render import View, render, unthinking, views_of
 from hotset.core.tokens import count_tokens
 from hotset.core.tools import RECALL_TOOL
 from hotset.manager.books import Books
@@ -25,7 +26,8 @@ log = logging.getLogger("hotset")
 
 RECALL_ROUNDS = 4
 """After these the model is told to stop, then it is denied tools, and then the reply is ended."""
-LEAST_RECALL_TOKENS = 6_000
+RECALL_SHARE = 0.7
+FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
 SPOILED = b"bound to a different conversation"
 
 
@@ -50,6 +52,8 @@ class Turn:
         )
         self.offer = self.format.has_tools(request) if offer is None else offer
         self.placed: Placed = manager.place(request, caller, offer=self.offer, dry=dry)
+        self._first = self.placed
+        """As it was for the first round. A recall may need room made for it."""
         self.replies: list[Json] = []
         self.recalls = 0
         self._rounds: list[Message] = []
@@ -57,7 +61,7 @@ class Turn:
         self._held: list[Message] = []
         self._recalled_tokens = 0
         self._drop_spoiled = caller.sets_headers
-        self._recovered = False
+        self._recovered = self._rewritten = False
 
     @cached_property
     def views(self) -> list[View]:
@@ -72,7 +76,9 @@ class Turn:
     def body(self) -> bytes:
         record, prompt = self.placed.layout.record, render(self.views)
         messages = prompt.messages + self._rounds
-        marks = [len(messages) - 1] if self._rounds else [prompt.ends[n] for n in record.marks]
+        marks = [prompt.ends[n] for n in record.marks]
+        if self._rounds:
+            marks = [*marks[:1] * self._rewritten, len(messages) - 1]
         outgoing = Outgoing(
             messages,
             offer_recall=self.offer,
@@ -88,12 +94,9 @@ class Turn:
         if SPOILED in error and self.format.signs_thinking and not self._recovered:
             log.warning("The provider refused earlier thinking after an edit; retrying without it.")
             self._recovered = True
-            self.placed = self.manager.place(
-                self.request, self.caller, offer=self.offer, spoiled=True
-            )
-            self.__dict__.pop("views", None)
+            self._plan_again(spoiled=True)
+            self._first = self._first if self.replies else self.placed
             self._drop_spoiled &= self.placed.terms.model.binds_thinking
-            self._rounds = [m for message in self._rounds if (m := self._unthinking(message))]
             return True
         if self.betas and (BINDING_BETA.encode() in error or b"block_binding" in error):
             # Not every gateway knows the setting. What hotset spoils, it has left out anyway.
@@ -101,9 +104,14 @@ class Turn:
             return True
         return False
 
-    def _unthinking(self, message: Message) -> Message | None:
-        thoughts = dict.fromkeys(b.slot for b in message.blocks if b.kind is Kind.THINKING)
-        return self.format.revise(message, thoughts) if thoughts else message
+    def _plan_again(self, *, spoiled: bool = False, reserve: int = 0) -> None:
+        self.placed = self.manager.place(
+            self.request, self.caller, offer=self.offer, spoiled=spoiled, reserve=reserve
+        )
+        self.__dict__.pop("views", None)
+        self._rewritten = bool(self.placed.layout.record.cause)
+        if spoiled or (self._rewritten and self.placed.terms.binds):
+            self._rounds = unthinking(self._rounds, self.format)
 
     def take(self, reply: Json) -> bool:
         """True if the reply only recalled, and the provider is to be asked again."""
@@ -122,6 +130,10 @@ class Turn:
             self._held = answers
             return False
         self._rounds += answers
+        record, added = self.placed.layout.record, sum(message.tokens for message in self._rounds)
+        reserve = round(added * (1 + 2 * UNMEASURED_ERROR))
+        if (record.size + reserve) * record.ratio > record.budget * HEADROOM:
+            self._plan_again(reserve=reserve)
         return True
 
     def observe(self, reply: Json) -> None:
@@ -130,23 +142,33 @@ class Turn:
         self._rounds = [self.format.parse(data) for data in self.format.echo(reply, self.request)]
 
     def _answer(self, call: Block) -> Answer:
-        exhausted = len(self.replies) > RECALL_ROUNDS or self._recall_room() <= 0
-        return Answer(recall.EXHAUSTED) if exhausted else self.recall(call.arguments)
+        spent = self._recalled_tokens and self._recall_room() < LEAST_RECALL_TOKENS
+        if spent or len(self.replies) > RECALL_ROUNDS:
+            return Answer(recall.EXHAUSTED)
+        return self.recall(call.arguments)
 
     def _recall_room(self) -> int:
-        """Recalls may pass the budget until the next request, but never the model's window."""
-        record, window = self.placed.layout.record, self.placed.terms.model.window
-        room = max(record.budget, 2 * LEAST_RECALL_TOKENS) / record.ratio
-        if window:
-            room = min(room, max(window * 0.85 / record.ratio - record.size, 500))
-        return int(room) - self._recalled_tokens
-
-    def recall(self, arguments: Any) -> Answer:
+        """What older results could be made to give up, less what has been recalled already."""
         record = self.placed.layout.record
-        most = max(int(record.budget / record.ratio / 2), LEAST_RECALL_TOKENS)
+        taken = record.head + self.views[0].tokens + self.views[-1].tokens * (record.step > 0)
+        return int(record.budget / record.ratio * RECALL_SHARE) - taken - self._recalled_tokens
+
+    def recall(self, arguments: Any, *, alone: bool = False) -> Answer:
+        """One that is asked `alone` shares the room with no earlier one."""
+        self._recalled_tokens *= not alone
+        record = self.placed.layout.record
+        half = int(record.budget / record.ratio / 2)
+        tokens = min(self._recall_room(), half)
+        if not self._recalled_tokens:
+            # Getting one text back whole matters more than one request over a tiny budget.
+            tokens = max(tokens, FIRST_RECALL_TOKENS)
         pieces = [piece for view in self.views for piece in view.step.pieces]
-        tokens = max(min(most, self._recall_room()), 500)
-        answer = recall.recall(arguments, pieces, tokens, lambda ref: self._archived(ref, pieces))
+        answer = recall.recall(
+            arguments,
+            pieces,
+            max(tokens, LEAST_RECALL_TOKENS),
+            lambda ref: self._archived(ref, pieces),
+        )
         self._recalled_tokens += count_tokens(answer.text)
         return answer
 
@@ -195,13 +217,15 @@ class Turn:
             detour = Detour([m.data for m in rounds], [m.data for m in held])
         served = any(b.kind is Kind.OTHER for message in rounds for b in message.blocks)
         usages = [self.format.usage(reply) for reply in self.replies]
-        books = Books(self.manager, self.placed, self.views, shown)
+        books = Books(self.manager, self._first, self.views, shown, self.placed.layout)
         books.enter(reply_link(shown), detour, usages, self.recalls, measured=not served)
+        if self.recalls:
+            books.sequel = self.format.sequel(self.request, self.replies, [m.data for m in held])
         return books
 
     def abandoned(self) -> Books:
         """The client got no reply, but the rounds that did finish were paid for."""
-        books = Books(self.manager, self.placed, self.views)
+        books = Books(self.manager, self._first, self.views)
         usages = [self.format.usage(reply) for reply in self.replies]
         books.enter("", None, usages, self.recalls, measured=False)
         return books

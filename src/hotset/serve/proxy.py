@@ -10,9 +10,10 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from hotset.core.jsonio import Json
-from hotset.errors import BadRequest
+from hotset.errors import BadRequest, ForeignStore
 from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import save_unmanaged
+from hotset.manager.manager import log_fault
 from hotset.serve import dashboard
 from hotset.serve.guard import Guard
 from hotset.serve.relay import (
@@ -96,10 +97,15 @@ class Proxy:
             return await self._manage(request, format, counting=bool(counted))
         except BadRequest as error:
             return error_response(format, 400, str(error))
+        except ForeignStore as error:
+            return error_response(format, 503, str(error))
         except web.HTTPRequestEntityTooLarge:
             return error_response(format, 413, f"the body is larger than {LARGEST_BODY >> 20} MB")
         except (web.RequestPayloadError, HttpProcessingError):
             return error_response(format, 400, "the body does not match its Content-Encoding")
+        except MALFORMED as error:
+            log_fault("A request could not be prepared", error)
+            return error_response(format, 500, "an internal fault; the proxy's log says where")
 
     async def _manage(
         self, request: web.Request, format: Format, counting: bool
@@ -123,6 +129,8 @@ class Proxy:
         if counting:
             return await self._forward(request, body)
 
+        resumed = await work(lambda: manager.resumed(parsed))
+
         async def overheard(reply: Json) -> None:
             if turn:
                 turn.observe(reply)
@@ -130,7 +138,7 @@ class Proxy:
             else:
                 await work(lambda: save_unmanaged(manager, parsed, caller, format.usage(reply)))
 
-        return await self._forward(request, body, listener=(parsed, overheard))
+        return await self._forward(request, resumed or body, listener=(parsed, overheard))
 
     async def _forward(
         self,

@@ -22,6 +22,7 @@ from hotset.serve import dashboard
 from hotset.serve.guard import Guard
 from hotset.serve.proxy import Proxy
 from hotset.serve.sweeper import sweeper
+from hotset.serve.upstream import ROUTES, Routes
 from hotset.settings import Settings
 from hotset.store import Store, open_store
 
@@ -30,7 +31,7 @@ DRAIN_SECONDS = 30
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, *, simulated: bool = False
+    settings: Settings, *, simulated: bool = False, routes: Routes | None = None
 ) -> AsyncIterator[tuple[str, Manager]]:
     """Yields the proxy's URL once it is listening.
 
@@ -39,6 +40,7 @@ async def serving(
     manager = Manager(dashboard.with_key(settings), open_store(settings.store))
     app = Proxy(manager).application()
     app[dashboard.SIMULATED] = simulated
+    app[ROUTES] = routes or Routes()
     try:
         manager.journal.attempt(lambda: manager.store.steering(""))
         _warm_up()

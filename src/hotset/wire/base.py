@@ -1,7 +1,7 @@
 """What the three APIs have in common. Each one's module says only how it differs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
@@ -12,6 +12,7 @@ from hotset.core.history import History
 from hotset.core.jsonio import Bytes, Json
 from hotset.core.models import Caching
 from hotset.core.prices import Usage
+from hotset.core.records import Outcome
 from hotset.core.tokens import count_tokens
 from hotset.core.tools import RECALL_TOOL, arguments_text
 from hotset.errors import BadRequest
@@ -236,6 +237,16 @@ class Format(ABC):
         """It asks the client for something other than a function's result."""
         return False
 
+    def sequel(
+        self, request: "Request", replies: Sequence[Json], held: list[Json]
+    ) -> tuple[str, Outcome] | None:
+        """If the provider keeps the history: the id that the client knows, and what it means."""
+        return None
+
+    def resumed(self, request: "Request", known: Callable[[str], Outcome | None]) -> bytes | None:
+        """A body for a request that goes on from such a reply, if its own will not do."""
+        return None
+
     def as_declared(self, reply: Json) -> Json:
         """The reply without any mention of the tool that hotset added."""
         return reply
@@ -247,9 +258,9 @@ class Format(ABC):
 
 @lru_cache(maxsize=64)
 def _head(format: Format, raw_tools: bytes, raw_system: bytes) -> Head:
-    listed = expect(jsonio.loads_shallow(raw_tools) or [], list, "`tools`")
+    listed = expect(jsonio.loads_shallow(raw_tools, 1) or [], list, "`tools`")
     tools = [expect(tool, dict, "a tool") for tool in listed]
-    system = parts_of(jsonio.loads_shallow(raw_system), "text")
+    system = parts_of(jsonio.loads_shallow(raw_system, 1), "text")
     loaded = [tool for tool in (*tools, format.recall_tool) if not tool.get("defer_loading")]
     tokens = count_tokens(jsonio.dumps(loaded).decode()) if tools else 0
     named = (tool["function"] if isinstance(tool.get("function"), dict) else tool for tool in tools)

@@ -15,14 +15,38 @@ from hotset.wire.base import Format, Request, expect
 
 MOST_MESSAGES = 100_000
 REMEMBERED_BYTES = 48 * 2**20
+ANALYSED_BYTES = 4 * 2**20
+"""A text's lines, pages and names take ten times its room, so only the latest keep theirs."""
 MESSAGE_BYTES = 400
 """Counted for each message beside its text, since parsed it takes room however short it is."""
 
 
+class _Recent:
+    """Histories, up to a size. The newest stays whatever its own."""
+
+    def __init__(self, limit: int):
+        self.limit, self.size = limit, 0
+        self.histories: OrderedDict[int, tuple[History, int]] = OrderedDict()
+
+    def forget(self, key: int) -> None:
+        self.size -= self.histories.pop(key, (None, 0))[1]
+
+    def add(self, key: int, history: History, size: int) -> list[History]:
+        """Returns those that had to leave."""
+        self.forget(key)
+        self.histories[key] = (history, size)
+        self.size += size
+        left = []
+        while self.size > self.limit and len(self.histories) > 1:
+            oldest = next(iter(self.histories))
+            left.append(self.histories[oldest][0])
+            self.forget(oldest)
+        return left
+
+
 class Reader:
     def __init__(self) -> None:
-        self._histories: OrderedDict[int, tuple[History, int]] = OrderedDict()
-        self._size = 0
+        self._parsed, self._analysed = _Recent(REMEMBERED_BYTES), _Recent(ANALYSED_BYTES)
         self._lock = Lock()
 
     def read(self, body: bytes, format: Format) -> Request:
@@ -32,7 +56,7 @@ class Reader:
             raise BadRequest(f"a request may have at most {MOST_MESSAGES:,} messages")
         large = (format.messages_field, format.system_field, "tools")
         options = {
-            key: jsonio.loads_shallow(raw) for key, raw in fields.items() if key not in large
+            key: jsonio.loads_shallow(raw, 1) for key, raw in fields.items() if key not in large
         }
         expect(options.get("model", ""), str, "`model`")
         history = self._history(raws, format, len(body) + MESSAGE_BYTES * len(raws))
@@ -41,8 +65,9 @@ class Reader:
     def _history(self, raws: Sequence[Bytes], format: Format, size: int) -> History:
         keys = _keys(raws, format)
         with self._lock:
-            found = next((key for key in reversed(keys) if key in self._histories), None)
-            earlier = None if found is None else self._histories[found][0]
+            parsed = self._parsed.histories
+            found = next((key for key in reversed(keys) if key in parsed), None)
+            earlier = None if found is None else parsed[found][0]
         known = earlier.messages if earlier else []
         matches = [bytes(raw) == old.source for raw, old in zip(raws, known, strict=False)]
         same = matches.index(False) if False in matches else len(matches)
@@ -53,16 +78,13 @@ class Reader:
         history = History(messages, earlier, same)
         with self._lock:
             if found is not None and same >= len(known) - 2:
-                self._forget(found)
-            self._forget(keys[-1])
-            self._histories[keys[-1]] = (history, size)
-            self._size += size
-            while self._size > REMEMBERED_BYTES and len(self._histories) > 1:
-                self._forget(next(iter(self._histories)))
+                self._parsed.forget(found)
+                self._analysed.forget(found)
+            self._parsed.add(keys[-1], history, size)
+            idle = self._analysed.add(keys[-1], history, size)
+        for other in idle:
+            other.slim()
         return history
-
-    def _forget(self, key: int) -> None:
-        self._size -= self._histories.pop(key, (None, 0))[1]
 
 
 def _keys(raws: Sequence[Bytes], format: Format) -> list[int]:
@@ -80,7 +102,7 @@ def _keys(raws: Sequence[Bytes], format: Format) -> list[int]:
 
 def _parse(raw: Bytes, index: int, format: Format) -> Message:
     try:
-        message = format.parse(expect(jsonio.loads_shallow(raw), dict, "a message"))
+        message = format.parse(expect(jsonio.loads_shallow(raw, 2), dict, "a message"))
     except BadRequest as error:
         raise BadRequest(f"{format.messages_field}.{index}: {error}") from None
     message.source = bytes(raw)

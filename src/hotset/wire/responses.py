@@ -1,12 +1,13 @@
 """OpenAI's Responses API. Each input item is one message to the engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hotset.core import jsonio
 from hotset.core.blocks import Answer, Block, Kind, Message, Role
 from hotset.core.jsonio import Bytes, Json
 from hotset.core.recall import DESCRIPTION, SCHEMA
+from hotset.core.records import Detour, Outcome
 from hotset.core.tools import RECALL_TOOL, arguments_text
 from hotset.wire.base import (
     GAVE_UP,
@@ -28,6 +29,7 @@ TOOLS_ITEM_WITHIN = 4
 _CLIENT_RUN = frozenset(
     {"computer_call", "local_shell_call", "shell_call", "apply_patch_call", "mcp_approval_request"}
 )
+_CLIENT_SAID = ("compaction_trigger", "configuration_update")
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
 
 
@@ -85,7 +87,7 @@ class Responses(OpenAIFormat):
                 block = plain_block(data, 0)
                 # Another kind of result must stay beside its call, so its step cannot fold.
                 block.fixed = kind.endswith(("_output", "_response"))
-                if block.fixed or "role" in data or kind == "compaction_trigger":
+                if block.fixed or "role" in data or kind in _CLIENT_SAID:
                     return Message(Role.USER, [block], data)
         return Message(Role.ASSISTANT, [block], data)
 
@@ -167,6 +169,24 @@ class Responses(OpenAIFormat):
             item.get("type") in _CLIENT_RUN or item.get("execution") == "client"
             for item in reply["output"]
         )
+
+    def sequel(
+        self, request: Request, replies: Sequence[Json], held: list[Json]
+    ) -> tuple[str, Outcome] | None:
+        """A stream must keep its first id, but only the last response holds every round."""
+        if request.options.get("store") is False:
+            return None
+        known = replies[0 if request.stream else -1]
+        return str(known.get("id")), Outcome(str(replies[-1].get("id")), 0, detour=Detour([], held))
+
+    def resumed(self, request: Request, known: Callable[[str], Outcome | None]) -> bytes | None:
+        previous = request.options.get("previous_response_id")
+        sequel = known(previous) if isinstance(previous, str) else None
+        if not (sequel and sequel.detour):
+            return None
+        fields = request.fields | {"previous_response_id": jsonio.dumps(sequel.link)}
+        held = [self.parse(data) for data in sequel.detour.held]
+        return self._assemble(fields, [*held, *request.history.messages])
 
     def as_declared(self, reply: Json) -> Json:
         return without_recall_tool(reply)

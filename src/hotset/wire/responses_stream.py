@@ -19,9 +19,30 @@ def without_recall_tool(response: Json) -> Json:
     return response | {"tools": [tool for tool in tools if tool.get("name") != RECALL_TOOL]}
 
 
+def _spoken(item: Json, index: int) -> list[Json]:
+    """The events of an item that the provider never streamed."""
+    at: Json = {"output_index": index, "sequence_number": 0}
+    parts = item.get("content") if item.get("type") == "message" else None
+    events: list[tuple[str, Json]] = [
+        ("output_item.added", {"item": item | {"content": []} if parts else item})
+    ]
+    for number, part in enumerate(parts or ()):
+        where, text = {"item_id": item.get("id"), "content_index": number}, part.get("text", "")
+        events += [
+            ("content_part.added", where | {"part": part | {"text": ""}}),
+            ("output_text.delta", where | {"delta": text, "logprobs": []}),
+            ("output_text.done", where | {"text": text, "logprobs": []}),
+            ("content_part.done", where | {"part": part}),
+        ]
+    events.append(("output_item.done", {"item": item}))
+    return [{"type": f"response.{name}"} | at | fields for name, fields in events]
+
+
 @dataclass
 class ResponsesSplicer(Splicer):
     shown: int = 0
+    id: str | None = None
+    """The first round's. The SDK refuses a stream whose id changes."""
     sequence: int | None = None
     indexes: dict[int, int | None] = field(default_factory=dict)
     items: list[Json] = field(default_factory=list)
@@ -37,12 +58,13 @@ class ResponsesSplicer(Splicer):
             case "response.created" | "response.in_progress" | "response.queued":
                 if self.rounds > 1:
                     return b""
-                changes = {"response": without_recall_tool(data.get("response") or {})}
+                changes = {"response": self._shown(data.get("response") or {})}
             case "response.completed" | "response.incomplete":
                 self.held.append(event)
                 return b""
             case "response.failed" | "error":
                 self.failed = True
+                changes = {"response": self._shown(data["response"])} if "response" in data else {}
             case "response.output_item.done":
                 self.items.append(data["item"])
         index, item = data.get("output_index"), data.get("item") or {}
@@ -59,6 +81,10 @@ class ResponsesSplicer(Splicer):
         elif data.get("type") == "response.output_item.done":
             self.shown += 1
         return self._numbered(data | changes) if changes else self._numbered(data, event.raw)
+
+    def _shown(self, response: Json) -> Json:
+        self.id = self.id or response.get("id")
+        return without_recall_tool(response) | ({"id": self.id} if self.id else {})
 
     def _numbered(self, data: Json, raw: bytes | None = None) -> bytes:
         number = data.get("sequence_number")
@@ -80,11 +106,8 @@ class ResponsesSplicer(Splicer):
         events: list[Json] = []
         for index, item in enumerate(merged["output"] if merged else ()):
             if index >= self.shown:
-                at = {"output_index": index, "item": item, "sequence_number": 0}
-                events += [
-                    {"type": f"response.output_item.{edge}"} | at for edge in ("added", "done")
-                ]
-        events.append(last | {"response": without_recall_tool(merged or last["response"])})
+                events += _spoken(item, index)
+        events.append(last | {"response": self._shown(merged or last["response"])})
         return b"".join(map(self._numbered, events))
 
     def error(self, error: Json) -> bytes:

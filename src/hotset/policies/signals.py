@@ -1,0 +1,252 @@
+"""What can be known of a page or a name that bears on whether it will be wanted again.
+
+A signal is a few facts, each a short label with few possible values. The reuse model has one
+weight for each value, so a signal is switched off by leaving its facts out.
+"""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from math import log
+
+from hotset.core.history import Piece, Voice
+from hotset.core.policy import Source
+from hotset.core.survey import LONGEST_READ, Part, Survey
+from hotset.core.text import Page, words
+
+Facts = tuple[object, ...]
+
+_STEPS = (1, 2, 4, 7, 12, 20, 35, 60, 120)
+_COUNTS = (0, 1, 2, 4, 8, 16)
+_SHARES = (0, 0.1, 0.3, 0.6, 0.95)
+_SCORES = (0, 0.15, 0.4, 0.8, 1.5, 3, 6)
+_TOKENS = (30, 60, 120, 200, 400, 1000, 3000, 8000)
+_DEFINES = re.compile(
+    r"\b(?:def|class|func|function|fn|type|interface|struct|enum|const|export)\s+"
+    r"(?:\([^)\n]*\) )?(\w+)"
+)
+_FILE_KINDS = {
+    **dict.fromkeys(("md", "txt", "rst", "mdx"), "prose"),
+    **dict.fromkeys(("json", "yaml", "yml", "toml", "lock", "jsonl", "log", "csv"), "data"),
+}
+
+PIECE_FACTS = (
+    ("kind", "kind"),
+    ("kind", "size"),
+    ("kind", "file type"),
+    ("use", "age"),
+    ("use", "kind and age"),
+    ("use", "file touched"),
+    ("use", "file edited"),
+    ("use", "file's popularity"),
+    ("use", "read again"),
+    ("task", "turns since"),
+    ("task", "file named"),
+    ("task", "phase"),
+    ("sleepers", "opening"),
+)
+PAGE_FACTS = (
+    ("kind", "tokens"),
+    ("kind", "place"),
+    ("kind", "defines"),
+    ("kind", "lines"),
+    ("use", "quoted"),
+    ("use", "neighbour quoted"),
+    ("use", "seen again"),
+    ("use", "copies"),
+    ("dependencies", "names in use"),
+    ("dependencies", "names just seen"),
+    ("dependencies", "definition in use"),
+    ("relevance", "words of the request"),
+    ("relevance", "words of the replies"),
+)
+NAME_FACTS = (
+    ("kind", "shape"),
+    ("kind", "seen in"),
+    ("use", "written"),
+    ("use", "last written"),
+    ("use", "seen"),
+    ("use", "last seen"),
+    ("use", "file touched"),
+    ("use", "file edited"),
+    ("dependencies", "defined"),
+    ("task", "phase"),
+)
+
+
+def _band(value: float, edges: Sequence[float]) -> int:
+    return bisect_left(edges, value)
+
+
+@lru_cache(maxsize=8192)
+def _page_traits(text: str) -> tuple[frozenset[str], frozenset[str]]:
+    return frozenset(_DEFINES.findall(text)), frozenset(words(text.lower()))
+
+
+@lru_cache(maxsize=16384)
+def _shape(name: str) -> str:
+    digits = sum(map(str.isdigit, name))
+    style = "id" if digits > 3 else "numbered" if digits else "snake" if "_" in name else "camel"
+    return f"{style} {name[0].isupper():d} {_band(len(name), (5, 8, 12, 18, 28))}"
+
+
+class Signals:
+    def __init__(self, survey: Survey):
+        self.survey, self.now, self.activity = survey, survey.now, survey.activity
+        self.sightings: dict[str, list[Piece]] = defaultdict(list)
+        self.last_shown: dict[str, int] = {}
+        self.copies = Counter[str]()
+        self.last_read: dict[str, int] = {}
+        self.defined: set[str] = set()
+        pieces = [piece for view in survey.views for piece in view.step.pieces]
+        for piece in pieces:
+            if piece.voice is not Voice.SYSTEM and len(piece.text) <= LONGEST_READ:
+                self._see(piece)
+        typed = [piece for piece in pieces if piece.voice is Voice.USER]
+        self.request = self._words(typed[-2:])
+        self.replies = self._words([p for p in pieces if p.voice is Voice.REPLY][-4:])
+        edits = sum(
+            p.action.source is Source.EDIT for v in survey.views[-12:] for p in v.step.results
+        )
+        self.phase = f"{_band(edits, (0, 2, 5))} {self._ago(self.activity.turns) <= 1:d}"
+        self.spread = Counter[str]()
+        self.page_count = 1
+        for pages in survey.pages.values():
+            for page in pages:
+                self.spread.update(_page_traits(page.text)[1] & (self.request | self.replies))
+                self.page_count += 1
+        self.in_use = {
+            name: 4 / (4 + self.now - steps[-1]) / len(self.sightings[name] or [0]) ** 0.5
+            for name, steps in self.activity.names.items()
+        }
+        self.just_seen = {
+            name: 1 / len(self.sightings[name]) ** 0.5
+            for view in survey.views[-3:]
+            for piece in view.step.results
+            if len(piece.text) <= LONGEST_READ
+            for name in piece.whole.names
+        }
+
+    def _see(self, piece: Piece) -> None:
+        for name in piece.whole.names:
+            self.sightings[name].append(piece)
+        self.last_shown |= dict.fromkeys(piece.whole.lines, piece.step)
+        self.copies.update(piece.whole.lines)
+        if piece.voice is Voice.RESULT and piece.action.source is Source.READ:
+            self.last_read |= dict.fromkeys(piece.files, piece.step)
+
+    @staticmethod
+    def _words(pieces: Sequence[Piece]) -> frozenset[str]:
+        return frozenset(word for piece in pieces for word in words(piece.text[:8000].lower()))
+
+    def _ago(self, steps: Sequence[int] | None) -> int:
+        return _band(self.now - steps[-1], _STEPS) if steps else len(_STEPS) + 1
+
+    def _file_steps(self, piece: Piece, table: dict[str, list[int]]) -> list[int]:
+        return max((table.get(file, []) for file in piece.files), key=lambda s: s[-1:], default=[])
+
+    def of_piece(self, piece: Piece) -> Facts:
+        activity, age = self.activity, _band(self.now - piece.step, _STEPS)
+        kind = "reply" if piece.voice is Voice.REPLY else f"{piece.voice} {piece.action.source}"
+        touched, edited = (self._file_steps(piece, t) for t in (activity.files, activity.edits))
+        file = piece.files[0].lower() if piece.files else ""
+        file_type = _FILE_KINDS.get(file.rpartition(".")[2], "test" if "test" in file else "code")
+        stem = file.rpartition("/")[2].partition(".")[0]
+        turns = len(activity.turns) - bisect_left(activity.turns, piece.step)
+        stale = bool(edited) and edited[-1] > piece.step
+        return (
+            kind,
+            f"{piece.voice} {_band(piece.tokens, _TOKENS)}",
+            f"{piece.voice} {file_type if file else 'none'}",
+            age,
+            f"{kind} {age // 3}",
+            self._ago(touched),
+            f"{self._ago(edited) // 2} {stale:d}",
+            f"{_band(len(touched), _COUNTS) // 2} {_band(len(edited), _COUNTS) // 2}",
+            any(self.last_read.get(file, 0) > piece.step for file in piece.files),
+            _band(turns, _COUNTS),
+            f"{stem in self.request:d} {stem in self.replies:d}",
+            self.phase,
+            f"{piece.voice} {piece.step < 8:d}",
+        )
+
+    def of_pages(self, piece: Piece) -> Iterator[tuple[Page, Facts]]:
+        pages, written = self.survey.pages[piece], self.activity.lines
+        quoted = [
+            [
+                step
+                for line in page.lines & written.keys()
+                if (step := written[line][-1]) > piece.step
+            ]
+            for page in pages
+        ]
+        for index, page in enumerate(pages):
+            lines, (defines, vocabulary) = len(page.lines), _page_traits(page.text)
+            again = sum(self.last_shown.get(line, 0) > piece.step for line in page.lines)
+            copies = max((self.copies[line] for line in page.lines), default=0)
+            near = [step for steps in quoted[max(index - 1, 0) : index + 2] for step in steps]
+            facts = (
+                _band(page.tokens, _TOKENS),
+                f"{piece.voice} {page.span[0] == 0:d} {page.span[1] == len(piece.lines):d}",
+                min(len(defines), 3),
+                _band(lines, _COUNTS),
+                f"{self._ago(sorted(quoted[index])) // 2} {len(quoted[index]) > 2:d}",
+                self._ago(sorted(near)) // 2,
+                _band(again / max(lines, 1), _SHARES),
+                _band(copies, _COUNTS),
+                _band(sum([self.in_use.get(name, 0) for name in page.names]), _SCORES),
+                _band(sum([self.just_seen.get(name, 0) for name in page.names]), _SCORES),
+                _band(max((self.in_use.get(name, 0) for name in defines), default=0), _SHARES),
+                self._shared(vocabulary & self.request),
+                self._shared(vocabulary & self.replies),
+            )
+            yield page, facts
+
+    def _shared(self, common: frozenset[str]) -> int:
+        rarity = sum([log(self.page_count / self.spread[word]) for word in sorted(common)])
+        return _band(rarity / 6, _SCORES)
+
+    def of_names(self, parts: Sequence[Part]) -> Iterator[Facts]:
+        activity = self.activity
+        defined = {
+            name
+            for pages in self.survey.pages.values()
+            for page in pages
+            for name in _page_traits(page.text)[0]
+        }
+        about: dict[Piece, tuple[int, int, int]] = {}
+        for part in parts:
+            seen, written = (
+                self.sightings.get(part.name) or [part.piece],
+                activity.names.get(part.name),
+            )
+            touched = edited = 99
+            kinds = 0
+            for piece in seen[-6:]:
+                if piece not in about:
+                    about[piece] = (
+                        self._ago(self._file_steps(piece, activity.files)),
+                        self._ago(self._file_steps(piece, activity.edits)),
+                        _KIND_BITS.get(piece.action.source, 1)
+                        if piece.voice is Voice.RESULT
+                        else 0,
+                    )
+                a, b, c = about[piece]
+                touched, edited, kinds = min(touched, a), min(edited, b), kinds | c
+            yield (
+                _shape(part.name),
+                kinds,
+                _band(len(written or ()), _COUNTS),
+                self._ago(written),
+                _band(len(seen), _COUNTS),
+                _band(self.now - seen[-1].step, _STEPS),
+                touched,
+                edited,
+                part.name in defined,
+                self.phase,
+            )
+
+
+_KIND_BITS = {Source.READ: 2, Source.EDIT: 2, Source.SEARCH: 4, Source.REPORT: 8}
