@@ -55,6 +55,14 @@ class Event(Struct, gc=False):
     """Unique across files, in the formats whose files repeat each other."""
     copied: bool = False
     """In the window, but already counted where it first happened."""
+    unmanaged: int = 0
+    """Of a reply that came through hotset: the size of the prompt as the client made it."""
+    paid: float | None = None
+
+    @property
+    def prompt(self) -> int:
+        """The provider's count of the whole history that this reply followed, or 0."""
+        return self.unmanaged or (self.usage.prompt if self.usage else 0)
 
 
 @dataclass
@@ -64,6 +72,8 @@ class Conversation:
     events: list[Event] = field(default_factory=list)
     tools: str = ""
     """The tool definitions, where the log has them."""
+    midway: bool = False
+    """The log begins after the conversation did."""
 
     def restart(self, kept: Sequence[Event] = ()) -> None:
         self.events.append(Event(Kind.RESTART))

@@ -16,6 +16,7 @@ from hotset.lab.readers import (
     codex,
     gemini_cli,
     harbor,
+    hotset_store,
     opencode,
     openhands,
     otel,
@@ -54,7 +55,7 @@ FORMATS = {
     "otel": Format(otel.recognises, otel.read),
     "openai-chat": Format(chat.recognises, chat.read),
 }
-DATABASES: dict[str, ModuleType] = {"opencode": opencode}
+DATABASES: dict[str, ModuleType] = {"opencode": opencode, "hotset": hotset_store}
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Claude Code: one line for each block of a message, with sub-agents inline or in their own files."""
+"""Claude Code: a line for each block of a message, and sub-agents inline or in their own files."""
 
 from collections.abc import Iterator
 
@@ -62,7 +62,7 @@ def recognises(record: Members) -> bool:
 
 
 class Thread(Conversation):
-    """The main agent or one sub-agent. File order is the truth: parallel calls fork `parentUuid`."""
+    """The main agent or a sub-agent. File order is the truth: parallel calls fork `parentUuid`."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -84,8 +84,11 @@ class Thread(Conversation):
         events = user_turn(message.content)
         if events and events[0].kind is Kind.USER and line.parent_uuid and not line.is_meta:
             position = self.prompted_at.setdefault(line.parent_uuid, len(self.events))
-            if any(event.kind is Kind.REPLY for event in self.events[position:]):
+            if any(event.kind is not Kind.USER for event in self.events[position:]):
                 self.restart(self.window_at(position))
+            else:
+                # The prompt was taken back and edited before any reply.
+                del self.events[position:]
         for event in events:
             event.id = uuid
         self.events += events
@@ -119,6 +122,7 @@ def read(records: Records) -> Iterator[Conversation]:
                 thread = sub_agents.get(name) or Thread(f"sub-agent {len(sub_agents) + 1}")
                 sub_agents[name] = thread
             latest = thread
+        thread.midway |= not thread_of and line.parent_uuid is not None
         thread_of[line.uuid] = thread
         thread.add(line, line.uuid)
     yield main

@@ -88,7 +88,9 @@ class Rollout(Conversation):
         elif item.role == "assistant":
             self.reply(line).text += text_of(item.content)
         elif item.role:
-            self.events.append(said(Kind.USER if item.role == "user" else Kind.SYSTEM, item.content))
+            self.events.append(
+                said(Kind.USER if item.role == "user" else Kind.SYSTEM, item.content)
+            )
 
     def count(self, counts: Counts, line: Line) -> None:
         # Counts are emitted again with no call between them; only the total tells.

@@ -101,7 +101,9 @@ class Journal:
     def apply(self, record: Record) -> None:
         window = self.windows[-1]
         if record.rewind_to is not None:
-            self.keep(window[: window.index(record.rewind_to)] if record.rewind_to in window else [])
+            self.keep(
+                window[: window.index(record.rewind_to)] if record.rewind_to in window else []
+            )
         elif record.patch:
             self._patch(record.patch)
         elif record.set and record.set.messages is not None:

@@ -73,7 +73,9 @@ class Trajectory(Struct):
 
 def read_atif(records: Records) -> Iterator[Conversation]:
     for run in records.of(Trajectory):
-        conversation = Conversation(tools=bytes(run.agent.tool_definitions).decode(errors="replace"))
+        conversation = Conversation(
+            tools=bytes(run.agent.tool_definitions).decode(errors="replace")
+        )
         for step in run.steps:
             for event in step.events(run.agent.model_name or ""):
                 event.copied = bool(step.is_copied_context)

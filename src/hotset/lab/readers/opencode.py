@@ -99,7 +99,9 @@ def read(records: Records) -> Iterator[Conversation]:
 
 
 def names_in(database: sqlite3.Connection) -> list[str]:
-    return [row[0] for row in database.execute("SELECT DISTINCT session_id FROM message ORDER BY 1")]
+    return [
+        row[0] for row in database.execute("SELECT DISTINCT session_id FROM message ORDER BY 1")
+    ]
 
 
 def read_one(database: sqlite3.Connection, name: str, tally: Tally) -> Conversation:

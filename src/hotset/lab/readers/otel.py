@@ -71,7 +71,9 @@ def _events(tags: Tags, prefix: str) -> list[Event]:
             tags[f"{name}.role"],
             tags.get(f"{name}.content"),
             [
-                ToolCall(tags[f"{call}.name"], tags.get(f"{call}.arguments"), tags.get(f"{call}.id"))
+                ToolCall(
+                    tags[f"{call}.name"], tags.get(f"{call}.arguments"), tags.get(f"{call}.id")
+                )
                 for call in _numbered(tags, f"{name}.tool_calls", "name")
             ],
             tags.get(f"{name}.tool_call_id"),

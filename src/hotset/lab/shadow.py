@@ -1,0 +1,169 @@
+"""Sends a logged conversation through the real engine, to see what it would have sent and cost.
+
+The model's replies are the logged ones, so the engine's effect is taken as a difference from each
+logged usage: a request that the engine leaves alone costs what it did cost. A step that wrote a
+name which the engine had taken out is charged one more round, to recall it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from hotset.core import jsonio, ledger
+from hotset.core.blocks import Message
+from hotset.core.history import History
+from hotset.core.jsonio import Json
+from hotset.core.prices import Usage
+from hotset.core.records import AS_IT_CAME
+from hotset.core.render import render
+from hotset.core.tokens import count_tokens
+from hotset.lab.events import Event, Kind
+from hotset.lab.uses import Step, Window
+from hotset.manager import Caller, Manager, Turn
+from hotset.settings import Settings
+from hotset.store import IN_MEMORY, open_store
+from hotset.wire import CHAT, MESSAGES
+from hotset.wire.base import Format, Request
+
+CALL_TOKENS = 100
+"""What the model writes to ask for a block again."""
+RECALL_TOOL_TOKENS = count_tokens(jsonio.dumps(MESSAGES.recall_tool).decode())
+_IMAGE = {"type": "image", "source": {}}
+
+
+def _content(event: Event | None) -> str | list[Json]:
+    if event and event.images:
+        return [{"type": "text", "text": event.text}, *[_IMAGE] * event.images]
+    return event.text if event else ""
+
+
+def _as_messages(step: Step, ids: list[str]) -> list[Json]:
+    calls = [
+        {"type": "tool_use", "id": id, "name": each.call.name, "input": each.call.fields()}
+        for id, each in zip(ids, step.exchanges, strict=True)
+    ]
+    turn: list[Json] = [
+        {"type": "tool_result", "tool_use_id": id, "content": _content(each.result)}
+        for id, each in zip(ids, step.exchanges, strict=True)
+    ]
+    for event in step.after:
+        if event.kind is Kind.USER:
+            turn += [{"type": "text", "text": event.text}, *[_IMAGE] * event.images]
+    reply = [{"type": "text", "text": step.reply.text}] * bool(step.reply.text) + calls
+    spoken = [("assistant", reply), ("user", turn)]
+    return [{"role": role, "content": content} for role, content in spoken if content]
+
+
+def _as_chat(step: Step, ids: list[str]) -> list[Json]:
+    calls = [
+        {"id": id, "function": {"name": each.call.name, "arguments": each.call.fields()}}
+        for id, each in zip(ids, step.exchanges, strict=True)
+    ]
+    reply = {"role": "assistant", "content": step.reply.text, "tool_calls": calls}
+    results = [
+        {"role": "tool", "tool_call_id": id, "content": _content(each.result)}
+        for id, each in zip(ids, step.exchanges, strict=True)
+    ]
+    said = [{"role": "user", "content": _content(e)} for e in step.after if e.kind is Kind.USER]
+    return [reply] * bool(step.reply.text or calls) + results + said
+
+
+@dataclass
+class Sent:
+    """One logged request, as the engine would have made it."""
+
+    step: Step
+    turn: Turn
+    logged: Usage
+    """Estimated, if the log gives none."""
+    usage: Usage
+    recall: Usage | None
+
+
+class Shadow:
+    def __init__(self, window: Window, settings: Settings) -> None:
+        self.window = window
+        replies = [step.reply for step, _ in window.prompts()]
+        self.counted = any(reply.usage for reply in replies)
+        usages = [reply.usage for reply in replies if reply.usage]
+        claude = any("claude" in reply.model for reply in replies)
+        self.format: Format = MESSAGES if claude else CHAT
+        self.now = 0.0
+        self.manager = Manager(settings, open_store(IN_MEMORY), lambda: self.now)
+        self.fields = self._head()
+        self.options: Json = {}
+        if claude and (not usages or any(usage.prompt > usage.input for usage in usages)):
+            long = sum(usage.cache_write_1h - usage.cache_write for usage in usages) > 0
+            self.options["cache_control"] = {"type": "ephemeral", "ttl": "1h" if long else "5m"}
+        self.recalled: set[int] = set()
+
+    def _head(self) -> dict[str, jsonio.Bytes]:
+        """Most logs leave out system text and tools. Filler of the size that usage implies does."""
+        window = self.window
+        missing = round(window.overhead / window.scale) - count_tokens(window.system)
+        return {"tools": b'[{"name":"x"}]', "system": jsonio.dumps(window.system + " x" * missing)}
+
+    def requests(self) -> Iterator[Sent]:
+        head, spell = self.format.head(self.fields), _as_messages
+        if self.format is CHAT:
+            spell = _as_chat
+        messages: list[Message] = []
+        history, last = None, None
+        for number, step in enumerate(self.window.steps):
+            reply = step.reply
+            ids = [f"call_{number}_{index}" for index in range(len(step.exchanges))]
+            spelled = spell(step, ids)
+            if messages and not reply.copied and (reply.usage or not self.counted):
+                self.now = max(reply.at or 0, self.now)
+                history = History(list(messages), history, len(history.messages) if history else 0)
+                options = self.options | {"model": reply.model}
+                request = Request(self.format, self.fields, history, head, options)
+                last = self._send(step, Turn(self.manager, request, Caller(), offer=True), last)
+                self._answer(last, spelled[0] if reply.text or ids else {})
+                yield last
+            messages += map(self.format.parse, spelled)
+        self.manager.store.close()
+
+    def _send(self, step: Step, turn: Turn, last: Sent | None) -> Sent:
+        record, scale = turn.placed.layout.record, self.window.scale
+        logged = step.reply.usage or Usage(round((record.original - RECALL_TOOL_TOKENS) * scale))
+        if record.cause:
+            self.recalled.clear()
+        sizes = self.window.trace.sizes
+        added = (RECALL_TOOL_TOKENS + record.size - record.original) * scale
+        # A client that trims its own history logs less than the text adds up to.
+        added *= min(logged.prompt / (record.original * scale), 1) if added < 0 else 1
+        tokens = logged.prompt + round(added) + sum(sizes[block] for block in self.recalled)
+        read = logged.cache_read
+        if last and read:
+            # Whatever the client's cache lost is taken as lost to the engine too.
+            read += last.usage.prompt - last.logged.prompt
+            if record.cause:
+                read = min(read, round(record.cached * tokens / record.size))
+            read = max(read, min(logged.cache_read, self.window.overhead))
+        usage = ledger.resized(logged, tokens, read)
+        missed = self._missed(step, turn)
+        if not missed:
+            return Sent(step, turn, logged, usage, None)
+        self.recalled.update(missed)
+        fetched = CALL_TOKENS + sum(sizes[block] for block in missed)
+        again = ledger.resized(logged, tokens + fetched, tokens if logged.cache_read else 0)
+        return Sent(step, turn, logged, again, replace(usage, output=CALL_TOKENS))
+
+    def _missed(self, step: Step, turn: Turn) -> list[int]:
+        if all(plan is AS_IT_CAME for plan in turn.placed.layout.plans.values()):
+            return []
+        wanted = {b: names for b, names in step.uses.items() if names and b not in self.recalled}
+        shown = render(turn.views).messages if wanted else []
+        texts = [block.text for message in reversed(shown) for block in message.blocks]
+        return [
+            block
+            for block, names in wanted.items()
+            if not all(any(name in text for text in texts) for name in map(bytes.decode, names))
+        ]
+
+    def _answer(self, sent: Sent, said: Json) -> None:
+        """The engine corrects its estimates from each reply's usage, as it does in the proxy."""
+        prompt = (sent.recall or sent.usage).prompt
+        usage = {"input_tokens": prompt, "prompt_tokens": prompt}
+        sent.turn.observe(said | {"choices": [{"message": said}], "usage": usage})
+        sent.turn.books()

@@ -1,0 +1,83 @@
+"""What an analysis is asked: at which budgets, of which policies, and for what hardware."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from hotset import policies
+from hotset.core.models import DEFAULT_BUDGET
+from hotset.errors import HotsetError
+from hotset.lab.replay import PINNED, contender
+from hotset.settings import Settings
+
+REFERENCE = "lru" + PINNED
+"""Thrashing and prefetch are measured under this policy."""
+SHARES = (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 4, 10)
+FINER_SHARES = (0.15, 0.2, 0.3, 0.4, 0.45, 0.6, 0.8, 0.9, 1.1, 1.2, 1.6, 1.8, 2.5, 3)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A model's KV cache, and the bus that it is read over. By default a 70B model's."""
+
+    layers: int = 80
+    kv_heads: int = 8
+    head_dim: int = 128
+    bytes_per_value: float = 2
+    bus_gb_per_second: float = 3350
+
+    @classmethod
+    def parse(cls, shape: str, bus: float) -> "Shape":
+        found = re.fullmatch(r"(\d{1,6})x(\d{1,6})x(\d{1,6})x(\d{1,2}(?:\.\d+)?)", shape)
+        if not found or not all(map(float, found.groups())):
+            raise HotsetError("--shape must be LAYERSxKV_HEADSxHEAD_SIZExBYTES, as in 80x8x128x2.")
+        if not 0 < bus < math.inf:
+            raise HotsetError("--bus must be a number of GB/s above 0.")
+        return cls(int(found[1]), int(found[2]), int(found[3]), float(found[4]), bus)
+
+    @property
+    def bytes_per_token(self) -> float:
+        """A key and a value for each head of each layer."""
+        return 2 * self.layers * self.kv_heads * self.head_dim * self.bytes_per_value
+
+    @property
+    def seconds_per_token(self) -> float:
+        """Each token that a model writes reads the whole cache over the bus once."""
+        return self.bytes_per_token / (self.bus_gb_per_second * 1e9)
+
+
+@dataclass(frozen=True)
+class Study:
+    settings: Settings = field(default_factory=Settings)
+    only: tuple[str, ...] = ()
+    """The policies to compare. With none, every one, with and without pins."""
+    fine: bool = False
+    """More points on each curve."""
+    shape: Shape = field(default_factory=Shape)
+
+    def __post_init__(self) -> None:
+        policies.load(self.settings.policy)
+        for name in self.policies:
+            contender(name)
+
+    @property
+    def budget(self) -> int:
+        return self.settings.budget or DEFAULT_BUDGET
+
+    @cached_property
+    def policies(self) -> list[str]:
+        every = [name + pins for name in policies.names() for pins in ("", PINNED)]
+        return list(dict.fromkeys([*(self.only or every), REFERENCE]))
+
+    @cached_property
+    def coarse_budgets(self) -> list[int]:
+        """Advice is drawn from these alone, so that it is the same in every kind of report."""
+        return self._budgets(SHARES)
+
+    @cached_property
+    def budgets(self) -> list[int]:
+        return self._budgets(SHARES + FINER_SHARES * self.fine)
+
+    def _budgets(self, shares: tuple[float, ...]) -> list[int]:
+        return sorted({round(self.budget * share) or 1 for share in shares})
