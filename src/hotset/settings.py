@@ -47,6 +47,11 @@ _EXPECTED = {
     "retention_days": "a number of days above 0",
     "retention_mb": "a number of megabytes above 0",
 }
+_BACKSLASHES = "Put a path with backslashes in single quotes."
+_SPELLING = (
+    "Write name = value, with text in straight quotes, numbers with no commas, and true or false "
+    f"in lower case. {_BACKSLASHES}"
+)
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -77,10 +82,14 @@ def checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
             known = ", ".join(Settings.__struct_fields__)
             hint = f"Did you mean {like[0]}?" if like else f"The settings are {known}."
             raise HotsetError(f"{where} is not a setting. {hint}")
+        wrong = HotsetError(f"{where} must be {_EXPECTED.get(name, 'a string')}.")
+        # Much of the world writes a hundred thousand as 100.000, which must not become 100.
+        if name == "budget" and "." in str(value):
+            raise wrong
         try:
             converted[name] = getattr(msgspec.convert({name: value}, Settings, strict=False), name)
         except msgspec.ValidationError:
-            raise HotsetError(f"{where} must be {_EXPECTED.get(name, 'a string')}.") from None
+            raise wrong from None
     return converted
 
 
@@ -91,8 +100,17 @@ def _from_file(path: Path) -> dict[str, Any]:
         return {}
     except UnicodeDecodeError:
         raise HotsetError(f"{path} is not UTF-8. Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise HotsetError(f"{path} cannot be read: {error}") from None
+    except OSError as error:
+        raise HotsetError(f"{path} cannot be read: {error.strerror}.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise HotsetError(f"{path} is not valid TOML: {error}. {_SPELLING}") from None
+    for name, value in values.items():
+        if isinstance(value, dict) and name not in Settings.__struct_fields__:
+            raise HotsetError(f"{path}: settings have no sections. Remove the line [{name}].")
+        texts = value if isinstance(value, list) else [value]
+        # In double quotes, the \t and \n of a Windows path become a tab and a newline.
+        if any(isinstance(text, str) and min(text, default=" ") < " " for text in texts):
+            raise HotsetError(f"{path}: {name} holds a control character. {_BACKSLASHES}")
     return checked(values, f"{path}: {{name}}")
 
 

@@ -1,6 +1,7 @@
 """hotset demo"""
 
 import asyncio
+import logging
 from contextlib import suppress
 from threading import Thread
 from typing import Annotated
@@ -41,12 +42,13 @@ def command(
         Play it all at full speed, print the result and exit.
     """
     settings = Settings(**checked({"port": port, "budget": budget, "store": store}, "--{flag}"))
+    # Warnings are left to the dashboard, where it is clear which conversation they are about.
+    logging.basicConfig(level=logging.ERROR, format="hotset: %(message)s")
     with suppress(KeyboardInterrupt):
         asyncio.run(_run(settings, steps or (150 if once else 600), browser, once))
 
 
 async def _run(settings: Settings, steps: int, browser: bool, once: bool) -> None:
-    import logging
     import webbrowser
 
     from hotset.demo.agent import MODEL
@@ -58,8 +60,6 @@ async def _run(settings: Settings, steps: int, browser: bool, once: bool) -> Non
         f"provider. Nothing leaves this machine. Money is at the list prices of {MODEL}.",
         flush=True,
     )
-    # The dashboard shows the warnings, where it is clear which conversation they are about.
-    logging.getLogger("hotset").setLevel(logging.ERROR)
     async with staged(settings) as stage:
         played = steps if once else min(steps, HEAD_START)
         await stage.play(played)

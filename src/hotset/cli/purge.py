@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from hotset.cli._text import Flag, counted
-from hotset.errors import HotsetError
+from hotset.errors import HotsetError, StoreError
 from hotset.settings import load_settings
 
 if TYPE_CHECKING:
@@ -61,15 +61,14 @@ def _agreed(question: str) -> bool:
 
 
 def _chosen(store: "Store", given: tuple[str, ...], days: float, everything: bool) -> list[str]:
-    from hotset.store.erase import last_active
+    from hotset.store.erase import last_active, with_kin
     from hotset.store.retention import DAY
     from hotset.store.steering import conversation_named
 
-    active = last_active(store)
     if given:
-        named = {conversation_named(store, name) for name in given}
-        return [n for n in active if n in named or n.rpartition("/")[0] in named]
-    return [n for n, at in active.items() if everything or time.time() - at > days * DAY]
+        return with_kin(store, [conversation_named(store, name) for name in given])
+    since = time.time() - days * DAY
+    return [name for name, at in last_active(store).items() if everything or at < since]
 
 
 def _erase(store: "Store", names: list[str]) -> None:
@@ -79,10 +78,13 @@ def _erase(store: "Store", names: list[str]) -> None:
     for name in names:
         for _ in erasing(store, name):
             pass
-    while upkeep.shrink(store):
-        pass
-    if not upkeep.scrub(store):
+    try:
+        upkeep.rewrite(store)
+        problem = None if upkeep.scrub(store) else "another program is using the store"
+    except StoreError as error:
+        problem = str(error)
+    if problem:
         raise HotsetError(
-            "the rows are gone, but another program is reading the store, so its log still holds "
-            "their text. Close that program, then run `hotset purge --older-than 9999`."
+            f"the conversations are gone, but their text may still be on disk: {problem}. "
+            "Once that is put right, run `hotset purge --older-than 9999`."
         )

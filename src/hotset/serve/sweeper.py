@@ -3,7 +3,8 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from math import inf
 from threading import Event, Thread
 
 from hotset.errors import StoreError
@@ -15,12 +16,15 @@ FIRST_SECONDS = 5.0
 EVERY_SECONDS = 600.0
 REST = 4
 """After each step it rests this many times as long, so that requests find the store free."""
+QUIET_SECONDS = 900
+REWRITE_SECONDS = 86_400
+"""The file is written afresh at most this often, and only after a quiet spell."""
 
 
 @contextmanager
 def sweeper(manager: Manager) -> Iterator[None]:
     stop = Event()
-    thread = Thread(target=_run, args=(manager, stop), name="hotset-sweeper", daemon=True)
+    thread = Thread(target=_Sweeper(manager, stop).run, name="hotset-sweeper", daemon=True)
     thread.start()
     try:
         yield
@@ -29,28 +33,41 @@ def sweeper(manager: Manager) -> Iterator[None]:
         thread.join()
 
 
-def _run(manager: Manager, stop: Event) -> None:
-    delay, fitted = FIRST_SECONDS, True
-    while not stop.wait(delay):
-        try:
-            fits = _sweep(manager, stop)
-        except StoreError as error:
-            log.warning("Old conversations were not removed: %s.", error)
-        else:
-            if fitted and not fits:
-                log.warning("The store is past retention_mb, but live conversations need it all.")
-            fitted = fits
-        delay = EVERY_SECONDS
+class _Sweeper:
+    def __init__(self, manager: Manager, stop: Event):
+        self.manager, self.stop = manager, stop
+        self.fitted, self.erased, self.rewritten = True, False, -inf
 
+    def run(self) -> None:
+        delay = FIRST_SECONDS
+        while not self.stop.wait(delay):
+            delay = EVERY_SECONDS
+            try:
+                self._sweep()
+            except StoreError as error:
+                log.warning("Old conversations were not removed: %s.", error)
 
-def _sweep(manager: Manager, stop: Event) -> bool:
-    from hotset.store import retention, upkeep
+    def _sweep(self) -> None:
+        from hotset.store import retention, upkeep
+        from hotset.store.erase import last_active
 
-    days, megabytes = manager.settings.retention_days, manager.settings.retention_mb
-    with upkeep.apart(manager.store) as store:
-        began = time.monotonic()
-        for _ in retention.sweeping(store, manager.clock(), days, megabytes):
-            if stop.wait(REST * (time.monotonic() - began)):
-                return True
+        settings, now = self.manager.settings, self.manager.clock()
+        days, megabytes = settings.retention_days, settings.retention_mb
+        with upkeep.apart(self.manager.store) as store:
+            active = last_active(store)
+            quiet = now - max(active.values(), default=0) > QUIET_SECONDS
+            if self.erased and quiet and now - self.rewritten > REWRITE_SECONDS:
+                # A request ends it early, and it waits for the next quiet spell.
+                with suppress(StoreError):
+                    upkeep.rewrite(self.manager.store, self.stop.is_set)
+                    self.erased, self.rewritten = not upkeep.scrub(store), now
             began = time.monotonic()
-        return upkeep.size(store) <= megabytes * 2**20
+            for _ in retention.sweeping(store, now, days, megabytes):
+                if self.stop.wait(REST * (time.monotonic() - began)):
+                    return
+                began = time.monotonic()
+            self.erased |= not active.keys() <= last_active(store).keys()
+            fits = upkeep.size(store) <= megabytes * 2**20
+        if self.fitted and not fits:
+            log.warning("The store is past retention_mb, but live conversations need it all.")
+        self.fitted = fits

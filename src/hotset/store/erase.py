@@ -35,6 +35,17 @@ def last_active(store: Store) -> dict[str, float]:
     return dict(sorted(latest.items(), key=lambda entry: entry[1]))
 
 
+def with_kin(store: Store, conversations: Sequence[str]) -> list[str]:
+    """With their sub-agents, and their first requests, made before a reply gave them a name."""
+    listed = {conversation.id for conversation in store.conversations()}
+    family = [name for name in listed if {name, name.rpartition("/")[0]} & set(conversations)]
+    query = """SELECT DISTINCT r.conversation FROM ledger l
+        JOIN records r ON r.tenant = l.tenant AND r.key = l.record
+        WHERE l.tenant = ? AND l.conversation = ?"""
+    openings = {opening for name in family for (opening,) in store.rows(query, name)}
+    return [*(openings - listed), *family]
+
+
 def erasing(store: Store, conversation: str, *, idle_since: float | None = None) -> Iterator[None]:
     """Yields between transactions. With `idle_since`, a later request calls the rest off."""
     where = (store.tenant, conversation)

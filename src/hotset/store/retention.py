@@ -20,7 +20,6 @@ def sweeping(store: Store, now: float, days: float, megabytes: float) -> Iterato
     active, limit = last_active(store), megabytes * 2**20
     live = {name for name, at in active.items() if now - at < LIVE_SECONDS}
     needed: set[str] | None = None
-    erased = False
     for name, at in active.items():
         if name in live or (now - at <= days * DAY and upkeep.size(store) <= limit):
             break
@@ -28,8 +27,7 @@ def sweeping(store: Store, now: float, days: float, megabytes: float) -> Iterato
             needed = yield from _quoted_by(store, live)
         if name not in needed:
             yield from erasing(store, name, idle_since=at)
-            erased = True
-    if erased:
+    if needed is not None:
         while upkeep.shrink(store):
             yield
         upkeep.scrub(store)

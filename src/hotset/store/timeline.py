@@ -87,13 +87,13 @@ def timeline(store: Store, conversation: str) -> Timeline:
         thinking_dropped FROM ledger WHERE {_OWN} AND record IS NOT NULL ORDER BY at"""
     charges = store.rows(query, conversation)
     records = _records(store, conversation, {row[0] for row in charges})
-    answered = [(records[key], *rest) for key, *rest in charges if key in records]
+    answered = [(records[key], rest) for key, *rest in charges if key in records]
     answered = [entry for entry in answered if not entry[0].side] or answered
     blocks, arrivals = _blocks(store, conversation)
     lineage = Lineage(records, arrivals)
     warnings = answered[-1][0].warnings if answered else ()
     built = Timeline([], [], [f"Thrashing. {w}" if w == THRASHING else w for w in warnings], {})
-    for record, *charge in answered:
+    for record, charge in answered:
         for ref in lineage.move_to(record) & blocks.keys():
             _note(blocks[ref], lineage, built)
         built.requests.append(_moment(record, *charge))

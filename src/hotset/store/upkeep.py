@@ -1,7 +1,8 @@
 """What portable SQL cannot say. Another backend registers its own way of doing each."""
 
+import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import singledispatch
 
@@ -10,6 +11,7 @@ from hotset.store.sqlite import SqliteStore
 
 PAGES_AT_ONCE = 256
 CHECKPOINT_TRIES = 100
+REWRITE_WAITS_MS = 5_000
 
 
 @contextmanager
@@ -61,8 +63,26 @@ def _(store: SqliteStore) -> bool:
 
 
 @singledispatch
+def rewrite(store: Store, stopped: Callable[[], bool] = lambda: False) -> None:
+    """Write the database afresh, which holds up other writers. Follow it with `scrub`."""
+
+
+@rewrite.register
+def _(store: SqliteStore, stopped: Callable[[], bool] = lambda: False) -> None:
+    """It gives up, with a StoreError, when `store` itself is wanted for a write."""
+    if not store.path:
+        return
+    # SQLite zeroes a deleted row, but not the copies left behind when it once moved that row.
+    with apart(store) as own, own.transaction() as db:
+        assert isinstance(db, sqlite3.Connection)
+        db.execute(f"PRAGMA busy_timeout = {REWRITE_WAITS_MS}")
+        db.set_progress_handler(lambda: stopped() or store._writer.lock.locked(), 1_000)
+        db.execute("VACUUM")
+
+
+@singledispatch
 def scrub(store: Store) -> bool:
-    """Leave no copy of deleted rows on disk. False if another process stood in the way."""
+    """Empty the log of recent writes. False if another process stood in the way."""
     return True
 
 

@@ -72,6 +72,8 @@ function drawConversation() {
   if (timeline) showWarnings(row, timeline);
   if (!count) return blocks.show([], null);
 
+  const present = new Set([...view.kinds, ...timeline.blocks.map((block) => block.kind)]);
+  for (const button of $("kinds").children) button.hidden = !present.has(button.value);
   const now = request();
   const span = Math.min(view.span ?? count, count);
   const end = Math.min(Math.max(view.end ?? count, now + 1, span), now + span, count);
@@ -284,7 +286,7 @@ window.onhashchange = () => {
 
 $("kinds").append(
   ...Object.entries(KINDS).map(([kind, name]) => {
-    const button = Object.assign(element("button", "", swatch(kind), name), { ariaPressed: false });
+    const button = Object.assign(element("button", "", swatch(kind), name), { ariaPressed: false, value: kind });
     button.onclick = () => {
       if (!view.kinds.delete(kind)) view.kinds.add(kind);
       button.ariaPressed = view.kinds.has(kind);
@@ -297,7 +299,7 @@ const recallMark = element("span", "", "●");
 recallMark.style.color = "var(--recall)";
 $("legend").append(
   ...Object.entries(STATES).flatMap(([state, alpha]) => (alpha ? element("span", "", swatch("read", alpha), state) : [])),
-  element("span", "", swatch("overhead"), "tools, system, thinking"),
+  element("span", "", swatch("overhead"), "system, tools, thinking"),
   element("span", "", "▼ rewrite"),
   element("span", "", recallMark, "recall"),
 );

@@ -44,15 +44,18 @@ export function listed(blocks, request, which, order) {
   return order === "newest" ? shown.reverse() : shown;
 }
 
+/** Paths are cut to their last two parts, which tell files apart where their first do not. */
+export const shortLabel = (block) => block.label.replace(/(?<=\s)(?:[\w.~:-]*[/\\]){2,}(?=[\w.-]+[/\\][\w.-]+)/g, "…/");
+
 export function blockCells(block, request, ratio) {
   const { state, tokens } = changeAt(block, request);
   const badge = { pin: "pinned", evict: "evicted by you" }[block.steered] ?? (block.recalled ? "recalled" : "");
   const left = state === "whole" ? "" : `${brief(tokens * ratio)} of `;
   const call = block.voice === "call";
   return [
-    element("span", "number quiet", String(block.step)),
+    Object.assign(element("span", "number quiet", String(block.step)), { title: "Step" }),
     swatch(block.kind, Math.max(STATES[state], 0.25)),
-    element("span", call ? "cut quiet" : "cut", call && "call · ", block.label),
+    element("span", call ? "cut quiet" : "cut", call && "call · ", shortLabel(block)),
     element("span", badge && "badge", badge),
     element("span", state === "whole" ? "" : "quiet", state),
     element("span", "number", element("span", "quiet", left), brief(block.tokens * ratio)),

@@ -1,7 +1,7 @@
 // The chosen block: why it stayed or went, its texts, and the buttons that steer it.
 
 import { ask } from "./api.js";
-import { changeAt } from "./blocks.js";
+import { changeAt, shortLabel } from "./blocks.js";
 import { $, brief, counted, element, number, write } from "./dom.js";
 
 const LONGEST_SHOWN = 100_000;
@@ -26,7 +26,7 @@ export function showBlock({ id, block, request, ratio, sent }) {
   $("choose").hidden = Boolean(change);
   $("chosen").hidden = !change;
   if (!change) return;
-  write($("label"), block.label);
+  write($("label"), shortLabel(block));
   $("label").title = block.label;
   write($("ref"), block.ref);
   const why = change === block.changes.at(-1) ? block.why : change.why;

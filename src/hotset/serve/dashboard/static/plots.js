@@ -144,7 +144,7 @@ export class Plots {
       this.#fillDownTo(floor, colour, alpha);
       sizes.forEach((size, request) => (tops[request] -= size));
     }
-    this.#stairs((request) => y(requests[request].budget));
+    this.#stairs((request) => Math.round(y(requests[request].budget)) + 0.5);
     this.#stroke("ink", [5, 4]);
     this.#stairs((request) => y(Math.min(requests[request].without, 2 * most)));
     this.#stroke("quiet");

@@ -1,0 +1,1 @@
+from tests.control.fixtures import desk, home, hotset, provider, start  # noqa: F401
