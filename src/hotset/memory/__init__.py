@@ -5,5 +5,21 @@ from hotset.memory.memory import Memory
 from hotset.memory.quoting import quote
 from hotset.memory.records import Hit, Record, project_scope
 from hotset.memory.storage import Storage
+from hotset.memory.summaries import ChatModel, ModelSummariser, extract
+from hotset.memory.tiers import TierPolicy, Tiers
 
-__all__ = ["Embedder", "Hit", "Memory", "MiniLM", "Record", "Storage", "project_scope", "quote"]
+__all__ = [
+    "ChatModel",
+    "Embedder",
+    "Hit",
+    "Memory",
+    "MiniLM",
+    "ModelSummariser",
+    "Record",
+    "Storage",
+    "TierPolicy",
+    "Tiers",
+    "extract",
+    "project_scope",
+    "quote",
+]

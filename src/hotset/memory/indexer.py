@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from hotset.errors import StoreError
 from hotset.memory.embedding import Embedder, EmbedderError, Vectors, embed
@@ -36,8 +37,10 @@ class Indexer:
         with self._state:
             self._wanted = True
             if not (self._thread and self._thread.is_alive()) and not self._stopping.is_set():
-                self._thread = threading.Thread(target=self._run, name="hotset-memory", daemon=True)
-                self._thread.start()
+                thread = threading.Thread(target=self._run, name="hotset-memory", daemon=True)
+                with suppress(RuntimeError):  # Python starts no thread while it is exiting.
+                    thread.start()
+                    self._thread = thread
 
     def index(self) -> None:
         while self._storage.index(INDEX_BATCH):

@@ -3,6 +3,7 @@
 import heapq
 import math
 import os
+import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from hotset.errors import HotsetError
 from hotset.memory import transfer
 from hotset.memory.dates import When, moment
 from hotset.memory.embedding import Embedder, default_embedder
+from hotset.memory.files import read_text
 from hotset.memory.indexer import Indexer
 from hotset.memory.quoting import frame_tokens, quote, quoted_tokens
 from hotset.memory.records import TIERS, Hit, Record, Shelf, Tier, project_scope
@@ -35,8 +37,8 @@ Tiers = Tier | Literal["all"]
 class Memory:
     """Recall memory, searched by words, meaning and time, over an archive of verbatim text.
 
-    `path` is a SQLite file, a folder to keep one in, or any `Storage`. With none, it is the user's
-    own memory file, which all projects share; the scope then defaults to the current project.
+    `path` is a SQLite file, a folder to keep one in, `:memory:` for a temporary one, or any
+    `Storage`. With none, it is the user's own file, and the scope defaults to the current project.
     `embedder` defaults to MiniLM if the `memory` extra is installed; None means keywords only.
     Safe to share between threads, and several processes may open one file.
     """
@@ -51,6 +53,9 @@ class Memory:
         if scope is None:
             scope = project_scope() if path is None else "default"
         self.scope = storable(scope)
+        if path == ":memory:":
+            self._scratch = tempfile.TemporaryDirectory(prefix="hotset-")
+            path = self._scratch.name
         if path is None or isinstance(path, str | os.PathLike):
             file = Path(path).expanduser() if path is not None else data_dir() / "memory.db"
             path = SqliteStorage(file / "memory.db" if file.is_dir() else file)
@@ -80,7 +85,7 @@ class Memory:
         """
         if origin is not None and self.get(origin, scope=scope) is None:
             raise HotsetError("The origin of a summary must be a memory in the same scope.")
-        if thread is None and key is None and (at is not None or speaker(text)):
+        if thread is None and key is None and origin is None and (at is not None or speaker(text)):
             thread = ""
         record = Record(
             text=storable(text),
@@ -185,14 +190,8 @@ class Memory:
 
         They keep the scopes that the file gives them, unless `scope` is given.
         """
-        try:
-            text = Path(path).read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise HotsetError(f"Cannot read {path}: {error.strerror}.") from error
-        except UnicodeDecodeError as error:
-            raise HotsetError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
         into = None if scope is None else self._scopes(scope)[0]
-        records = transfer.load(text, str(path), self.scope, into)
+        records = transfer.load(read_text(Path(path)), str(path), self.scope, into)
         self._storage.append(records, count_repeats=False)
         self._indexer.wake()
         return Counter(record.scope for record in records)

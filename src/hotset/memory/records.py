@@ -45,6 +45,8 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
             raise HotsetError("There is nothing to remember: the text is empty.")
         if len(self.text) > MAX_CHARS:
             raise HotsetError(f"A memory holds at most {MAX_CHARS:,} characters. Split the text.")
+        if not 1000 <= self.at.year <= 9000:
+            raise HotsetError("A memory's time must lie in the years 1000 to 9000.")
         if not self.scope.strip():
             raise HotsetError("The scope is empty. Name one, as in user:ana.")
         if self.tier not in TIERS:
@@ -60,8 +62,9 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def id(self) -> str:
         """Repeats share an id, which is how they merge."""
-        # "Yes" means something new each time it is said, so a turn is also known by its place.
-        place = (self.thread, self.source) if self.thread else None
+        # "Yes" means something new each time it is said, and a question gets a new answer.
+        passing = len(self.text) < 40 or self.text.endswith("?")
+        place = (self.thread, self.source) if self.thread and passing else None
         text = self.text if self.tier == "archive" else gist(self.text)
         identity = repr((self.scope, self.tier, self.key, self.origin, place)).encode()
         return blake2b(identity + text.encode(), digest_size=8).hexdigest()

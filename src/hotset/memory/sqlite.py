@@ -260,6 +260,7 @@ _ERASED = (
 def _prepare(connection: _Connection, path: Path) -> None:
     with connection.writing() as db:
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            path.chmod(0o600)  # The user may have made the empty file.
             for statement in _SCHEMA.split(";"):
                 db.execute(statement)
         (application,) = db.execute("PRAGMA application_id").fetchone()

@@ -33,7 +33,7 @@ def extract(text: str, budget: int) -> str:
     """Whole sentences of the text, in their order, that cover most of it within the budget."""
     if count_tokens(text) <= budget:
         return text.strip()
-    sentences = _sentences(text)
+    sentences = _sentences(text, min(SENTENCE_CHARS, 3 * budget))
     words = [set(keywords(sentence)) for sentence in sentences]
     spread = Counter(word for each in words for word in each)
     # A word that comes back is a topic; one that is on every line is boilerplate.
@@ -62,14 +62,14 @@ def extract(text: str, budget: int) -> str:
     return "\n".join(sentences[n] for n in sorted(chosen))
 
 
-def _sentences(text: str) -> list[str]:
+def _sentences(text: str, longest: int) -> list[str]:
     found = []
     for line in _thinned(text.splitlines()):
         who = line.partition(": ")[0] + ": " if speaker(line) else ""
         for sentence in _SENTENCE_END.split(line[len(who) :]):
             if sentence := sentence.strip():
-                cut = len(sentence) > SENTENCE_CHARS
-                found.append(who + sentence[:SENTENCE_CHARS] + "…" * cut)
+                cut = len(sentence) > longest
+                found.append(who + sentence[:longest] + "…" * cut)
     return list(dict.fromkeys(_thinned(found)))
 
 

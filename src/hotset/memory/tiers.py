@@ -1,0 +1,124 @@
+"""What goes from a conversation into recall and into the archive, and what comes back.
+
+When anything leaves the window is the planner's decision. This only says what is due to leave,
+and keeps what has.
+"""
+
+import logging
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+from hotset.core.history import Piece, Step, Voice, without_reminders
+from hotset.core.policy import Source
+from hotset.errors import HotsetError
+from hotset.memory.dates import When
+from hotset.memory.memory import Memory
+from hotset.memory.quoting import QUOTE
+from hotset.memory.records import MAX_CHARS
+from hotset.memory.summaries import Summariser, extract
+from hotset.memory.text import storable
+
+log = logging.getLogger("hotset.memory")
+
+# Clients put context of their own in the user's role, and so does hotset.
+_NOT_TYPED = ("<hotset-", "<environment_context>", "<user_instructions>", "# AGENTS.md")
+
+
+@dataclass(frozen=True)
+class TierPolicy:
+    """Sizes are in tokens."""
+
+    results_after: int = 10
+    """Tool results older than this many exchanges are due to leave."""
+    result_summary: int = 120
+    conversation_summary: int = 300
+    recall_budget: int = 1_500
+    summariser: Summariser = extract
+
+
+DEFAULT_POLICY = TierPolicy()
+
+
+class Tiers:
+    """Each memory's source is its piece's ref, which `hotset_recall` also answers to."""
+
+    def __init__(self, memory: Memory, policy: TierPolicy = DEFAULT_POLICY) -> None:
+        self.memory, self.policy = memory, policy
+        # Python waits for an executor's queue at exit, so a clean exit loses no summary.
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="hotset-summaries")
+
+    def hear(self, steps: Iterable[Step], conversation: str, at: When | None = None) -> None:
+        """Store at once what the user said in these new steps, and the replies meant for them."""
+        for step in steps:
+            for piece, line in _dialogue(step):
+                self.memory.add(line[:MAX_CHARS], at, piece.ref, thread=conversation)
+
+    def due(self, steps: Sequence[Step]) -> list[Piece]:
+        old = steps[: max(len(steps) - self.policy.results_after, 0)]
+        return [piece for step in old for piece in step.results]
+
+    def retire(self, pieces: Iterable[Piece], at: When | None = None) -> None:
+        """Results that have left: the original is archived now, and its summary follows."""
+        for piece in pieces:
+            copy = piece.action.source is Source.RECALL
+            if piece.voice is Voice.RESULT and piece.text.strip() and not copy:
+                heading = f"Result of {piece.action.label}"
+                self._keep(heading, piece.text, piece.ref, self.policy.result_summary, at)
+
+    def finish(self, steps: Iterable[Step], conversation: str, at: When | None = None) -> None:
+        """A finished conversation leaves a summary, over its transcript in the archive."""
+        if text := "\n".join(line for step in steps for _, line in _dialogue(step)):
+            budget = self.policy.conversation_summary
+            self._keep("Summary of a conversation", text, conversation, budget, at)
+
+    def recall(self, step: Step, in_window: Iterable[Step]) -> str:
+        """Quoted memories for what the user has just said, less those that the model can see."""
+        query = "\n".join(_spoken(piece) for piece in step.pieces if piece.voice is Voice.USER)
+        if not query.strip():
+            return ""
+        shown = "\n".join(line for each in (*in_window, step) for _, line in _dialogue(each))
+        budget = self.policy.recall_budget
+        return self.memory.recall(query, budget, skip=lambda hit: hit.text in shown)
+
+    def flush(self) -> None:
+        self._writer.submit(self.memory.flush).result()
+
+    def _keep(self, heading: str, text: str, source: str, budget: int, at: When | None) -> None:
+        text = storable(text[:MAX_CHARS])
+        original = self.memory.add(text, at, source, tier="archive")
+
+        def summarise() -> None:
+            try:
+                summary = self.policy.summariser(text, budget)
+            except Exception as error:  # The summariser may be the user's own, and raise anything.
+                why = error if isinstance(error, HotsetError) else type(error).__name__
+                log.warning("The summariser failed (%s), so lines were picked instead.", why)
+                summary = ""
+            summary = summary.strip() or extract(text, budget)
+            if self.memory.get(original):
+                self.memory.add(f"{heading}\n{summary}", at, source, origin=original)
+
+        self._writer.submit(summarise).add_done_callback(_report)
+
+
+def _report(done: Future[None]) -> None:
+    if error := done.exception():
+        log.warning("A summary was not saved; its original is in the archive. %s", error)
+
+
+def _spoken(piece: Piece) -> str:
+    """Without recalled text, which would otherwise be saved again each time it was recalled."""
+    text = QUOTE.sub("", without_reminders(piece.text)).strip()
+    return "" if text.startswith(_NOT_TYPED) else storable(text)
+
+
+def _dialogue(step: Step) -> list[tuple[Piece, str]]:
+    """A reply that calls tools is work in progress, and reasoning is never kept."""
+    working = any(piece.voice is Voice.CALL for piece in step.pieces)
+    names = {Voice.USER: "User"} | ({} if working else {Voice.REPLY: "Assistant"})
+    return [
+        (piece, f"{names[piece.voice]}: {text}")
+        for piece in step.pieces
+        if piece.voice in names and (text := _spoken(piece))
+    ]

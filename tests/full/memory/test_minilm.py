@@ -1,0 +1,54 @@
+"""With the real model, which is downloaded on first use."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from benchmarks.memory_data import HELD_OUT, Cached, read_locomo
+from benchmarks.memory_locomo import measure
+from hotset import Memory
+from hotset.memory import MiniLM
+
+LOGS = Path(__file__).parents[3].parent / "shared/data/logs.tar.xz"
+
+
+def best(memory, query):
+    return memory.search(query)[0].text
+
+
+def test_the_default_embedder_finds_what_shares_no_word(tmp_path):
+    with Memory(tmp_path) as memory:
+        for text in ("Invoices are due on the 5th", "My dog is called Rex", "word " * 2_000):
+            memory.add(text)
+        assert best(memory, "name of our pet") == "My dog is called Rex"
+        assert memory.search("quantum chromodynamics") == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "query", "corrects"),
+    [
+        ("I live in Paris", "I moved to Berlin", "Where do I live?", True),
+        ("I work at Acme", "I switched jobs and I'm now at Globex", "Where do I work?", True),
+        ("Ana's phone is 555-0100", "Ana's phone is 555-0199", "Ana phone", True),
+        ("My dog is called Rex", "I have a new cat", "What is my dog called?", False),
+        ("The staging port is 5433", "The production port is now 5432", "staging port", False),
+    ],
+)
+def test_a_correction_outranks_and_other_news_does_not(tmp_path, old, new, query, corrects):
+    with Memory(tmp_path) as memory:
+        memory.add(old, at="2026-01-01")
+        memory.add(new, at="2026-01-03")
+        assert best(memory, query) == (new if corrects else old)
+
+
+def test_on_locomo_half_as_many_questions_lack_evidence(tmp_path):
+    with tarfile.open(LOGS, "r|xz") as archive:
+        member = next(each for each in archive if each.name.endswith("locomo10.json"))
+        (tmp_path / "locomo.json").write_bytes(archive.extractfile(member).read())
+    conversations = read_locomo(tmp_path / "locomo.json")[HELD_OUT][:3]
+
+    _, missed = measure(conversations, Cached(MiniLM(), tmp_path / "vectors.db"), [3_500])
+
+    baseline = min(missed[name, 3_500].total() for name in ("BM25", "MiniLM"))
+    assert missed["hotset", 3_500].total() <= baseline / 2

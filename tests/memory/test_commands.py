@@ -1,0 +1,80 @@
+import json
+
+import pytest
+
+from hotset.cli import main
+
+
+@pytest.fixture
+def run(path, capsys, monkeypatch):
+    monkeypatch.setattr("hotset.memory.memory.default_embedder", lambda: None)
+
+    def run(*words, file=path):
+        try:
+            main(["memory", *map(str, words), "--file", str(file)])
+        except SystemExit as exit:
+            if exit.code:
+                return f"failed: {exit.code}"
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_add_search_list_and_forget(run):
+    id = run("add", "-1 \x1b[2J [b]degrees[/b]", "--at", "2026-01-05", "--source", "log").strip()
+    run("add", "Ten degrees", "--scope", "user:bo")
+
+    assert run("search", "degree") == f"{id}  2026-01-05 00:00Z  log\n  -1 �[2J [b]degrees[/b]\n"
+    assert len(json.loads(run("search", "degrees", "--all-scopes", "--json"))) == 2
+    assert "has the id nope" in run("forget", id, "nope")
+    assert [row["id"] for row in json.loads(run("list", "--json"))] == [id]
+    assert run("forget", id) == "Forgot 1 memory.\n"
+    assert run("list") == ""
+
+
+def test_an_export_imports_exactly_and_twice_is_the_same_as_once(run, plain, tmp_path):
+    original = plain.add("line one\r\n\u2028 東京", tier="archive", source="tool")
+    plain.add("A summary", origin=original)
+    for _ in range(2):
+        plain.add("Ana: Hello", at="2026-01-01", scope="user:ana", thread="t", key="k")
+    saved, copy = tmp_path / "out.jsonl", tmp_path / "copy.db"
+
+    assert run("export", saved, "--all-scopes") == "Exported 3 memories.\n"
+    for _ in range(2):
+        assert "1 memory into user:ana" in run("import", saved, file=copy)
+
+    assert run("export", "--all-scopes", file=copy) == saved.read_text()
+    assert saved.stat().st_mode & 0o777 == 0o600
+    assert "File exists" in run("export", saved)
+    run("import", saved, "--scope", "moved", file=copy)
+    assert "Forgot 2" in run("forget", "--containing", "summary", "--scope", "moved", file=copy)
+
+
+def test_a_file_saved_on_windows_is_read(run, tmp_path):
+    file = tmp_path / "in.jsonl"
+    file.write_bytes('\ufeff{"text": "café"}\r\n\r\n{"text": "b", "at": 0}'.encode())
+    run("import", file)
+    assert [row["text"] for row in json.loads(run("list", "--json"))] == ["café", "b"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b'{"text": "cut', "line 2"),
+        (b'{"text": ""}', "empty"),
+        (b'{"text": "a", "at": "01/02/2026"}', "not a time"),
+        (b'{"text": "a", "scop": "user:ana"}', "scop"),
+        (b'{"hotset_memory": 2}', "format 2"),
+        (b"\xff", "UTF-8"),
+    ],
+)
+def test_a_broken_file_imports_nothing(run, tmp_path, line, cause):
+    file = tmp_path / "in.jsonl"
+    file.write_bytes(b'{"text": "fine"}\n' + line)
+    assert cause in run("import", file)
+    assert run("list", "--all-scopes") == ""
+
+
+def test_a_mistyped_path_is_not_an_empty_memory(run, path):
+    assert "no memory file" in run("search", "x")
+    assert not path.exists()
