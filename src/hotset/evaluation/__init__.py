@@ -1,0 +1,1 @@
+"""Tests with a live model of whether eviction keeps answers right."""

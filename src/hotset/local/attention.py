@@ -1,0 +1,85 @@
+"""Stands in for a model's attention function, which is the one place that sees its queries."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.attention.bias import causal_lower_right
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from hotset.local.models import Model
+
+Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
+"""(layer, queries, keys, values, scale) to outputs. Tensors are [batch, heads, tokens, width]."""
+
+NAME = "hotset"
+stand_in: ContextVar[Attend | None] = ContextVar("stand_in", default=None)
+
+_lock = threading.Lock()
+_users: Counter[int] = Counter()
+_replaced: dict[int, str] = {}
+
+
+@contextmanager
+def intercept(model: Model, attend: Attend) -> Iterator[None]:
+    """Send this thread's attention calls to `attend`. Other threads get ordinary attention."""
+    config = model.config
+    with _lock:
+        _users[id(config)] += 1
+        _replaced.setdefault(id(config), config._attn_implementation)
+        config._attn_implementation = NAME
+    token = stand_in.set(attend)
+    try:
+        yield
+    finally:
+        stand_in.reset(token)
+        with _lock:
+            _users[id(config)] -= 1
+            if not _users[id(config)]:
+                del _users[id(config)]
+                config._attn_implementation = _replaced.pop(id(config))
+
+
+def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+    """Causal attention for queries that belong to the last keys. No weights are materialised."""
+    new, held = queries.shape[2], keys.shape[2]
+    grouped = True
+    if queries.is_cuda and queries.dtype == torch.float32:
+        # CUDA's only fused kernel for 32-bit floats wants as many key heads as query heads.
+        groups, grouped = queries.shape[1] // keys.shape[1], False
+        keys, values = keys.repeat_interleave(groups, 1), values.repeat_interleave(groups, 1)
+    mask = causal_lower_right(new, held) if 1 < new < held else None
+    return scaled_dot_product_attention(
+        queries, keys, values, mask, is_causal=new == held, scale=scale, enable_gqa=grouped
+    )
+
+
+def logits(queries: Tensor, keys: Tensor, scale: float) -> Tensor:
+    """Attention logits as [batch, key heads, queries of all heads in the group, keys]."""
+    batch, heads, _, width = keys.shape
+    return (queries.reshape(batch, heads, -1, width) @ keys.mT).float() * scale
+
+
+def _attention(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, *args: Any, **kw: Any
+) -> Any:
+    attend = stand_in.get()
+    if attend is None:
+        return sdpa_attention_forward(module, query, key, value, *args, **kw)
+    return attend(module.layer_idx, query, key, value, module.scaling).transpose(1, 2), None
+
+
+def _mask(*args: Any, **kw: Any) -> Tensor | None:
+    return sdpa_mask(*args, **kw) if stand_in.get() is None else None
+
+
+AttentionInterface.register(NAME, _attention)
+AttentionMaskInterface.register(NAME, _mask)
