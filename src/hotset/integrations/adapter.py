@@ -1,0 +1,116 @@
+"""What the frameworks' adapters share. A host runs `hotset_recall` as one of its own tools."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from hotset.core import jsonio
+from hotset.core.blocks import Answer, Message, Role
+from hotset.core.history import REF
+from hotset.core.jsonio import Json
+from hotset.core.prices import Usage
+from hotset.core.render import render
+from hotset.core.tools import RECALL_TOOL
+from hotset.errors import HotsetError
+from hotset.integrations.items import Items
+from hotset.manager import Caller, Turn
+from hotset.manager.caller import LONGEST_NAME
+from hotset.store.sql import storable
+from hotset.window import Window
+from hotset.wire.base import decoded_arguments
+
+UNANSWERED = "hotset could not answer this call. Ask once more, and if that fails rerun the tool."
+RERUN = "run the tool again to see it"
+_WAY_BACK = re.compile(rf"{RECALL_TOOL} {REF.pattern}(?: gives it whole)?(?=\])")
+_MANIFEST_END = re.compile(rf"(?:Search them with {RECALL_TOOL}\.\n)?(?=</hotset-folded>$)")
+
+
+@dataclass
+class Call:
+    """One call of a model, as its host is about to make it."""
+
+    format: Items
+    model: str
+    items: Sequence[Json]
+    system: str = ""
+    tools: Sequence[Json] = ()
+    """Without `hotset_recall`."""
+    options: Json = field(default_factory=dict)
+    """`tool_choice`, `cache_control` and `prompt_cache_options`, where the host has them."""
+    conversation: str | None = None
+    offers_recall: bool = True
+
+
+class Sent(NamedTuple):
+    """One item to send. An item that has none is left out."""
+
+    at: int | None
+    """Its place in the host's history, or None for a user message of hotset's own."""
+    text: str | None = None
+    """That message's words, or what stands in for a result."""
+    shed: bool = False
+    """Its thinking is left out."""
+    mark: bool = False
+    """A cache mark after it lets the provider read what a rewrite left alone."""
+
+
+class Exchange:
+    """A call, from its planning to the recalls of its reply. It belongs to one conversation."""
+
+    def __init__(self, turn: Turn, offers_recall: bool):
+        self.turn, self._offers_recall = turn, offers_recall
+
+    def outgoing(self, spare_marks: int = 0) -> list[Sent]:
+        prompt, given = render(self.turn.views), self.turn.request.history.messages
+        sent = [
+            Sent(at) if (at := m.data.get("at")) is not None and m is given[at] else self._edited(m)
+            for m in prompt.messages
+        ]
+        for step in self.turn.placed.layout.record.marks[: max(spare_marks, 0)]:
+            end = prompt.ends[step]
+            sent[end] = sent[end]._replace(mark=prompt.messages[end].role is Role.USER)
+        return sent
+
+    def _edited(self, message: Message) -> Sent:
+        at = message.data.get("at")
+        if message.role is Role.ASSISTANT:
+            return Sent(at, shed=True)
+        words = message.blocks[0].text
+        if not self._offers_recall:
+            words = _WAY_BACK.sub(RERUN, words, count=1)
+            words = _MANIFEST_END.sub(f"[For any result here, {RERUN}.]\n", words, count=1)
+        return Sent(at, words)
+
+    def recover(self, error: Exception) -> bool:
+        """Whether the provider refused thinking that `outgoing` will now leave out."""
+        return self.turn.recover(str(error).encode(errors="replace"))
+
+    def finish(self, reply: Sequence[Json], usage: Usage | None) -> None:
+        self.turn.observe({"items": reply, "usage": usage})
+        self.turn.books().save()
+
+
+def recall(exchange: Exchange | None, arguments: Any) -> Answer:
+    """With no exchange the run was resumed elsewhere, and its next call will have one."""
+    return exchange.turn.recall(decoded_arguments(arguments)) if exchange else Answer(UNANSWERED)
+
+
+def window_of(budget: int | Window | None, options: dict[str, Any]) -> Window:
+    if not isinstance(budget, Window):
+        return Window(budget, **options)
+    if options:
+        raise HotsetError(f"Give {', '.join(options)} to the Window, or give no Window.")
+    return budget
+
+
+def begin(window: Window, call: Call) -> Exchange | None:
+    """None if the call is to go out untouched."""
+    if not call.items:
+        return None
+    messages = [item | {"at": at} for at, item in enumerate(call.items)]
+    request = {"model": call.model, "system": call.system, "tools": call.tools, **call.options}
+    manager = window.manager
+    parsed = manager.reader.read(jsonio.dumps(request | {"messages": messages}), call.format)
+    session = storable(call.conversation[:LONGEST_NAME]) if call.conversation else None
+    return Exchange(Turn(manager, parsed, Caller(session), offer=True), call.offers_recall)

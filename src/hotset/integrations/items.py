@@ -1,0 +1,108 @@
+"""A framework's history as the engine reads it: one Messages-shaped message for each item.
+
+Nothing in this format is ever sent. The engine's choices are applied to the host's own objects,
+so whatever the engine does not read, it cannot damage.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hotset import wire
+from hotset.core.blocks import Kind, Message
+from hotset.core.jsonio import Json
+from hotset.core.models import Caching
+from hotset.core.prices import Usage
+from hotset.wire.base import Format, Request
+from hotset.wire.messages import Messages
+from hotset.wire.responses import ENCRYPTED_CHARS_PER_TOKEN
+
+_ATTACHMENTS = ("image", "document", "file")
+
+
+def item(role: str, *parts: Json) -> Json:
+    return {"role": role, "content": parts}
+
+
+def text(said: str) -> Json:
+    return {"type": "text", "text": said}
+
+
+def thinking(said: str, sealed: str | None) -> Json:
+    return {"type": "thinking", "thinking": said, "signature": sealed}
+
+
+def call(call_id: str | None, name: str | None, arguments: Any) -> Json:
+    return {"type": "tool_use", "id": call_id or "", "name": name or "", "input": arguments}
+
+
+def result(call_id: str, content: Any, *, error: bool = False, fixed: bool = False) -> Json:
+    """A `fixed` result means something to the host that a stub would not."""
+    part = {"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": error}
+    return item("user", part | {"fixed": fixed})
+
+
+def compaction(summary: str) -> Json:
+    return {"type": "compaction", "content": summary}
+
+
+def opaque(kind: str, value: Any = None) -> Json:
+    """Counted, and never changed."""
+    return {"type": "image"} if "image" in kind else {"type": "other", "value": value}
+
+
+class Items(Messages):
+    """`api` is the one that the host will speak, which sets what tools and rewrites cost."""
+
+    def __init__(self, api: Format):
+        self.api = api
+        # Instances differ where the wire formats differ by class.
+        vars(self).update(name=f"items/{api.name}", recall_tool=api.recall_tool)
+
+    def parse(self, data: Json) -> Message:
+        message = super().parse(data)
+        for block in message.blocks:
+            part = data["content"][block.slot] if isinstance(data["content"], list) else {}
+            if block.kind is Kind.RESULT:
+                kinds = (str(media.get("type")) for media in block.media)
+                plain = all(any(word in kind for word in _ATTACHMENTS) for kind in kinds)
+                block.fixed = bool(part.get("fixed")) or not plain
+            elif block.kind is Kind.THINKING and self.api is wire.RESPONSES and part["signature"]:
+                block.text = ""
+                block.hidden_tokens = len(part["signature"]) // ENCRYPTED_CHARS_PER_TOKEN
+        return message
+
+    def join(self, messages: Sequence[Message]) -> list[Message]:
+        """The host merges neighbours itself, where its provider needs that."""
+        return list(messages)
+
+    def caching(self, request: Request) -> Caching:
+        return self.api.caching(request)
+
+    def echo(self, reply: Json, request: Request) -> list[Json]:
+        return [said | {"content": list(said["content"])} for said in reply["items"]]
+
+    def usage(self, reply: Json) -> Usage | None:
+        usage: Usage | None = reply["usage"]
+        return usage if usage and usage.prompt else None
+
+    def tool(self, name: str, description: str | None, schema: Any, **more: Any) -> Json:
+        """A definition, spelt as the API spells it."""
+        if self.api is wire.MESSAGES:
+            return {"name": name, "description": description, "input_schema": schema}
+        function = {"name": name, "description": description, "parameters": schema, **more}
+        return {"type": "function"} | (
+            {"function": function} if self.api is wire.CHAT else function
+        )
+
+
+_MESSAGES, _CHAT, _RESPONSES = Items(wire.MESSAGES), Items(wire.CHAT), Items(wire.RESPONSES)
+
+
+def format_for(model: str, *, responses: bool) -> Items:
+    """Claude caches and binds thinking in its own way, whichever gateway it is reached through."""
+    return _MESSAGES if "claude" in model else _RESPONSES if responses else _CHAT
+
+
+def usage(prompt: int, read: int, written: int, output: int, written_1h: int = 0) -> Usage:
+    """Every framework counts cached tokens as part of the prompt."""
+    return Usage(max(prompt - read - written - written_1h, 0), read, written, written_1h, output)

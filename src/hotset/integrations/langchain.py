@@ -1,0 +1,217 @@
+"""Middleware for LangChain's `create_agent`, and a model node for any LangGraph graph."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from threading import Lock
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from hotset.core.jsonio import Json
+from hotset.core.recall import DESCRIPTION, SCHEMA
+from hotset.core.tools import RECALL_TOOL
+from hotset.errors import needs_extra
+from hotset.integrations import adapter, items
+from hotset.integrations.adapter import Call, Exchange
+from hotset.window import Window
+from hotset.wire import marks
+
+with needs_extra("langchain"):
+    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain.tools import ToolRuntime
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, convert_to_messages
+    from langchain_core.runnables import Runnable, RunnableLambda
+    from langchain_core.runnables.config import var_child_runnable_config
+    from langchain_core.tools import BaseTool, StructuredTool
+    from langchain_core.utils.function_calling import convert_to_openai_tool
+
+    from hotset.integrations import langchain_messages as messages
+
+MOST_WAITING = 1024
+"""Recalls that were made and never run, as when a person rejects the calls."""
+
+
+class HotsetMiddleware(AgentMiddleware):
+    """Holds each model call under a budget. The graph's state keeps every message whole.
+
+    Takes the arguments of `hotset.Window`, or a `Window`. Put it last in the list of middleware.
+    """
+
+    def __init__(self, budget: int | Window | None = None, **options: Any):
+        self.window = adapter.window_of(budget, options)
+        self._waiting: dict[tuple[str | None, ...], Exchange] = {}
+        self._lock = Lock()
+        self._schemas: WeakKeyDictionary[type, Json] = WeakKeyDictionary()
+
+        def recall(runtime: ToolRuntime[Any, Any], **arguments: Any) -> str | list[Json]:
+            answer = adapter.recall(self._asked_in(runtime), arguments)
+            return [items.text(answer.text), *answer.media] if answer.media else answer.text
+
+        self.tools = [
+            StructuredTool(
+                name=RECALL_TOOL, description=DESCRIPTION, args_schema=SCHEMA, func=recall
+            )
+        ]
+
+    def wrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
+    ) -> ModelResponse:
+        exchange = self._begin(request)
+        if exchange is None:
+            return handler(request)
+        try:
+            response = handler(_packed(request, exchange))
+        except Exception as error:
+            if not exchange.recover(error):
+                raise
+            response = handler(_packed(request, exchange))
+        return self._finish(exchange, response)
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        exchange = await asyncio.to_thread(self._begin, request)
+        if exchange is None:
+            return await handler(request)
+        try:
+            response = await handler(_packed(request, exchange))
+        except Exception as error:
+            if not await asyncio.to_thread(exchange.recover, error):
+                raise
+            response = await handler(_packed(request, exchange))
+        return await asyncio.to_thread(self._finish, exchange, response)
+
+    def bind(
+        self, model: BaseChatModel, tools: Sequence[Any], **settings: Any
+    ) -> Runnable[Sequence[Any], AIMessage]:
+        """In place of `model.bind_tools(tools)`. Give the graph's `ToolNode` `self.tools` too."""
+        offered = [*(tool for tool in tools if tool not in self.tools), *self.tools]
+        bound = model.bind_tools(offered, **settings)
+
+        def request(history: Sequence[Any]) -> ModelRequest:
+            given: Any = convert_to_messages(history)
+            system = given.pop(0) if given and isinstance(given[0], SystemMessage) else None
+            return ModelRequest(
+                model=model,
+                messages=given,
+                system_message=system,
+                tools=offered,
+                tool_choice=settings.get("tool_choice"),
+                model_settings=settings,
+            )
+
+        def prompt(packed: ModelRequest) -> list[AnyMessage]:
+            return [*filter(None, [packed.system_message]), *packed.messages]
+
+        def invoke(history: Sequence[Any]) -> Any:
+            def send(packed: ModelRequest) -> ModelResponse:
+                return ModelResponse([bound.invoke(prompt(packed))])
+
+            return self.wrap_model_call(request(history), send).result[0]
+
+        async def ainvoke(history: Sequence[Any]) -> Any:
+            async def send(packed: ModelRequest) -> ModelResponse:
+                return ModelResponse([await bound.ainvoke(prompt(packed))])
+
+            return (await self.awrap_model_call(request(history), send)).result[0]
+
+        return RunnableLambda(invoke, ainvoke, name="hotset")
+
+    def _begin(self, request: ModelRequest) -> Exchange | None:
+        model = request.model
+        if getattr(model, "use_previous_response_id", False):
+            return None
+        names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
+        name = next((name for name in names if isinstance(name, str)), "")
+        format = items.format_for(name, responses=bool(getattr(model, "use_responses_api", None)))
+        settings = _settings(request)
+        own = [tool for tool in request.tools if getattr(tool, "name", None) != RECALL_TOOL]
+        call = Call(
+            format,
+            name,
+            [messages.as_item(message) for message in request.messages],
+            system=str(request.system_prompt or ""),
+            tools=[self._definition(tool, format) for tool in own],
+            options={
+                "tool_choice": request.tool_choice,
+                marks.KEY: settings.get(marks.KEY) or messages.cache_in_use(request.messages),
+                "prompt_cache_options": settings.get("prompt_cache_options"),
+            },
+            conversation=_thread(var_child_runnable_config.get()),
+            offers_recall=len(own) < len(request.tools),
+        )
+        return adapter.begin(self.window, call)
+
+    def _definition(self, tool: Any, format: items.Items) -> Json:
+        if isinstance(tool, dict):
+            return tool
+        if isinstance(tool, BaseTool) and isinstance(tool.args_schema, type):
+            # Deriving a schema takes longer than all the rest of a call's planning.
+            if tool.args_schema not in self._schemas:
+                function = convert_to_openai_tool(tool)["function"]
+                self._schemas[tool.args_schema] = function.get("parameters")
+            return format.tool(tool.name, tool.description, self._schemas[tool.args_schema])
+        spelt = convert_to_openai_tool(tool)
+        if function := spelt.get("function"):
+            schema = function.get("parameters")
+            return format.tool(function["name"], function.get("description"), schema)
+        return spelt
+
+    def _finish(self, exchange: Exchange, response: ModelResponse) -> ModelResponse:
+        for reply in response.result[:1]:
+            if isinstance(reply, AIMessage):
+                exchange.finish([messages.as_item(reply)], messages.usage_of(reply))
+                thread = _thread(var_child_runnable_config.get())
+                with self._lock:
+                    for call in reply.tool_calls:
+                        if call["name"] == RECALL_TOOL:
+                            self._waiting[thread, reply.id, call["id"]] = exchange
+                    while len(self._waiting) > MOST_WAITING:
+                        del self._waiting[next(iter(self._waiting))]
+        return response
+
+    def _asked_in(self, runtime: ToolRuntime[Any, Any]) -> Exchange | None:
+        """Some providers number their calls, so a call's id alone could be a stranger's."""
+        thread = _thread(runtime.config)
+        with self._lock:
+            for reply in _replies_in(runtime.state):
+                with suppress(KeyError):
+                    return self._waiting.pop((thread, reply.id, runtime.tool_call_id))
+        return None
+
+
+def _thread(config: Mapping[str, Any] | None) -> str | None:
+    thread = ((config or {}).get("configurable") or {}).get("thread_id")
+    return None if thread is None else str(thread)
+
+
+def _replies_in(state: Any) -> Iterator[AIMessage]:
+    """A graph's state is a list of messages, or holds one under a name of its own."""
+    if isinstance(state, list):
+        yield from (message for message in reversed(state) if isinstance(message, AIMessage))
+        return
+    for value in (state if isinstance(state, Mapping) else dict(vars(state))).values():
+        if isinstance(value, list):
+            yield from _replies_in(value)
+
+
+def _settings(request: ModelRequest) -> Json:
+    return (getattr(request.model, "model_kwargs", None) or {}) | request.model_settings
+
+
+def _packed(request: ModelRequest, exchange: Exchange) -> ModelRequest:
+    mark, spare = _settings(request).get(marks.KEY), 0
+    if mark and exchange.turn.placed.layout.record.marks:
+        spare = _spare_marks(request)
+    sent = exchange.outgoing(spare)
+    return request.override(messages=[messages.as_sent(s, request.messages, mark) for s in sent])
+
+
+def _spare_marks(request: ModelRequest) -> int:
+    """None beside marks in the history, whose lifetimes ours would have to be ordered with."""
+    if any(map(messages.marks_in, request.messages)):
+        return 0
+    tools = (t if isinstance(t, dict) else getattr(t, "extras", None) or {} for t in request.tools)
+    system = messages.marks_in(request.system_message) if request.system_message else []
+    return marks.MOST - 1 - len(system) - sum(marks.KEY in tool for tool in tools)

@@ -1,0 +1,130 @@
+"""A callback for the LiteLLM proxy. Like hotset's own proxy, it answers recalls unseen.
+
+litellm_settings:
+  callbacks: hotset.integrations.litellm.callback
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import ExitStack, aclosing
+from dataclasses import replace
+from functools import cache
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from hotset import wire
+from hotset.core import jsonio
+from hotset.core.blocks import digest
+from hotset.core.jsonio import Json
+from hotset.errors import BadRequest, needs_extra
+from hotset.integrations import bridged
+from hotset.manager import Caller, Manager, Turn
+from hotset.serve.sweeper import sweeper
+from hotset.settings import Settings, load_settings
+from hotset.store import open_store
+
+with needs_extra("litellm"):
+    from litellm.integrations.custom_logger import CustomLogger
+
+    from hotset.integrations.litellm_rounds import Rounds, deployed_model
+
+log = logging.getLogger("hotset")
+
+_ROUTES = {
+    "acompletion": wire.CHAT,
+    "anthropic_messages": wire.MESSAGES,
+    "aresponses": wire.RESPONSES,
+}
+# LiteLLM keeps its own objects, and the caller's keys, in the same dict as the request.
+_EDITED = ("messages", "input", "system", "instructions", "tools", "tool_choice")
+_READ = (
+    *("stream", "stream_options", "n", "thinking", "cache_control", "prompt_cache_options"),
+    *("store", "thread", "previous_response_id", "conversation", "background", "prompt"),
+)
+
+
+class HotsetCallback(CustomLogger):
+    """Settings come from `HOTSET_*` and `hotset.toml`, as the proxy's do."""
+
+    def __init__(self, settings: Settings | None = None):
+        super().__init__()
+        settings = settings or load_settings()
+        manager = self.manager = Manager(settings, open_store(settings.store))
+        manager.journal.attempt(lambda: manager.store.steering(""))
+        self._upkeep = ExitStack()
+        self._upkeep.enter_context(sweeper(manager))
+        # Not by the call's id, which a client may choose. A failed call's entry goes with it.
+        self._calls: WeakKeyDictionary[Any, tuple[Turn, str]] = WeakKeyDictionary()
+
+    async def async_pre_call_hook(
+        self, user_api_key_dict: Any, cache: Any, data: Json, call_type: str
+    ) -> Json:
+        if call_type not in _ROUTES or data.get("litellm_logging_obj") is None:
+            return data
+        try:
+            turn = await asyncio.to_thread(self._begin, user_api_key_dict, data, call_type)
+        except BadRequest as error:
+            # LiteLLM accepts more than the APIs do, and has its own errors for the rest.
+            log.warning("A request was left as it came: %s.", error)
+            return data
+        if turn:
+            self._calls[data["litellm_logging_obj"]] = turn, call_type
+            data.update({} if self.manager.settings.watch else _edited(turn))
+        return data
+
+    async def async_post_call_success_hook(
+        self, data: Json, user_api_key_dict: Any, response: Any
+    ) -> Any:
+        rounds = self._rounds(data, user_api_key_dict)
+        return await rounds.whole(response) if rounds else response
+
+    async def async_post_call_streaming_iterator_hook(
+        self, user_api_key_dict: Any, response: AsyncIterator[Any], request_data: Json
+    ) -> AsyncGenerator[Any]:
+        if rounds := self._rounds(request_data, user_api_key_dict):
+            async with aclosing(rounds.streamed(response)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        else:
+            async for chunk in response:
+                yield chunk
+
+    def _begin(self, key: Any, data: Json, route: str) -> Turn | None:
+        model = deployed_model(data.get("model"), key)
+        format = bridged.format_for(_ROUTES[route], model)
+        request = {name: data[name] for name in (*_EDITED, *_READ) if data.get(name) is not None}
+        parsed = self.manager.reader.read(jsonio.dumps(request | {"model": model}), format)
+        if format.out_of_reach(parsed):
+            return None
+        return Turn(self.manager, parsed, _caller(key, data))
+
+    def _rounds(self, data: Json, key: Any) -> Rounds | None:
+        call = data.get("litellm_logging_obj")
+        if call is None or call not in self._calls:
+            return None
+        turn, route = self._calls.pop(call)
+        return Rounds(self, turn, route, key, data, lambda: _edited(turn))
+
+
+def _edited(turn: Turn) -> Json:
+    body = jsonio.loads(turn.body())
+    return {name: body[name] for name in _EDITED if name in body}
+
+
+def _caller(key: Any, data: Json) -> Caller:
+    """A client names its own conversation, so the name counts only within its key's owner."""
+    headers = (data.get("proxy_server_request") or {}).get("headers") or {}
+    caller = Caller.of({name.lower(): value for name, value in headers.items()}, data)
+    owner = digest(str(key.team_id), str(key.user_id or key.api_key))[:12]
+    return replace(
+        caller, session=caller.session and f"{owner}/{caller.session}", sets_headers=False
+    )
+
+
+@cache
+def __getattr__(name: str) -> HotsetCallback:
+    # Made on first use, so that importing this module opens no store.
+    if name != "callback":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return HotsetCallback()

@@ -1,0 +1,145 @@
+"""An input filter for the OpenAI Agents SDK."""
+
+import asyncio
+from contextvars import ContextVar
+from typing import Any
+
+from hotset.core import jsonio
+from hotset.core.jsonio import Json
+from hotset.core.recall import DESCRIPTION, SCHEMA
+from hotset.core.tools import RECALL_TOOL
+from hotset.errors import needs_extra
+from hotset.integrations import adapter, items
+from hotset.integrations.adapter import Call, Exchange, Sent
+from hotset.window import Window
+from hotset.wire import marks
+from hotset.wire.base import decoded_arguments, expect, is_text, parts_of
+
+with needs_extra("openai-agents"):
+    from agents import (
+        Agent,
+        FunctionTool,
+        ModelResponse,
+        OpenAIChatCompletionsModel,
+        RunContextWrapper,
+        RunHooks,
+    )
+    from agents.models import get_default_model
+    from agents.run import CallModelData, ModelInputData
+
+# The SDK tells a filter nothing of its run, but a turn's hooks and tools inherit its context.
+_exchange: ContextVar[Exchange | None] = ContextVar("hotset_exchange", default=None)
+_ROLES = {"system": "system", "developer": "system", "assistant": "assistant"}
+
+
+class HotsetFilter(RunHooks[Any]):
+    """Holds each model call under a budget. The run's items and its session stay whole.
+
+    It is the run's `call_model_input_filter` and its `hooks`, and `.tool` goes to each agent.
+    Takes the arguments of `hotset.Window`, or a `Window`. `model` names the model where
+    `RunConfig` chooses it, which a filter is not told.
+    """
+
+    def __init__(
+        self, budget: int | Window | None = None, *, model: str | None = None, **options: Any
+    ):
+        self.window, self._model = adapter.window_of(budget, options), model
+        self.tool = FunctionTool(
+            RECALL_TOOL, DESCRIPTION, SCHEMA, _recall, strict_json_schema=False
+        )
+
+    async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
+        given = data.model_data
+        exchange = await asyncio.to_thread(self._begin, data.agent, given)
+        _exchange.set(exchange)
+        if exchange is None:
+            return given
+        packed = [_as_sent(sent, given.input) for sent in exchange.outgoing()]
+        return ModelInputData(packed, given.instructions)
+
+    async def on_llm_end(
+        self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
+    ) -> None:
+        """Corrects the estimates from the reply's usage, and fills the ledger."""
+        if exchange := _exchange.get():
+            used, details = response.usage, response.usage.input_tokens_details
+            read, written = details.cached_tokens, getattr(details, "cache_write_tokens", 0)
+            usage = items.usage(used.input_tokens, read or 0, written or 0, used.output_tokens)
+            await asyncio.to_thread(exchange.finish, list(map(_as_item, response.output)), usage)
+
+    def _begin(self, agent: Agent[Any], given: ModelInputData) -> Exchange | None:
+        history = [_as_item(entry) for entry in given.input]
+        if _is_continuation(history):
+            return None
+        model = agent.model or get_default_model()
+        name = self._model or str(model if isinstance(model, str) else getattr(model, "model", ""))
+        format = items.format_for(name, responses=not isinstance(model, OpenAIChatCompletionsModel))
+        functions = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
+        call = Call(
+            format,
+            name,
+            history,
+            system=given.instructions or "",
+            tools=[
+                format.tool(
+                    t.name, t.description, t.params_json_schema, strict=t.strict_json_schema
+                )
+                for t in functions
+                if t.name != RECALL_TOOL
+            ],
+            # Claude's cache marks are set out of a filter's sight, so the cache is assumed.
+            options={marks.KEY: {"ttl": marks.SHORT}},
+            offers_recall=any(tool.name == RECALL_TOOL for tool in functions),
+        )
+        return adapter.begin(self.window, call)
+
+
+async def _recall(_: Any, arguments: str) -> Any:
+    answer = await asyncio.to_thread(adapter.recall, _exchange.get(), arguments)
+    media = [part | {"type": part["type"].removeprefix("input_")} for part in answer.media]
+    return [items.text(answer.text), *media] if media else answer.text
+
+
+def _plain(entry: Any) -> Json:
+    plain = entry if isinstance(entry, dict) else jsonio.loads(jsonio.dumps(entry))
+    return expect(plain, dict, "an input item")
+
+
+def _as_item(given: Any) -> Json:
+    entry = _plain(given)
+    match kind := str(entry.get("type") or ("message" if "role" in entry else "")):
+        case "message":
+            parts = [
+                items.text(part["text"])
+                if is_text(part)
+                else items.opaque(str(part.get("type")), part)
+                for part in parts_of(entry.get("content"), "text")
+            ]
+            return items.item(_ROLES.get(entry.get("role", ""), "user"), *parts)
+        case "function_call" | "custom_tool_call":
+            arguments = decoded_arguments(entry.get("arguments", entry.get("input")))
+            made = items.call(entry.get("call_id"), entry.get("name"), arguments)
+            return items.item("assistant", made)
+        case "function_call_output" | "custom_tool_call_output":
+            return items.result(entry.get("call_id", ""), entry.get("output"))
+        case "reasoning":
+            said = "".join(part.get("text") or "" for part in entry.get("summary") or ())
+            return items.item("assistant", items.thinking(said, entry.get("encrypted_content")))
+        case "compaction":
+            return items.item("user", items.compaction(entry.get("encrypted_content") or ""))
+    answers = kind.endswith(("_output", "_response"))
+    return items.item("user" if answers else "assistant", items.opaque(kind, entry))
+
+
+def _is_continuation(history: list[Json]) -> bool:
+    """Where the provider holds the history, the input is only what answers its last reply."""
+    kinds = (part["type"] for entry in history for part in entry["content"])
+    return next((kind for kind in kinds if kind.startswith("tool_")), None) == "tool_result"
+
+
+def _as_sent(sent: Sent, history: list[Any]) -> Any:
+    if sent.at is None:
+        return {"role": "user", "content": sent.text}
+    return (
+        history[sent.at] if sent.text is None else _plain(history[sent.at]) | {"output": sent.text}
+    )

@@ -1,0 +1,213 @@
+"""A capability for Pydantic AI."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, Self
+
+from hotset.core.jsonio import Json
+from hotset.core.recall import DESCRIPTION, SCHEMA
+from hotset.core.tools import RECALL_TOOL
+from hotset.errors import needs_extra
+from hotset.integrations import adapter, items
+from hotset.integrations.adapter import Call, Exchange, Sent
+from hotset.window import Window
+from hotset.wire import marks
+from hotset.wire.base import decoded_arguments
+
+with needs_extra("pydantic-ai"):
+    from pydantic_ai import FunctionToolset, RunContext, Tool
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+    from pydantic_ai.messages import (
+        CachePoint,
+        CompactionPart,
+        ModelMessage,
+        ModelRequest,
+        ModelResponse,
+        SystemPromptPart,
+        TextPart,
+        ThinkingPart,
+        ToolCallPart,
+        ToolReturnPart,
+        UserPromptPart,
+    )
+    from pydantic_ai.models import ModelRequestContext
+
+_HELD_BY_PROVIDER = ("openai_previous_response_id", "openai_conversation_id")
+
+Entry = tuple[ModelMessage, Any]
+"""A message with one of its parts, or a response with itself: a response leaves only whole."""
+
+
+class HotsetCapability(AbstractCapability[Any]):
+    """Holds each model request under a budget. `all_messages()` stays whole.
+
+    Takes the arguments of `hotset.Window`, or a `Window`.
+    """
+
+    def __init__(self, budget: int | Window | None = None, **options: Any):
+        super().__init__()
+        self.window = adapter.window_of(budget, options)
+        self._exchange: Exchange | None = None
+
+    def get_ordering(self) -> CapabilityOrdering:
+        return CapabilityOrdering(position="innermost")
+
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        return copy(self)
+
+    def get_toolset(self) -> FunctionToolset[Any]:
+        def recall(ctx: RunContext[Any], /, **arguments: Any) -> Any:
+            answer = adapter.recall(self._exchange, arguments)
+            wanted = {media["identifier"] for media in answer.media}
+            results = (p for _, p in _entries(ctx.messages) if isinstance(p, ToolReturnPart))
+            files = {f.identifier: f for p in results for f in p.files if f.identifier in wanted}
+            return [answer.text, *files.values()] if files else answer.text
+
+        tool = Tool.from_schema(recall, RECALL_TOOL, DESCRIPTION, SCHEMA, True, strict=False)
+        return FunctionToolset([tool], id="hotset")
+
+    async def prepare_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        """Unlike a history processor's, this hook's changes are never stored."""
+        settings = {
+            **(request_context.model.settings or {}),
+            **(request_context.model_settings or {}),
+        }
+        entries = list(_entries(request_context.messages))
+        call = _call(ctx, request_context, settings, entries)
+        self._exchange = None
+        if not any(map(settings.get, _HELD_BY_PROVIDER)):
+            self._exchange = await asyncio.to_thread(adapter.begin, self.window, call)
+        if self._exchange is None:
+            return request_context
+        ttl = (call.options[marks.KEY] or {}).get("ttl")
+        # Pydantic AI itself leaves out the oldest marks that pass the provider's limit.
+        sent = self._exchange.outgoing(marks.MOST if ttl else 0)
+        return replace(request_context, messages=_as_messages(sent, entries, ttl))
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        if self._exchange:
+            used = response.usage
+            usage = items.usage(
+                used.input_tokens,
+                used.cache_read_tokens,
+                used.cache_write_tokens,
+                used.output_tokens,
+            )
+            await asyncio.to_thread(self._exchange.finish, [_as_item(response)], usage)
+        return response
+
+
+def _call(
+    ctx: RunContext[Any], request: ModelRequestContext, settings: Json, entries: Sequence[Entry]
+) -> Call:
+    model, parameters = request.model, request.model_request_parameters
+    served = getattr(model, "wrapped", model)
+    format = items.format_for(model.model_name, responses="Responses" in type(served).__name__)
+    tools = [*parameters.declared_function_tools, *parameters.output_tools]
+    retention = model.resolve_cache_retention(request.model_settings)
+    long = retention and retention.total_seconds() >= marks.SECONDS[marks.LONG]
+    choice = settings.get("tool_choice")
+    return Call(
+        format,
+        model.model_name,
+        [_as_item(part) for _, part in entries],
+        system="\n\n".join(part.content for part in parameters.instruction_parts or ()),
+        tools=[
+            format.tool(tool.name, tool.description, tool.parameters_json_schema)
+            for tool in tools
+            if tool.name != RECALL_TOOL
+        ],
+        options={
+            "tool_choice": choice if isinstance(choice, str) else None,
+            marks.KEY: {"ttl": marks.LONG if long else marks.SHORT}
+            if retention and "claude" in model.model_name
+            else None,
+        },
+        conversation=ctx.conversation_id,
+        offers_recall=any(tool.name == RECALL_TOOL for tool in tools),
+    )
+
+
+def _entries(messages: Sequence[ModelMessage]) -> Iterator[Entry]:
+    for message in messages:
+        whole = isinstance(message, ModelResponse)
+        yield from [(message, message)] if whole else ((message, part) for part in message.parts)
+
+
+def _attachment(file: Any) -> Json:
+    return {"type": "image", "identifier": file.identifier}
+
+
+def _reply_part(part: Any) -> Json:
+    match part:
+        case TextPart():
+            return items.text(part.content)
+        case ThinkingPart():
+            return items.thinking(part.content, part.signature)
+        case ToolCallPart():
+            return items.call(part.tool_call_id, part.tool_name, decoded_arguments(part.args or {}))
+        case CompactionPart():
+            return items.compaction(part.content or part.encrypted_content or "")
+    return items.opaque("image" if part.part_kind == "file" else "", repr(part))
+
+
+def _as_item(part: Any) -> Json:
+    match part:
+        case ModelResponse():
+            return items.item("assistant", *map(_reply_part, part.parts))
+        case ToolReturnPart():
+            said = items.text(part.model_response_str(wrap_if_error=False))
+            return items.result(
+                part.tool_call_id,
+                [said, *map(_attachment, part.files)],
+                error=part.outcome in ("failed", "retried"),
+                # These load tools or capabilities, or hold the user's reason for a refusal.
+                fixed=part.tool_kind is not None or part.outcome == "denied",
+            )
+        case UserPromptPart():
+            listed = [part.content] if isinstance(part.content, str) else part.content
+            shown = [getattr(c, "content", c) for c in listed if not isinstance(c, CachePoint)]
+            parts = [items.text(c) if isinstance(c, str) else items.opaque("image") for c in shown]
+            return items.item("user", *parts)
+        case CompactionPart():
+            return items.item("user", _reply_part(part))
+    content = part.model_response() if hasattr(part, "model_response") else None
+    content = content or getattr(part, "content", None)
+    role = "system" if isinstance(part, SystemPromptPart) else "user"
+    return items.item(role, *([items.text(content)] if isinstance(content, str) else []))
+
+
+def _as_entries(sent: Sequence[Sent], entries: Sequence[Entry], ttl: Any) -> Iterator[Entry]:
+    owner: ModelMessage = ModelRequest([])
+    for at, text, shed, mark in sent:
+        if at is None:
+            owner = owner if isinstance(owner, ModelRequest) else ModelRequest([])
+            part: Any = UserPromptPart(text or "")
+        else:
+            owner, part = entries[at]
+            if shed:
+                kept = [p for p in part.parts if not isinstance(p, ThinkingPart)]
+                part = replace(part, parts=kept)
+            elif text is not None:
+                part = replace(part, content=text)
+        yield owner, part
+        if mark:
+            yield owner, UserPromptPart([CachePoint(ttl=ttl)])
+
+
+def _as_messages(sent: Sequence[Sent], entries: Sequence[Entry], ttl: Any) -> list[ModelMessage]:
+    messages: list[ModelMessage] = []
+    for _, group in groupby(_as_entries(sent, entries, ttl), key=lambda entry: id(entry[0])):
+        owners, parts = zip(*group, strict=True)
+        if isinstance(owners[0], ModelResponse):
+            messages += parts
+        else:
+            messages.append(replace(owners[0], parts=list(parts)))
+    return messages
