@@ -46,7 +46,7 @@ def test_changed_until_loaded_again(session, write):
 
     assert statuses(session) == statuses(session) == {"a.py": "changed"}
     session.load(["a.py"], 1_000)
-    assert statuses(session) == {"a.py": "current"}
+    assert "current: a.py (as last loaded; an earlier load is stale)" in session.relevant("", 500)
 
 
 def test_edit_that_keeps_the_size_and_restores_the_time_is_seen(session, write):
@@ -105,6 +105,22 @@ def test_range_is_current_exactly_when_its_lines_are_still_there(session, write)
 
         assert list(statuses(session).values()) == ["current" if intact else "changed"]
         session.drop(["a.py"])
+
+
+def test_long_repetitive_file_gets_a_diff_that_is_coarse_but_right(session, write):
+    chance = random.Random(5)
+    lines = [str(chance.randrange(150)) for _ in range(10_000)]
+    write("a.csv", "\n".join(lines))
+    session.load(["a.csv"], 100_000)
+    edited = ["x" if number % 50 == 0 else line for number, line in enumerate(lines)]
+    write("a.csv", "\n".join(edited))
+
+    hunks = re.split(r"\n@@ -(\d+),(\d+) .* @@\n", session.relevant("", 100_000))[1:]
+
+    for start, count, body in reversed(list(zip(*[iter(hunks)] * 3, strict=True))):
+        new = [line[1:] for line in body.split("\n") if line[0] != "-"]
+        lines[int(start) - 1 : int(start) - 1 + int(count)] = new
+    assert lines == edited
 
 
 def test_another_clients_load_does_not_make_a_stale_copy_current(start, write):

@@ -48,7 +48,7 @@ def test_ranges(session, write, asked, given):
     )
 
 
-@pytest.mark.parametrize("name", ["notes:12", "[id].tsx", "a b.txt", "日本語.md", ".env"])
+@pytest.mark.parametrize("name", ["notes:12", "[id].tsx", "a b.txt", "日本\u3000語.md", ".env"])
 def test_file_with_an_odd_name_loads_by_that_name(session, write, name):
     write(name, "text\n")
 

@@ -39,12 +39,13 @@ def test_queries_are_plain_words_in_any_spelling(session, write, query, text):
     assert found(session, query) == ["wanted.txt"]
 
 
-def test_definition_comes_before_its_uses(session, write):
+@pytest.mark.parametrize("query", ["who calls parse_header?", "parse header", "parseHeader"])
+def test_definition_comes_before_its_uses(session, write, query):
     for n in range(5):
         write(f"use{n}.py", "parse_header(header)\n" * 5)
     write("wire.py", "import os\n" * 40 + "\ndef parse_header(line): ...\n")
 
-    assert found(session, "parse_header")[0] == "wire.py"
+    assert found(session, query)[0] == "wire.py"
 
 
 def test_binary_file_is_found_by_its_name(session, write):
@@ -66,11 +67,23 @@ def test_ignored_hidden_and_key_files_are_not_searched(session, write):
 
 def test_search_follows_edits_new_files_deletions_and_new_rules(session, write):
     files = [write(name, "needle\n") for name in ("a.py", "b.py", "c.py")]
-    assert len(found(session, "needle")) == 3
+    write("old/e.py", "needle\n")
+    write("deep/er/f.py", "needle\n")
+    write(".gitignore", "")
+    time.sleep(0.03)  # Until then nothing about such fresh files is cached.
+    assert len(found(session, "needle")) == 5
+
+    write(".gitignore", "f.py\n")
+    time.sleep(0.03)
+    assert len(found(session, "needle")) == 4
+
+    (files[0].parent / "old").rename(files[0].parent / "new")
+    time.sleep(0.03)
+    assert "new/e.py" in found(session, "needle")
 
     write("a.py", "thread\n")
     files[1].unlink()
-    write(".gitignore", "c.py\n")
+    write(".gitignore", "[cef].py\n")
     write("new/d.py", "needle\n")
 
     assert session.relevant("needle", 1_000) == "[new/d.py: lines 1-1 of 1]\n1\tneedle"

@@ -14,8 +14,9 @@ from hotset.lab.events import Kind
 from hotset.lab.readers import Log, Unreadable
 from hotset.skill import PROGRESS_FILE
 from hotset.workspace import Session, Workspace
-from hotset.workspace.loading import select
+from hotset.workspace.loading import Selection
 from hotset.workspace.room import Room
+from hotset.workspace.roots import UNSPEAKABLE
 from hotset.workspace.session import LONGEST_NAME
 
 # Claude Code shows only the opening of a hook's context that is over 10,000 UTF-16 units long.
@@ -40,8 +41,8 @@ def restored(fields: dict[str, Any]) -> str:
         listing.add_list([title, *lines] if lines else [])
         room.add(str(listing))
 
-    progress = select([PROGRESS_FILE], workspace.roots, workspace.tree)[0]
-    workspace.write_pinned_files(room, first=progress)
+    progress = workspace.roots.folders[0] / PROGRESS_FILE
+    workspace.write_pinned_files(room, first=[Selection(str(progress))] * progress.exists())
     return quotation(ABOUT, str(room)) if str(room) else ""
 
 
@@ -82,7 +83,7 @@ def _files(entries: Sequence[Entry], workspace: Workspace) -> list[str]:
     return [
         workspace.roots.show(path) + _since(Path(path), time)
         for path, time in seen_by.items()
-        if path.isprintable() and "tool-results" not in path
+        if not UNSPEAKABLE.search(path) and "tool-results" not in path
     ]
 
 

@@ -1,7 +1,9 @@
 """What a model was given of a file, and how that compares with the file as it is now."""
 
-from difflib import SequenceMatcher
+from collections.abc import Sequence
+from difflib import Match, SequenceMatcher
 from enum import StrEnum
+from itertools import accumulate
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,6 +13,7 @@ from hotset.workspace.roots import Missing, Roots, Unavailable, is_same
 
 CONTEXT_LINES = 1
 SLACK_LINES = 50
+MOST_COMPARISONS = 3_000_000
 
 
 class Copy(Struct, frozen=True):
@@ -19,6 +22,8 @@ class Copy(Struct, frozen=True):
     lines: tuple[str, ...]
     whole: bool
     stamp: int
+    outdates: bool = False
+    """It took the place of a copy that differed, which someone may still hold."""
 
     @property
     def span(self) -> Span:
@@ -35,6 +40,24 @@ class Verdict(NamedTuple):
     status: Status
     detail: str = ""
     diff: str = ""
+
+
+class _Matcher(SequenceMatcher[str]):
+    """difflib takes minutes on long, repetitive files. This gives a coarser diff instead."""
+
+    def __init__(self, old: Sequence[str], new: Sequence[str]) -> None:
+        super().__init__(None, old, new)
+        places = self.b2j  # type: ignore[attr-defined]  # Documented, but not in the stubs.
+        self._costs = [0, *accumulate(1 + len(places.get(line, ())) for line in old)]
+        self._allowance = MOST_COMPARISONS
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> Match:
+        self._allowance -= self._costs[-1 if ahi is None else ahi] - self._costs[alo]
+        if self._allowance < 0:
+            return Match(alo, blo, 0)
+        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
 def spelled(span: Span) -> str:
@@ -75,12 +98,13 @@ def locate(copy: Copy, now: list[str]) -> Span:
     for start in sorted(starts, key=lambda start: abs(start - copy.start))[:SLACK_LINES]:
         if now[start : start + size] == old:
             return start, start + size
-    anchor = SequenceMatcher(None, old, now).find_longest_match()
+    anchor = _Matcher(old, now).find_longest_match()
     if not any(line.strip() for line in old[anchor.a : anchor.a + anchor.size]):
         return min(copy.start, len(now)), min(copy.span[1], len(now))
     low = max(anchor.b - anchor.a - size - SLACK_LINES, 0)
     nearby = now[low : anchor.b - anchor.a + 2 * size + SLACK_LINES]
-    blocks = SequenceMatcher(None, old, nearby, autojunk=False).get_matching_blocks()[:-1]
+    blocks = _Matcher(old, nearby).get_matching_blocks()[:-1]
+    blocks = blocks or [anchor._replace(b=anchor.b - low)]
     first, last = blocks[0], blocks[-1]
     return max(low + first.b - first.a, 0), min(low + last.b + size - last.a, len(now))
 
@@ -88,7 +112,7 @@ def locate(copy: Copy, now: list[str]) -> Span:
 def _diff(copy: Copy, new: list[str], start: int) -> list[str]:
     """A unified diff, numbered as the file is and not as the range is."""
     old, diff = copy.lines, []
-    for hunk in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT_LINES):
+    for hunk in _Matcher(old, new).get_grouped_opcodes(CONTEXT_LINES):
         (_, a, _, b, _), (_, _, a_end, _, b_end) = hunk[0], hunk[-1]
         diff.append(f"@@ -{copy.start + a + 1},{a_end - a} +{start + b + 1},{b_end - b} @@")
         for kind, a, a_end, b, b_end in hunk:

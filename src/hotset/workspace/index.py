@@ -1,25 +1,31 @@
 """A keyword index of the tree. It holds no text, and only what has changed is read again."""
 
-import os
 import re
 import sqlite3
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from msgspec import msgpack
+from xxhash import xxh3_128_digest
+
 from hotset.memory.text import keywords, terms
 from hotset.workspace.database import opened
-from hotset.workspace.roots import Roots, Unavailable, is_same, read_text, stamp
+from hotset.workspace.roots import UNSETTLED, Roots, Unavailable, is_same, read_text
 
 LARGEST_INDEXED = 2**20
 SECONDS_A_CALL = 15.0
 MOST_TERMS = 32
+MOST_NAMES = 4
+LONGEST_NAME = 6
+DEFINERS = ("def", "class", "fn", "func", "function", "struct", "enum", "interface", "type")
 NAME_WEIGHT = 4.0
 FEWEST_DEAD = 1_000
 
 # Rows cannot be deleted from an index without their text. One that no file points to is dead.
 _SCHEMA = """
 CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, path UNIQUE, stamp);
+CREATE TABLE indexed (id INTEGER PRIMARY KEY, tree);
 CREATE VIRTUAL TABLE words USING fts5(name, body, content = '', tokenize = 'porter ascii')
 """
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
@@ -39,21 +45,23 @@ def query_terms(query: str) -> list[str]:
     return (keywords(parted) or terms(parted))[:MOST_TERMS]
 
 
-def identifiers(query: str) -> list[str]:
-    """The words of a query that are made of several, such as parse_header."""
-    words = dict.fromkeys(_COMPOUND.findall(query))
-    return [word for word in words if word.isascii() and len(terms(_parted(word))) > 1][:MOST_TERMS]
+def names_in(query: str) -> list[list[str]]:
+    """The words of each name that a query may mean: parse_header, or a short query as a whole."""
+    names = [terms(_parted(word)) for word in _COMPOUND.findall(query) if word.isascii()]
+    whole = [word for name in names for word in name]
+    compounds = [name for name in names if len(name) > 1][:MOST_NAMES]
+    return compounds or [whole] * (0 < len(whole) <= LONGEST_NAME)
 
 
 class Index:
     def __init__(self, path: Path, roots: Roots) -> None:
         self._path, self._roots = path, roots
 
-    def search(
-        self, query: str, files: Mapping[str, os.stat_result], limit: int
-    ) -> tuple[list[str], int]:
+    def search(self, query: str, files: Mapping[str, int], limit: int) -> tuple[list[str], int]:
         """The best files, and how many of `files` there was no time to index."""
-        phrases = [*query_terms(query), *(" ".join(terms(_parted(n))) for n in identifiers(query))]
+        names = [" ".join(name) for name in names_in(query)]
+        definitions = [f"{definer} {name}" for name in names for definer in DEFINERS]
+        phrases = dict.fromkeys([*query_terms(query), *names, *definitions])
         if not phrases:
             return [], 0
         with opened(self._path, _SCHEMA) as db:
@@ -65,9 +73,12 @@ class Index:
             )
             return [path for (path,) in rows], waiting
 
-    def _update(self, db: sqlite3.Connection, files: Mapping[str, os.stat_result]) -> int:
+    def _update(self, db: sqlite3.Connection, files: Mapping[str, int]) -> int:
+        tree = xxh3_128_digest(msgpack.encode(files))
+        if db.execute("SELECT 1 FROM indexed WHERE tree = ?", (tree,)).fetchone():
+            return 0
         known: dict[str, int] = dict(db.execute("SELECT path, stamp FROM files"))
-        stale = [path for path, now in files.items() if not is_same(known.get(path), stamp(now))]
+        stale = [path for path, now in files.items() if not is_same(known.get(path), now)]
         gone = [(path,) for path in known.keys() - files.keys()]
         db.executemany("DELETE FROM files WHERE path = ?", gone)
         if stale or gone:
@@ -76,21 +87,21 @@ class Index:
                 db.execute("INSERT INTO words (words) VALUES ('delete-all')")
                 db.execute("DELETE FROM files")
                 stale = list(files)
-        return self._add(db, stale, files)
+        waiting = self._add(db, stale, files)
+        complete = not waiting and UNSETTLED not in files.values()
+        db.execute("REPLACE INTO indexed VALUES (1, ?)", (tree if complete else None,))
+        return waiting
 
-    def _add(
-        self, db: sqlite3.Connection, paths: Sequence[str], files: Mapping[str, os.stat_result]
-    ) -> int:
+    def _add(self, db: sqlite3.Connection, paths: Sequence[str], files: Mapping[str, int]) -> int:
         deadline = time.monotonic() + SECONDS_A_CALL
         for done, path in enumerate(paths):
             if done and time.monotonic() > deadline:
                 return len(paths) - done
-            stamped = stamp(files[path])
             try:
-                text = read_text(path)[0] if files[path].st_size <= LARGEST_INDEXED else ""
+                text = read_text(path, LARGEST_INDEXED)[0]
             except Unavailable:
                 text = ""  # It can still be found by its name.
-            row = db.execute("REPLACE INTO files (path, stamp) VALUES (?, ?)", (path, stamped))
+            row = db.execute("REPLACE INTO files (path, stamp) VALUES (?, ?)", (path, files[path]))
             db.execute(
                 "INSERT INTO words (rowid, name, body) VALUES (?, ?, ?)",
                 (row.lastrowid, _parted(self._roots.show(path)), _parted(text)),

@@ -131,11 +131,11 @@ class Load:
             return self.size
         return bisect_right(counts, share, key=lambda count: room.cost(self.text(count)))
 
-    def copy(self) -> Copy:
+    def copy(self, outdates: bool) -> Copy:
         start = self.span[0]
         whole = self.selection.span is None and self.count == self.size
         lines = tuple(self.file[start : start + self.count])
-        return Copy(self.selection.path, start, lines, whole, self.stamp)
+        return Copy(self.selection.path, start, lines, whole, self.stamp, outdates)
 
 
 def _open(selection: Selection, roots: Roots) -> Load:

@@ -1,6 +1,7 @@
 """The folders that may be read, and the one place where files are opened."""
 
 import os
+import re
 import stat
 import time
 from collections.abc import Sequence
@@ -12,6 +13,9 @@ LARGEST_FILE = 10 * 2**20
 LONGEST_PATH = 4_096
 UNSETTLED = 0
 """The stamp of a file that could change again with no change to its times."""
+
+UNSPEAKABLE = re.compile(r"[\0-\x1f\x7f\ud800-\udfff]")
+"""A name with a control character could pass for a line of the reply, or not be stored at all."""
 
 # A pipe must not block the open, nor a link swapped in after the check be followed.
 _FLAGS = getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_NOFOLLOW", 0)
@@ -47,7 +51,7 @@ class Roots:
 
     def resolve(self, name: str | Path) -> Path:
         """A relative name is looked for under each root in turn."""
-        if not str(name).isprintable() or len(str(name)) > LONGEST_PATH:
+        if UNSPEAKABLE.search(str(name)) or len(str(name)) > LONGEST_PATH:
             raise Unavailable("is not a valid path")
         typed = os.path.expanduser(name) if str(name).startswith("~/") else name  # noqa: PTH111
         places = [Path(os.path.realpath(folder / typed)) for folder in self.folders]
@@ -66,13 +70,13 @@ class Roots:
         except (OSError, Unavailable):
             return UNSETTLED
 
-    def lines(self, path: str | Path) -> tuple[list[str], int]:
+    def lines(self, path: str | Path, limit: int = LARGEST_FILE) -> tuple[list[str], int]:
         """As editors count them: `str.splitlines` also breaks at form feeds and the like."""
-        text, stamped = read_text(self.resolve(path))
+        text, stamped = read_text(self.resolve(path), limit)
         return text.removesuffix("\n").split("\n") if text else [], stamped
 
 
-def read_text(resolved: str | Path) -> tuple[str, int]:
+def read_text(resolved: str | Path, limit: int) -> tuple[str, int]:
     """A file's text, and its stamp from before the read."""
     try:
         with open(
@@ -81,12 +85,12 @@ def read_text(resolved: str | Path) -> tuple[str, int]:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise Unavailable("is not a regular file, so it cannot be loaded")
-            if status.st_size > LARGEST_FILE:
+            if status.st_size > limit:
                 raise Unavailable(
                     f"is {status.st_size / 2**20:,.1f} MB, over the limit of "
-                    f"{LARGEST_FILE // 2**20} MB; take part of it with grep, head or tail"
+                    f"{limit // 2**20} MB; take part of it with grep, head or tail"
                 )
-            stamped, text = stamp(status), file.read(LARGEST_FILE)
+            stamped, text = stamp(status), file.read()
     except (FileNotFoundError, NotADirectoryError):
         raise Missing("does not exist") from None
     except OSError as error:

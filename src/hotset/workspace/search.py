@@ -7,10 +7,10 @@ from functools import lru_cache
 from hotset.core.recall import Original, best_pages
 from hotset.core.text import Page, Span, merge_spans
 from hotset.workspace.copies import spelled
-from hotset.workspace.index import LARGEST_INDEXED, Index, identifiers, query_terms
+from hotset.workspace.index import DEFINERS, LARGEST_INDEXED, Index, names_in, query_terms
 from hotset.workspace.loading import numbered
 from hotset.workspace.room import Room
-from hotset.workspace.roots import UNSETTLED, Roots, Unavailable, stamp
+from hotset.workspace.roots import UNSETTLED, Roots, Unavailable
 from hotset.workspace.tree import MOST_FILES, Tree
 
 FILES_READ = 10
@@ -19,16 +19,16 @@ MOST_PAGES = 12
 PAGES_A_FILE = 4
 LINE_CHARS = 1_500
 LONGEST_QUERY = 2_000
-_DEFINES = r"\b(?:def|class|fn|func|function|struct|enum|interface|trait|type|const|let|var) +"
+QUERIES_KEPT = 4
 
 
 class Search:
     def __init__(self, roots: Roots, tree: Tree, index: Index) -> None:
         self._roots, self._tree, self._index = roots, tree, index
-        self._cached = lru_cache(4 * FILES_READ)(self._original)
+        self._rank_once = lru_cache(QUERIES_KEPT)(self._rank)
 
     def write(self, query: str, room: Room) -> None:
-        query, files = query[:LONGEST_QUERY], self._tree.files()
+        query, files = query[:LONGEST_QUERY], self._tree.stamps()
         paths, waiting = self._index.search(query, files, FILES_NAMED)
         if waiting:
             room.add(f"[{waiting:,} files are not indexed yet; ask again to search them too]")
@@ -37,21 +37,22 @@ class Search:
         if not paths:
             room.add("No file matches. Hidden and git-ignored files are not searched.")
             return
-        originals = []
-        for path in paths[:FILES_READ]:
-            if files[path].st_size <= LARGEST_INDEXED:
-                stamped = stamp(files[path])
-                read = self._original if stamped == UNSETTLED else self._cached
-                originals.append(read(path, stamped))
+        best = tuple((path, files[path]) for path in paths[:FILES_READ])
+        rank = self._rank if UNSETTLED in dict(best).values() else self._rank_once
         excerpts = room.part(0.85)
-        shown = _excerpts(_ranked(originals, query), excerpts)
+        shown = _excerpts(rank(query, best), excerpts)
         room.add(str(excerpts))
         if others := [self._roots.show(path) for path in paths if path not in shown]:
             room.add_list(["Other files that match:" if shown else "Files that match:", *others])
 
-    def _original(self, path: str, _stamp: int) -> Original:
+    def _rank(
+        self, query: str, stamped: tuple[tuple[str, int], ...]
+    ) -> list[tuple[Original, Page]]:
+        return _ranked([self._original(path) for path, _ in stamped], query)
+
+    def _original(self, path: str) -> Original:
         try:
-            lines = self._roots.lines(path)[0]
+            lines = self._roots.lines(path, LARGEST_INDEXED)[0]
         except Unavailable:
             lines = []
         original = Original(path, self._roots.show(path), 0, "")
@@ -65,14 +66,15 @@ class Search:
 
 def _ranked(originals: Sequence[Original], query: str) -> list[tuple[Original, Page]]:
     """A page's place among pages counts with its file's among files. Exact names come first."""
-    names = "|".join(map(re.escape, identifiers(query)))
-    mention = re.compile(rf"\b(?:{names})\b")
-    definition = re.compile(rf"{_DEFINES}(?:{names})\b|^(?:{names}) *[:=]", re.MULTILINE)
+    names = "|".join("_?".join(name) for name in names_in(query))
+    mention = re.compile(rf"(?:{names})\b")
+    definition = re.compile(rf"\b(?:{'|'.join(DEFINERS)}) _*(?:{names})\b|(?m:^)(?:{names}) *[:=]")
 
     def order(placed: tuple[int, tuple[Original, Page]]) -> tuple[bool, bool, int]:
         place, (original, page) = placed
-        named = bool(names and mention.search(page.text))
-        defined = named and bool(definition.search(page.text))
+        text = page.text.lower()
+        named = bool(names and mention.search(text))
+        defined = named and bool(definition.search(text))
         return not defined, not named, place + 2 * originals.index(original)
 
     # The index drops accents, and the pages still have theirs.

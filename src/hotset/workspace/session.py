@@ -47,7 +47,9 @@ class Session:
         def is_replaced(copy: Copy) -> bool:
             return any(_replaces(each, copy) for each in loads)
 
-        added = [each.copy() for each in loads]
+        replaced = list(filter(is_replaced, self._copies()))
+        stale = {c.path for c in replaced if c.outdates or self._check(c).status != Status.CURRENT}
+        added = [each.copy(outdates=each.selection.path in stale) for each in loads]
         workspace.state.revise(
             self.task, list(filter(is_replaced, workspace.state.copies(self.task))), added
         )
@@ -140,7 +142,14 @@ class Session:
 
     def _line(self, copy: Copy, verdict: Verdict, brief: bool) -> str:
         foreign = not brief and copy not in self._given[self.task]
-        details = "; ".join(filter(None, [verdict.detail, "loaded in another session" * foreign]))
+        # Sub-agents share their parent's session, so the asker may hold the earlier copy.
+        outdates = copy.outdates and not brief and verdict.status is Status.CURRENT
+        notes = [
+            verdict.detail,
+            "loaded in another session" * foreign,
+            "as last loaded; an earlier load is stale" * outdates,
+        ]
+        details = "; ".join(filter(None, notes))
         return f"{verdict.status}: {self._name(copy)}" + f" ({details})" * bool(details)
 
 

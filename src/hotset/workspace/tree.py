@@ -4,41 +4,45 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from hotset.workspace.roots import Roots, Unavailable, is_same, stamp
+from hotset.workspace.roots import UNSETTLED, UNSPEAKABLE, Roots, Unavailable, is_same, stamp
 
 MOST_FILES = 200_000
+IGNORE_FILE = ".gitignore"
 # These give way to the project's own .gitignore, so `!.config/` there brings that folder in.
 _SKIPPED = ".* !.github/ node_modules/ __pycache__/ venv/ *.pem *.key id_rsa id_ecdsa id_ed25519"
 
 
-@dataclass
+@dataclass(eq=False)
 class _Rules:
-    """The ignore rules in force in one folder and below, with the verdicts that they gave."""
+    """The ignore rules in force in one folder and below."""
 
     base: str
     spec: GitIgnoreSpec
     outer: "_Rules | None" = None
-    stamp: int = 0
-    verdicts: dict[str, bool] = field(default_factory=dict)
+    stamp: int = UNSETTLED
 
     def ignores(self, path: str) -> bool:
-        verdict = self.verdicts.get(path)
-        if verdict is None:
-            verdict = self.verdicts[path] = self._judge(path)
-        return verdict
-
-    def _judge(self, path: str) -> bool:
         verdict = self.spec.check_file(path[len(self.base) :]).include
         if verdict is None:
-            return self.outer is not None and self.outer._judge(path)
+            return self.outer is not None and self.outer.ignores(path)
         return verdict
+
+
+class _Listing(NamedTuple):
+    """Good for as long as the folder's stamp and its rules are the same."""
+
+    stamp: int
+    rules: _Rules
+    has_own_rules: bool
+    files: list[str]
+    folders: list[str]
 
 
 def _spec(lines: list[str]) -> GitIgnoreSpec:
@@ -56,18 +60,26 @@ class Tree:
         self._skipped = _spec(_SKIPPED.split())
         self._defaults = [_Rules(str(folder), self._skipped) for folder in roots.folders]
         self._rules: dict[str, _Rules] = {}
+        self._listings: dict[str, _Listing] = {}
 
-    def files(self) -> dict[str, os.stat_result]:
-        """By absolute path. No file is opened but a changed .gitignore."""
-        found = (entry for rules in self._defaults for entry in self._walk(rules))
-        return dict(islice(found, MOST_FILES))
+    def files(self) -> list[str]:
+        """Absolute paths. Only a folder or a .gitignore that has changed is read again."""
+        found = chain.from_iterable(map(self._walk, self._defaults))
+        return list(islice(found, MOST_FILES))
+
+    def stamps(self) -> dict[str, int]:
+        stamps = {}
+        for path in self.files():
+            try:  # noqa: SIM105  # `suppress` would cost a tenth of a repeated search.
+                stamps[path] = stamp(os.lstat(path))
+            except OSError:
+                pass
+        return stamps
 
     def under(self, folder: Path) -> list[str]:
         """A folder that was asked for by name is listed even if the project ignores it."""
-        prefix = f"{folder}{os.sep}"
-        listed = [path for path in self.files() if path.startswith(prefix)]
-        unlisted = islice(self._walk(_Rules(str(folder), self._skipped)), MOST_FILES)
-        return sorted(listed or dict(unlisted))
+        listed = [path for path in self.files() if path.startswith(f"{folder}{os.sep}")]
+        return sorted(listed or islice(self._walk(_Rules(str(folder), self._skipped)), MOST_FILES))
 
     def matching(self, glob: str) -> list[str]:
         """As in a .gitignore: `*.py` matches at any depth, and `src/*.py` only there."""
@@ -80,37 +92,41 @@ class Tree:
             found.update(prefix + str(name) for name in spec.match_files(inside))
         return sorted(found)
 
-    def _walk(self, rules: _Rules) -> Iterator[tuple[str, os.stat_result]]:
+    def _walk(self, rules: _Rules) -> Iterator[str]:
         pending = [(rules.base, rules)]
         while pending:
-            folder, rules = pending.pop()
-            try:
-                with os.scandir(folder) as listing:
-                    entries = {entry.name: entry for entry in listing}
-            except OSError:
-                continue
-            if ".gitignore" in entries:
-                rules = self._with_file(entries[".gitignore"], folder, rules)
-            for name, entry in entries.items():
-                if not name.isprintable():
-                    continue
-                try:
-                    if entry.is_file(follow_symlinks=False):
-                        if not rules.ignores(entry.path):
-                            yield entry.path, entry.stat(follow_symlinks=False)
-                    elif entry.is_dir(follow_symlinks=False) and not rules.ignores(
-                        f"{entry.path}/"
-                    ):
-                        pending.append((entry.path, rules))
-                except OSError:
-                    continue
+            with suppress(OSError):
+                listing = self._list(*pending.pop())
+                pending += [(folder, listing.rules) for folder in listing.folders]
+                yield from listing.files
 
-    def _with_file(self, file: os.DirEntry[str], folder: str, outer: _Rules) -> _Rules:
-        known = self._rules.get(folder)
+    def _list(self, folder: str, outer: _Rules) -> _Listing:
+        known, stamped = self._listings.get(folder), stamp(os.lstat(folder))
+        if known and is_same(known.stamp, stamped):
+            rules = self._own_rules(folder, outer) if known.has_own_rules else outer
+            if rules is known.rules:
+                return known
+        with os.scandir(folder) as scan:
+            entries = [entry for entry in scan if not UNSPEAKABLE.search(entry.name)]
+        has_own_rules = any(entry.name == IGNORE_FILE for entry in entries)
+        rules = self._own_rules(folder, outer) if has_own_rules else outer
+        files = [entry.path for entry in entries if entry.is_file(follow_symlinks=False)]
+        folders = [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        self._listings[folder] = _Listing(
+            stamped,
+            rules,
+            has_own_rules,
+            [path for path in files if not rules.ignores(path)],
+            [path for path in folders if not rules.ignores(f"{path}/")],
+        )
+        return self._listings[folder]
+
+    def _own_rules(self, folder: str, outer: _Rules) -> _Rules:
+        file, known = Path(folder, IGNORE_FILE), self._rules.get(folder)
         try:
             if known and known.outer is outer and is_same(known.stamp, stamp(file.stat())):
                 return known
-            lines, stamped = self._roots.lines(file.path)
+            lines, stamped = self._roots.lines(file)
         except (OSError, Unavailable):
             return outer
         self._rules[folder] = _Rules(folder, _spec(lines), outer, stamped)
