@@ -9,7 +9,6 @@ from hotset.core.recall import Original
 from hotset.core.records import Record
 from hotset.core.render import View
 from hotset.core.stubs import quotation
-from hotset.core.text import shorten
 from hotset.core.tokens import count_tokens
 from hotset.core.tools import RECALL_TOOL
 
@@ -64,6 +63,6 @@ def would_shrink(history: History, views: Sequence[View], record: Record, client
 def manifest(results: Sequence[Original]) -> str:
     """The newest result of each distinct call, from a list that is oldest first."""
     newest = {result.label: result.ref for result in reversed(results[-LISTED * 4 :])}
-    lines = [f"{shorten(label, 80)} {ref}" for label, ref in newest.items()][:LISTED]
+    lines = [f"{label} {ref}" for label, ref in newest.items()][:LISTED]
     about = f"From before the summary. {RECALL_TOOL} gives these, and searches all the rest"
     return quotation(about, "\n".join(lines)) if lines else ""

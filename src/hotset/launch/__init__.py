@@ -1,0 +1,1 @@
+"""`hotset run`: one client, and a proxy that lives as long as it does."""

@@ -1,0 +1,80 @@
+"""What the three clients' launchers have in common."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from yarl import URL
+
+from hotset.errors import HotsetError
+from hotset.serve.upstream import Routes
+
+
+@dataclass
+class Site:
+    """Where a client is about to start."""
+
+    env: Mapping[str, str]
+    proxy: str
+    routes: Routes
+    scratch: Path
+    """A folder for this user alone, which goes when the run ends."""
+
+    def way_to(self, base: object, where: str) -> str:
+        """The proxy's stand-in for a base URL that the user has set in `where`."""
+        with suppress(ValueError):
+            url = URL(str(base).strip())
+            if url.scheme in ("http", "https") and url.host:
+                return self.proxy + self.routes.add(url)
+        raise HotsetError(f"{where} must be a URL that starts with http:// or https://.")
+
+
+@dataclass
+class Plan:
+    args: list[str]
+    env: dict[str, str] = field(default_factory=dict)
+    """Beside the user's own variables."""
+
+
+def occurrences(args: Sequence[str], *flags: str) -> Iterator[tuple[range, str]]:
+    """Where each use of an option is, and its value: `--flag x`, `--flag=x`, `-f x` or `-fx`."""
+    words = options_of(args)
+    for at, word in enumerate(words):
+        for flag in flags:
+            joined = f"{flag}=" if flag.startswith("--") else flag
+            if word == flag and at + 1 < len(words):
+                yield range(at, at + 2), words[at + 1]
+            elif word != flag and word.startswith(joined):
+                yield range(at, at + 1), word.removeprefix(flag).removeprefix("=")
+
+
+def options_of(args: Sequence[str]) -> Sequence[str]:
+    return args[: args.index("--")] if "--" in args else args
+
+
+def without(args: Sequence[str], places: Sequence[range]) -> list[str]:
+    return [word for at, word in enumerate(args) if not any(at in place for place in places)]
+
+
+def table(value: Any, *path: str) -> dict[str, Any]:
+    """The mapping at a path in someone else's config, or an empty one."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+@contextmanager
+def reading(what: object) -> Iterator[None]:
+    """A config that cannot be read may name a gateway, and its key must not go to a vendor."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise HotsetError(f"{what} cannot be read: {error}. Fix it and run again.") from None
+
+
+def read_config(path: Path, parse: Callable[[str], Any]) -> dict[str, Any]:
+    with reading(path):
+        text = path.read_text(encoding="utf-8-sig") if path.exists() else ""
+        return table(parse(text)) if text.strip() else {}

@@ -1,0 +1,71 @@
+"""Starts the proxy, then the client, and reports when that ends."""
+
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from hotset.core.ledger import Charge
+from hotset.errors import HotsetError
+from hotset.launch import claude, codex, opencode
+from hotset.launch.child import supervise
+from hotset.launch.plan import Site
+from hotset.launch.report import HeldLog, closing_lines
+from hotset.serve import dashboard
+from hotset.serve.server import serving
+from hotset.serve.upstream import Routes
+from hotset.settings import Settings
+
+CLIENTS = {"claude": claude, "codex": codex, "opencode": opencode}
+
+
+async def run(client: str, args: Sequence[str], settings: Settings) -> int:
+    program = _find(client)
+    log, routes = HeldLog(), Routes()
+    logging.basicConfig(handlers=[log])
+    logging.captureWarnings(True)
+    charges: list[Charge] = []
+    async with serving(settings, routes=routes) as (url, manager):
+        manager.on_charge = charges.append
+        with TemporaryDirectory(prefix="hotset-") as scratch:
+            plan = CLIENTS[client].plan(args, Site(os.environ, url, routes, Path(scratch)))
+            env = {**os.environ, **_past_web_proxies(settings.host), **plan.env}
+            # The link holds a key, so it is for a person's eyes and not for a log.
+            if sys.stderr.isatty():
+                _say([f"dashboard at {dashboard.link(url, manager.settings)}"])
+            try:
+                code = await supervise([program, *plan.args], env)
+            except OSError as error:
+                raise HotsetError(f"{program} cannot be run: {error.strerror}.") from None
+    _say([*log.lines, *closing_lines(charges, client, watched=settings.watch)])
+    return code
+
+
+def _find(client: str) -> str:
+    if client not in CLIENTS:
+        raise HotsetError(
+            f"`hotset run` takes {', '.join(CLIENTS)}, not {client!r}. "
+            "Point any other client at `hotset proxy`."
+        )
+    if program := shutil.which(client):
+        return program
+    raise HotsetError(f"{client} is not on your PATH. Install it: {CLIENTS[client].INSTALL}")
+
+
+def _past_web_proxies(host: str) -> dict[str, str]:
+    """A company's web proxy cannot reach this machine's loopback. hotset uses it onward."""
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
+        return {}
+    theirs = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    hosts = "*" if theirs == "*" else ",".join(filter(None, [theirs, host]))
+    return {"NO_PROXY": hosts, "no_proxy": hosts}
+
+
+def _say(lines: Sequence[str]) -> None:
+    # The terminal may have gone, which is no reason to lose the exit code.
+    with suppress(OSError):
+        print(*(f"hotset: {line}" for line in lines), sep="\n", file=sys.stderr, flush=True)
