@@ -1,6 +1,6 @@
 """From a selection of parts to a new plan for each step."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -10,11 +10,14 @@ from hotset.core.history import Piece, Voice
 from hotset.core.pins import users_words
 from hotset.core.records import Edit, State
 from hotset.core.render import View
-from hotset.core.survey import Selection, Survey
-from hotset.core.text import merge_spans
+from hotset.core.selection import Selection
+from hotset.core.survey import Survey
+from hotset.core.text import Span, lean
 
 STUB_TOKENS = 45
 GAP_TOKENS = 8
+EXACT_STEPS = 8
+SHED_TOKENS = 100
 FOLD_GAIN = 250
 """A round reads better as it happened than in a manifest, so it folds only to save this much."""
 
@@ -30,11 +33,16 @@ class Drafter:
     forget_before: int = 0
     """Folded rounds before this step lose their manifest lines, and are found by search."""
 
+    only: Callable[[View], bool] = lambda view: True
+    shed_before: int = 0
+    """The thinking of steps before this one goes."""
+
     def draft(self, views: Sequence[View]) -> list[View]:
         drafted: list[View] = []
         changed: set[str] = set()
         for view in views:
-            new = view if view is views[-1] else self._step(view, changed)
+            fixed = view is views[-1] or not self.only(view)
+            new = view if fixed else self._step(view, changed)
             new = self._repaired(new, changed)
             if new is not view:
                 changed.update(p.ref for p in view.step.results if p.key in new.plan.edits)
@@ -51,8 +59,8 @@ class Drafter:
             return view
         edits = {p.key: edit for p in step.pieces if (edit := self._edit(view, p, changed))}
         if view.folded and may_fold:
-            same = all(view.plan.edits.get(key) is edit for key, edit in edits.items())
-            return view if same else self._folded(view, edits)
+            folded = self._folded(view, edits) if edits != view.plan.edits else view
+            return view if folded.plan.fold == view.plan.fold else folded
         standing = self._in_place(view, edits)
         if may_fold and (self.squeeze or any(p.key in edits for p in step.pieces if _is_said(p))):
             folded = self._folded(view, edits)
@@ -67,18 +75,25 @@ class Drafter:
         pages = self.survey.pages.get(piece)
         if pages is None:
             return None if piece in self.pins else current
-        kept, names = self.selection.pages[piece], self.selection.names[piece]
-        shown = tuple(merge_spans(page.span for page in kept))
-        size = sum(page.tokens for page in kept) + GAP_TOKENS * len(shown) + 4 * len(names)
-        if current and current.borrows:
-            lent = sum(p.tokens for p in piece.pages(current.shown))
-            if lent <= size and not admission.lent_by(current, changed):
-                return current
-        elif current and shown == current.shown and set(names) == set(current.names):
+        shown, names = tuple(self.selection.spans[piece]), self.selection.names[piece]
+        if not self.survey.fine and len(piece.pages(shown)) < len(pages):
+            shown = ()
+        if (
+            current
+            and not current.borrows
+            and (shown, {*names}) == (current.shown, {*current.names})
+        ):
             return current
-        if (not current or current.borrows) and size + STUB_TOKENS >= piece.tokens:
-            return None
-        if kept and piece.block.media and len(kept) == len(pages) and not current:
+        complete = shown == (piece.whole.span,)
+        young = self.survey.now - piece.step < EXACT_STEPS or piece in self.survey.promoted
+        if complete and (young or piece.block.media or not self.survey.fine):
+            shown, size = (piece.whole.span,), piece.tokens
+        else:
+            size = _tokens(piece, shown) + GAP_TOKENS * len(shown) + 4 * len(names)
+        lent = current and current.borrows and not admission.lent_by(current, changed)
+        if current and lent and _tokens(piece, current.shown) <= size:
+            return current
+        if size + STUB_TOKENS >= piece.tokens and not (view.folded and piece.voice is Voice.RESULT):
             return None
         state = State.PAGES if shown else State.OUTLINE if names else State.STUB
         return Edit(piece.ref, state, self.why, "", shown, tuple(sorted(names)))
@@ -90,9 +105,10 @@ class Drafter:
             for piece in view.step.results
             if (edit := edits.get(piece.key)) and not stubs.is_brief(piece)
         }
-        if stubbed == view.plan.edits and view.plan.fold is None:
-            return view
-        return view.under(replace(view.plan, edits=stubbed, fold=None))
+        long = view.thoughts and sum(block.tokens for block in view.step.thoughts) > SHED_TOKENS
+        shed = view.plan.shed or bool(long and view.step.number < self.shed_before)
+        plan = replace(view.plan, edits=stubbed, fold=None, shed=shed)
+        return view if plan == view.plan else view.under(plan)
 
     def _folded(self, view: View, edits: Mapping[str, Edit], *, listed: bool = True) -> View:
         folded, entries = {}, []
@@ -119,6 +135,12 @@ class Drafter:
 
 
 _NEVER_FOLDED = (Voice.USER, Voice.SYSTEM)
+
+
+def _tokens(piece: Piece, spans: Sequence[Span]) -> int:
+    chars = sum(len(lean(piece.lines, span, piece.first_line)) for span in spans)
+    pages = piece.pages(spans)
+    return sum(p.tokens for p in pages) * chars // max(sum(len(p.text) for p in pages), 1)
 
 
 def _is_said(piece: Piece) -> bool:

@@ -17,9 +17,11 @@ from typing import Any, NamedTuple
 from hotset.core import jsonio
 from hotset.core.blocks import Block, Kind, Message, Role, digest
 from hotset.core.policy import Source
-from hotset.core.text import Page, Span, first_number, paginate, split_lines
+from hotset.core.text import Page, Span, first_number, lean, overlaps, paginate, split_lines
 from hotset.core.tools import Action, describe, file_key
 
+LONGEST_ANALYSED = 100_000
+"""Characters. Of a longer text, only what is in the window is looked at."""
 REF_PREFIX = "hotset:"
 REF = re.compile(r"hotset:[0-9a-f]{12}")
 _REMINDER_OPEN, _REMINDER_CLOSE = "<system-reminder>", "</system-reminder>"
@@ -77,7 +79,7 @@ class Piece:
 
     @cached_property
     def whole(self) -> Page:
-        return Page((0, len(self.lines)), self.text)
+        return Page((0, len(self.lines)), self.text[:LONGEST_ANALYSED])
 
     @cached_property
     def first_line(self) -> int:
@@ -93,12 +95,24 @@ class Piece:
         for name in ("lines", "line_numbers", "whole"):
             self.__dict__.pop(name, None)
 
-    def pages(self, spans: Sequence[Span] | None = None) -> list[Page]:
-        """Of the given spans, or of the whole text."""
-        wanted = [(0, len(self.lines))] if spans is None else spans
+    def pages(self, within: Sequence[Span] | None = None) -> list[Page]:
+        """All of them, or those that the spans touch. A huge text is cut up only within those."""
+        whole = [(0, len(self.lines))]
+        spans = whole if within is None or len(self.text) <= LONGEST_ANALYSED else within
         known = self._pages
-        self._pages = known = {s: known.get(s) or list(paginate(self.lines, s)) for s in wanted}
-        return [page for pages in known.values() for page in pages]
+        self._pages = known = {span: known.get(span) or self._paginated(span) for span in spans}
+        pages = [page for pages in known.values() for page in pages]
+        return pages if within is None else [page for page in pages if overlaps(page.span, within)]
+
+    def _paginated(self, span: Span) -> list[Page]:
+        lines, first, paths = self.lines, self.first_line, self.action.paths
+
+        def names_its_file(line: str) -> bool:
+            return self.voice is Voice.CALL and any(path in line for path in paths)
+
+        return [
+            Page(page, lean(lines, page, first)) for page in paginate(lines, span, names_its_file)
+        ]
 
 
 class Point(NamedTuple):

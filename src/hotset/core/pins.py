@@ -19,6 +19,8 @@ _REMINDER = "<system-reminder>"
 _QUEUED = re.compile(r"user (?:sent|said|wrote|typed|has sent)|message from the user", re.I)
 _RULES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
+_RULE = "rules or a skill"
+
 PIN, EVICT = "pin", "evict"
 
 
@@ -72,8 +74,8 @@ def _while_newest(piece: Piece, pins: Pins) -> tuple[str, str] | None:
         return "a loaded skill", piece.content
     if action.source is Source.READ and not is_unchanged_notice(piece):
         # Pages of one file are different reads, so only the same call takes a pin over.
-        if any(path.endswith(_RULES) for path in action.paths):
-            return "rules or a skill", action.request
+        if action.paths and sum(p.endswith(_RULES) for p in action.paths) * 2 >= len(action.paths):
+            return _RULE, action.request
         if any(_matches(path, pins.paths) for path in action.paths):
             return "its path is pinned", action.request
     return None
@@ -86,8 +88,11 @@ def is_unchanged_notice(piece: Piece) -> bool:
 def pinned(steps: Iterable[Step], pins: Pins) -> dict[Piece, str]:
     reasons: dict[Piece, str] = {}
     newest: dict[tuple[str, str], Piece] = {}
+    edited: dict[str, int] = {}
     for step in steps:
         for piece in step.pieces:
+            if piece.action.source is Source.EDIT:
+                edited |= dict.fromkeys(piece.files, piece.step)
             if reason := _always(piece, pins):
                 reasons[piece] = reason
             elif claim := _while_newest(piece, pins):
@@ -95,4 +100,13 @@ def pinned(steps: Iterable[Step], pins: Pins) -> dict[Piece, str]:
             elif piece.voice is Voice.REPLY and not step.results:
                 reasons[piece] = "dialogue"
     held = {piece: reason for (reason, _), piece in newest.items()}
+    shown: set[str] = set()
+    for piece in sorted((p for p in held if held[p] == _RULE), key=lambda p: -p.step):
+        # A file that the conversation is writing is its work, and not its instructions.
+        if edited.keys() & piece.files or len(piece.whole.lines - shown) * 5 < len(
+            piece.whole.lines
+        ):
+            del held[piece]
+        else:
+            shown |= piece.whole.lines
     return {p: reason for p, reason in held.items() if pins.refs.get(p.ref) != EVICT} | reasons

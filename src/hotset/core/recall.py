@@ -195,7 +195,8 @@ def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Pa
     pages, total = [], 0
     for original in scope:
         title = Counter(_terms(original.label))
-        for page in paginate(original.lines, (0, len(original.lines))):
+        for start, end in paginate(original.lines, (0, len(original.lines))):
+            page = Page((start, end), "".join(original.lines[start:end]))
             total += 1
             lowered = page.text.lower()
             found = {t: n for t in wanted if (n := lowered.count(t) + title[t] / 2)}

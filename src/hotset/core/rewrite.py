@@ -1,6 +1,6 @@
 """One batch of evictions: what goes, and from which step on the prompt is rewritten."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
@@ -14,18 +14,22 @@ from hotset.core.history import Piece
 from hotset.core.pins import EVICT, pinned
 from hotset.core.records import Cause, Miss
 from hotset.core.render import View, size_of
-from hotset.core.survey import Part, Survey, select
+from hotset.core.selection import select
+from hotset.core.survey import Part, PartPolicy, Survey
 from hotset.core.terms import Terms
 
-BREAK_EVEN = 0.02
+BREAK_EVEN = 0.002
 """The heat at which a token's use just pays for reading it at a tenth of the input price."""
 HORIZON = 20
 """The requests over which a rewrite must pay for itself."""
-LOW_WATER = 0.5
-THRASHING_WATER = 0.8
-"""Shares of the room above what cannot leave, that a forced rewrite fills."""
-CONTENT_SHARE = 0.35
-"""Of that filling, the least that goes to content and not to stubs and manifest lines."""
+LOW_WATER, HIGH_WATER = 0.5, 0.9
+"""Shares of the room above what cannot leave. A forced rewrite fills it to between the two."""
+RETURN_DISCOUNT = 0.7
+"""What has left must be that much hotter to come back, or it would come and go."""
+GROWTH_STEPS = 10
+SLACK_PRICE = 1
+SKELETON_SHARE = 0.35
+"""The most of that room that stubs and manifest lines take before they are squeezed."""
 THOUGHT_PRICE = 300
 """What losing one thinking block counts as, in input tokens."""
 PINNED_AT_MISSES = 2
@@ -57,7 +61,7 @@ class Rewriter:
         kept = {*self.pins, *views[-1].step.pieces}
         kept.update(piece for view in views[: terms.floor] for piece in view.step.pieces)
         promoted = feedback.promoted(misses, views)
-        self.survey = Survey(views, kept, promoted)
+        self.survey = Survey(views, kept, promoted, fine=isinstance(terms.policy, PartPolicy))
         self.parts = self._weighed(promoted)
         self.break_even = BREAK_EVEN * min(cache.read_price, 0.3) / 0.1
 
@@ -73,58 +77,90 @@ class Rewriter:
             age = now - part.piece.step
             if part.piece in rank and part.page:
                 part.heat = rank[part.piece]
+            elif part.absent:
+                part.heat *= RETURN_DISCOUNT
             elif age < FRESH_STEPS:
                 part.heat += 1
             elif part.piece in promoted:
                 part.heat += 1 / age
-        return sorted(parts, key=lambda part: -part.heat)
+        return sorted(parts, key=lambda part: (-part.heat, -part.piece.step))
 
     def for_user(self) -> Rewrite | None:
         """Only what the user has pinned or evicted changes."""
         refs = self.terms.pins.refs
-        drafted = self._draft(Cause.USER, inf, 0)[0]
-        steered = [
-            any(
-                p in self.pins if old.edit_of(p) else refs.get(p.ref) == EVICT
-                for p in old.step.pieces
+
+        def steered(view: View) -> bool:
+            return any(
+                refs.get(p.ref) == EVICT or (p in self.pins and view.edit_of(p))
+                for p in view.step.pieces
             )
-            or any(edit.borrows for edit in old.plan.edits.values())
-            for old in self.views
-        ]
-        views = [d if s else old for old, d, s in zip(self.views, drafted, steered, strict=True)]
+
+        views = self._draft(Cause.USER, lambda taken: 0, only=steered)[0]
         changed = [n for n, old in enumerate(self.views) if views[n] is not old]
         return Rewrite(self._from(views, changed[0]), changed[0], 0) if changed else None
 
     def if_it_pays(self, cause: Cause) -> Rewrite | None:
-        best = self._best_cut(*self._draft(cause, inf, self.break_even), needed=1)
+        best = self._best_cut(*self._draft(cause, lambda taken: self.break_even), needed=1)
         return best if best and best.gain > 0 else None
 
     def to_fit(self, limit: int) -> tuple[Rewrite | None, int]:
         """The best rewrite that leaves room below the limit, and the size of what cannot leave."""
         last = len(self.views)
-        floor = size_of(self._draft(Cause.BUDGET, 0, 0, True, last)[0])
+
+        def bare(squeeze: bool, forget: int) -> int:
+            return size_of(self._draft(Cause.BUDGET, None, squeeze, forget)[0])
+
+        floor = bare(True, last)
         room = max(limit - floor, 0)
-        target = floor + room * (THRASHING_WATER if self.thrashing else LOW_WATER)
         for squeeze, forget in [(False, 0), *((True, last * n // 4) for n in range(5))]:
-            skeleton = size_of(self._draft(Cause.BUDGET, 0, 0, squeeze, forget)[0])
-            if target - skeleton >= (target - floor) * CONTENT_SHARE:
+            skeleton = floor if forget == last else bare(squeeze, forget)
+            if skeleton - floor <= room * SKELETON_SHARE:
                 break
-        allowance, coldest = target - skeleton, 0 if self.thrashing else self.break_even
-        for share in (1, 1, 0.5, 0):
-            drafted, loss = self._draft(Cause.BUDGET, allowance * share, coldest, squeeze, forget)
-            excess = size_of(drafted) - target
-            if excess <= room / 20:
+        most = floor + room * (HIGH_WATER if self.survey.fine or self.thrashing else LOW_WATER)
+        start = float(skeleton)
+        for attempt in range(5):
+            price = self._price(start, most, limit) if attempt < 4 else None
+            drafted, loss = self._draft(Cause.BUDGET, price, squeeze, forget)
+            size = size_of(drafted)
+            # Marks and rounding add to what was selected, by more than can be told beforehand.
+            error = size - start - self._taken
+            if size <= most + room / 50 and (attempt or abs(error) < room / 20):
                 break
-            allowance -= excess
-        ceiling = max(target + (limit - target) / 2, size_of(drafted))
-        needed = min(size_of(self.views) - ceiling, self._freed(drafted)[0])
+            start += error * (1 + attempt)
+        needed = min(size_of(self.views) - (size + (limit - size) / 3), self._freed(drafted)[0])
         return self._best_cut(drafted, loss, needed), floor
 
+    def _price(self, start: float, most: float, limit: int) -> Callable[[float], float]:
+        """Each token kept must also pay for bringing the next rewrite nearer."""
+        recent = self.views[-GROWTH_STEPS:]
+        growth = sum(view.step.tokens for view in recent) / len(recent)
+        again = (self.cache.write_price / self.cache.read_price - 1) * growth * SLACK_PRICE
+
+        def price(taken: float) -> float:
+            size = start + taken
+            if size > most or size >= limit:
+                return inf
+            return self.break_even * (1 + again * size / (limit - size) ** 2)
+
+        return price
+
     def _draft(
-        self, cause: Cause, allowance: float, coldest: float, squeeze: bool = False, forget: int = 0
+        self,
+        cause: Cause,
+        price: Callable[[float], float] | None,
+        squeeze: bool = False,
+        forget: int = 0,
+        only: Callable[[View], bool] = lambda view: True,
     ) -> tuple[list[View], Mapping[int, float]]:
-        selection = select(self.survey, self.parts, allowance, coldest)
-        drafter = Drafter(self.survey, selection, self.pins, _WHY[cause], squeeze, forget)
+        """With no price, nothing is kept that could go."""
+        survey, terms = self.survey, self.terms
+        selection = select(survey, self.parts, price or (lambda taken: inf))
+        self._taken = selection.tokens
+        sheds = terms.signs_thinking and not (terms.binds or terms.keep_thinking)
+        finished = max(survey.activity.turns, default=0) if sheds else 0
+        drafter = Drafter(
+            survey, selection, self.pins, _WHY[cause], squeeze, forget, only, finished
+        )
         first = self._first_editable()
         return [*self.views[:first], *drafter.draft(self.views[first:])], selection.loss
 
@@ -149,7 +185,7 @@ class Rewriter:
         lost = thoughts = 0.0
         for step in reversed(range(1, len(drafted))):
             old, new = self.views[step], drafted[step]
-            thoughts += old.thoughts if self.terms.binds else old.thoughts - new.thoughts
+            thoughts += old.thoughts * self.terms.binds
             if new is old:
                 continue
             lost += loss[step] / self.break_even

@@ -25,12 +25,14 @@ def size(piece: Piece) -> str:
 def stub(piece: Piece, shown: Sequence[Span], names: Sequence[str], *, fresh: bool = False) -> str:
     source = f"{shorten(piece.action.label, SOURCE_CHARS)}, step {piece.step}, {size(piece)}"
     verb = "too long, shown in part" if fresh else "evicted in part" if shown else "evicted"
-    text = f"[{verb}: {source}; {RECALL_TOOL} {piece.ref}]" + _remains(piece, shown, names)
+    if list(shown) == [piece.whole.span]:
+        verb = "shortened: line prefixes removed"
+    text = f"[{verb}: {source}; {RECALL_TOOL} {piece.ref}]" + _remains(piece, shown, names, fresh)
     return "\n".join([text, *users_words(piece)])
 
 
-def _remains(piece: Piece, shown: Sequence[Span], names: Sequence[str]) -> str:
-    parts = [excerpt(piece.lines, shown, piece.first_line)] if shown else []
+def _remains(piece: Piece, shown: Sequence[Span], names: Sequence[str], exact: bool = False) -> str:
+    parts = [excerpt(piece.lines, shown, piece.first_line, exact=exact)] if shown else []
     if names:
         parts.append(f"\n[mentions: {' '.join(names)}]")
     return "".join(parts)
@@ -52,11 +54,14 @@ def with_pointers(piece: Piece, repeats: Sequence[tuple[Span, Piece, int]]) -> s
 def manifest_entry(piece: Piece, shown: Sequence[Span], names: Sequence[str]) -> str:
     """A folded piece: its own words if they are few, and otherwise its ref."""
     label = piece.action.label
-    short = is_brief(piece) or (list(shown) == [piece.whole.span] and not piece.block.media)
+    said_whole = piece.voice is not Voice.RESULT and list(shown) == [piece.whole.span]
+    short = is_brief(piece) or said_whole
     if piece.voice is Voice.CALL:
         if short:
             return f"#{piece.step} {piece.action.tool} {piece.text}"
-        opening = f"#{piece.step} {label} (call: {piece.ref})"
+        named = any(p in "".join(piece.lines[a:b]) for a, b in shown for p in piece.action.paths)
+        title = shorten(label, SOURCE_CHARS // 2) if named else label
+        opening = f"#{piece.step} {title} (call: {piece.ref})"
     elif piece.voice is Voice.REPLY:
         said = shorten(piece.text, SOURCE_CHARS)
         if short:

@@ -1,18 +1,18 @@
 """What could leave the window, cut into the parts that a policy weighs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from hotset.core import stubs
-from hotset.core.history import Piece, Voice
+from hotset.core.history import LONGEST_ANALYSED, Piece, Voice
 from hotset.core.policy import Entry, Policy, Source
 from hotset.core.render import View
 from hotset.core.text import Page
 
-LONGEST_READ = 100_000
-"""Characters of a text outside the window that are searched for signs of use."""
+RESTORABLE_STEPS = 20
+"""What left may come back at a rewrite if it, or a call on its file, is no older than this."""
 
 
 @dataclass(slots=True, eq=False)
@@ -24,6 +24,8 @@ class Part:
     page: Page | None = None
     name: str = ""
     heat: float = 0.0
+    absent: bool = False
+    """It has left already, and could come back."""
 
 
 @dataclass
@@ -44,44 +46,57 @@ class Activity:
                 self.files[file].append(piece.step)
                 if piece.action.source is Source.EDIT:
                     self.edits[file].append(piece.step)
-        if len(piece.text) <= LONGEST_READ:
-            for name in piece.whole.names:
-                self.names[name].append(piece.step)
-            for line in piece.whole.lines:
-                self.lines[line].append(piece.step)
+        for name in piece.whole.names:
+            self.names[name].append(piece.step)
+        for line in piece.whole.lines:
+            self.lines[line].append(piece.step)
 
 
 class Survey:
     def __init__(
-        self, views: Sequence[View], kept: Collection[Piece], promoted: Mapping[Piece, int]
+        self,
+        views: Sequence[View],
+        kept: Collection[Piece],
+        promoted: Mapping[Piece, int],
+        *,
+        fine: bool = True,
     ):
-        """`kept` are the pieces that stay whatever is decided."""
-        self.views = views
+        """`kept` stay whatever is decided. Unless it is `fine`, results stay or go whole."""
+        self.views, self.promoted, self.fine = views, promoted, fine
         self.now = views[-1].step.number
-        self.promoted = promoted
         self.activity = Activity()
         self.pages: dict[Piece, list[Page]] = {}
-        """What is in the window of each piece that could leave."""
+        """Of each piece that could leave: what is in the window, and what could come back."""
+        self.absent: set[Page] = set()
         self.outlines: dict[Piece, Sequence[str]] = {}
-        self.staying_lines: set[str] = set()
-        self.staying_names: set[str] = set()
+        self.staying: list[Piece] = []
         for view in views:
             for piece in view.step.pieces:
                 if piece.voice not in (Voice.RESULT, Voice.SYSTEM):
                     self.activity.add(piece)
+        for view in views:
+            for piece in view.step.pieces if view.plan.fold != "" or not view.folded else ():
                 self._sort(piece, view, piece in kept)
+        self.staying_lines = {line for piece in self.staying for line in piece.whole.lines}
+        self.staying_names = {name for piece in self.staying for name in piece.whole.names}
 
     def _sort(self, piece: Piece, view: View, kept: bool) -> None:
         edit = view.edit_of(piece)
-        if view.folded and not view.plan.fold:
-            return
         if kept or stubs.is_brief(piece) or not (piece.voice is Voice.RESULT or view.step.can_fold):
-            if len(piece.text) <= LONGEST_READ:
-                self.staying_lines |= piece.whole.lines
-                self.staying_names.update(piece.whole.names)
+            # What is paged is not all there, and a brief piece goes when its manifest line does.
+            whole = not edit or edit.borrows or stubs.is_brief(piece)
+            self.staying += [piece] * bool(whole and (kept or not view.folded))
             return
-        self.pages[piece] = piece.pages(edit.shown if edit and not edit.borrows else None)
-        self.outlines[piece] = edit.names if edit else ()
+        pages = piece.pages(edit.shown if edit and not edit.borrows else None)
+        if edit and self._may_return(piece):
+            present, pages = pages, piece.pages()
+            self.absent.update(set(pages).difference(present))
+        self.pages[piece], self.outlines[piece] = pages, edit.names if edit else ()
+
+    def _may_return(self, piece: Piece) -> bool:
+        touched = (steps[-1] for file in piece.files if (steps := self.activity.files.get(file)))
+        recent = self.now - max([piece.step, *touched]) <= RESTORABLE_STEPS
+        return self.fine and recent and len(piece.text) <= LONGEST_ANALYSED
 
     def entry(self, piece: Piece) -> Entry:
         uses = {step for file in piece.files for step in self.activity.files[file]}
@@ -93,36 +108,35 @@ class Survey:
         path = next(iter(piece.action.paths), None)
         return Entry(piece.ref, max(tokens, 1), piece.step, later, piece.action.source, path)
 
-    def page_parts(self) -> list[Part]:
-        return [
-            Part(piece, page.tokens, page) for piece, pages in self.pages.items() for page in pages
-        ]
+    def page_part(self, piece: Piece, page: Page, heat: float) -> Part:
+        return Part(piece, page.tokens, page, heat=heat, absent=page in self.absent)
 
     def name_parts(self) -> list[Part]:
-        """Each name once, with the newest piece that shows it."""
-        holders: dict[str, Piece] = {}
+        """Each name once, with the newest piece that shows it, or else that could."""
+        present: dict[str, Piece] = {}
+        absent: dict[str, Piece] = {}
         for piece, pages in self.pages.items():
-            holders |= dict.fromkeys(self.outlines[piece], piece)
+            present |= dict.fromkeys(self.outlines[piece], piece)
             for page in pages:
-                holders |= dict.fromkeys(page.names, piece)
+                (absent if page in self.absent else present).update(
+                    dict.fromkeys(page.names, piece)
+                )
         return [
-            Part(piece, 1 + len(name) // 4, name=name)
-            for name, piece in holders.items()
+            Part(piece, 1 + len(name) // 4, name=name, absent=name not in present)
+            for name, piece in (absent | present).items()
             if name not in self.staying_names
         ]
 
     def weighed(self, policy: Policy) -> list[Part]:
-        """Hottest first, and of two alike the newer."""
         if isinstance(policy, PartPolicy):
-            parts = policy.weigh(self)
-        else:
-            pieces = [piece for piece, pages in self.pages.items() if pages]
-            ranks = policy.rank([self.entry(piece) for piece in pieces], self.now)
-            heats = dict(zip(pieces, ranks, strict=True))
-            parts = self.page_parts()
-            for part in parts:
-                part.heat = heats[part.piece]
-        return sorted(parts, key=lambda part: (-part.heat, -part.piece.step))
+            return policy.weigh(self)
+        pieces = [piece for piece, pages in self.pages.items() if pages]
+        heats = policy.rank([self.entry(piece) for piece in pieces], self.now)
+        return [
+            self.page_part(piece, page, heat)
+            for piece, heat in zip(pieces, heats, strict=True)
+            for page in self.pages[piece]
+        ]
 
 
 @runtime_checkable
@@ -132,44 +146,3 @@ class PartPolicy(Protocol):
     def weigh(self, survey: Survey) -> list[Part]:
         """The survey's parts, each with its heat."""
         ...
-
-
-@dataclass
-class Selection:
-    pages: dict[Piece, list[Page]] = field(default_factory=lambda: defaultdict(list))
-    names: dict[Piece, list[str]] = field(default_factory=lambda: defaultdict(list))
-    loss: dict[int, float] = field(default_factory=lambda: defaultdict(float))
-    """By step, the heat times the tokens of what was left out."""
-    tokens: int = 0
-
-
-def select(survey: Survey, parts: Iterable[Part], allowance: float, coldest: float) -> Selection:
-    """Take parts, hottest first. Lines that are already taken add nothing to a page."""
-    chosen = Selection()
-    lines, shown = set(survey.staying_lines), set[str]()
-    listed: dict[str, Part] = {}
-    for part in parts:
-        page, heat = part.page, part.heat
-        if page is None and part.name in shown:
-            continue
-        repeated = False
-        if page and page.lines and part.piece not in survey.promoted:
-            new = len(page.lines - lines) / len(page.lines)
-            heat, repeated = heat * new, coldest > 0 and not new
-        if repeated or heat < coldest or chosen.tokens + part.tokens > allowance:
-            chosen.loss[part.piece.step] += heat * part.tokens
-            if heat >= coldest:
-                # The allowance has run out, so nothing colder than this may come in after it.
-                coldest = heat
-            continue
-        chosen.tokens += part.tokens
-        if page is None:
-            listed[part.name] = part
-            continue
-        chosen.pages[part.piece].append(page)
-        lines |= page.lines
-        shown.update(page.names)
-        chosen.tokens -= sum(listed.pop(name).tokens for name in page.names if name in listed)
-    for name, part in listed.items():
-        chosen.names[part.piece].append(name)
-    return chosen

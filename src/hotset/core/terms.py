@@ -18,6 +18,8 @@ class Terms:
     """Tokens of tools and system text."""
     can_recall: bool
     """The model can call hotset_recall in this request. Without that nothing new is evicted."""
+    signs_thinking: bool = False
+    """The format has thinking blocks that can be left out."""
     binds: bool = False
     keep_thinking: bool = False
     """No rewrite may cost a thinking block, even to hold the budget."""

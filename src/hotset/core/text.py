@@ -1,7 +1,7 @@
 """Lines, pages and names: the grain at which a text is kept or dropped."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, takewhile
@@ -19,6 +19,7 @@ _LINE = re.compile(rf"[^\n]{{1,{LONGEST_LINE}}}\n?|\n")
 _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
 # What viewers, searches and diffs print before a line of a file.
 _MARGIN = re.compile(r"\s*(?:[\w./@-]{1,200}[:-])?\d+(?:→|\t|[:|-])|[-+>]")
+_FOUND_IN = re.compile(r"([\w./@-]{1,200}?\.\w{1,8})[:-](?=\d+[:-])")
 _WORD = re.compile(r"\w{4,80}", re.ASCII)
 
 
@@ -68,9 +69,13 @@ class Page:
     text: str
 
     @cached_property
+    def keys(self) -> list[str]:
+        """Each line bare, or empty if it says nothing, as braces and blanks do not."""
+        return [line if len(line) > 12 else "" for line in map(bare, split_lines(self.text))]
+
+    @cached_property
     def lines(self) -> frozenset[str]:
-        """The lines that say something; braces and blanks do not."""
-        return frozenset(line for line in map(bare, self.text.split("\n")) if len(line) > 12)
+        return frozenset(filter(None, self.keys))
 
     @cached_property
     def tokens(self) -> int:
@@ -81,15 +86,37 @@ class Page:
         return names(self.text)
 
 
-def paginate(lines: Sequence[str], span: Span) -> Iterator[Page]:
-    """Pages end at a blank line where they can, as functions and paragraphs do."""
+def paginate(
+    lines: Sequence[str], span: Span, alone: Callable[[str], object] = lambda line: False
+) -> Iterator[Span]:
+    """Pages end at a blank line where they can. A line that is `alone` is a page of its own."""
     start, size = span[0], 0
     for index in range(*span):
-        size += len(lines[index])
-        at_gap = size >= PAGE_CHARS * 0.6 and not bare(lines[index])
-        if at_gap or size >= PAGE_CHARS * 1.4 or index + 1 == span[1]:
-            yield Page((start, index + 1), "".join(lines[start : index + 1]))
+        line = lines[index]
+        if (single := alone(line)) and index > start:
+            yield start, index
+            start = index
+        size += len(line)
+        at_gap = size >= PAGE_CHARS * 0.6 and not bare(line)
+        if single or at_gap or size >= PAGE_CHARS * 1.4 or index + 1 == span[1]:
+            yield start, index + 1
             start, size = index + 1, 0
+
+
+def lean(lines: Sequence[str], span: Span, first: int) -> str:
+    """The lines without what their place implies: their number, and a repeated file name."""
+    kept, previous = [], ""
+    for number, line in enumerate(lines[span[0] : span[1]], span[0] + first):
+        if (numbered := _NUMBERED.match(line)) and int(numbered[1]) == number:
+            line = line[numbered.end() :]
+        elif found := _FOUND_IN.match(line):
+            line, previous = line[found.end() :] if found[1] == previous else line, found[1]
+        kept.append(line)
+    return "".join(kept)
+
+
+def overlaps(span: Span, spans: Iterable[Span]) -> bool:
+    return any(start < span[1] and span[0] < end for start, end in spans)
 
 
 def merge_spans(spans: Iterable[Span]) -> list[Span]:
@@ -115,13 +142,16 @@ def ends(lines: Sequence[str], chars: float) -> tuple[Span, ...]:
     return tuple(span for span in spans if span[0] < span[1])
 
 
-def excerpt(lines: Sequence[str], shown: Sequence[Span], first: int = 1) -> str:
+def excerpt(
+    lines: Sequence[str], shown: Sequence[Span], first: int = 1, *, exact: bool = True
+) -> str:
     """The spans and a mark for each gap, each after a line break."""
     parts, reached = [], 0
     for start, end in [*shown, (len(lines),) * 2] if shown else ():
         if start > reached:
             parts.append(f"\n[… lines {reached + first}-{start + first - 1}]")
         if end > start:
-            parts.append("\n" + "".join(lines[start:end]).removesuffix("\n"))
+            text = "".join(lines[start:end]) if exact else lean(lines, (start, end), first)
+            parts.append("\n" + text.removesuffix("\n"))
         reached = end
     return "".join(parts)

@@ -56,11 +56,13 @@ class Journal:
 
     def _ranked(self, points: Sequence[Point], conversation: str, named: bool) -> list[Candidate]:
         by_anchor = {point.anchor: (rank, point) for rank, point in enumerate(points)}
-        found = set(self.attempt(lambda: self.store.candidates(list(by_anchor))) or [])
+        stored = self.attempt(lambda: self.store.candidates(list(by_anchor)))
+        found = set(stored or [])
         with self._lock:
-            found.update(
-                c for anchor in by_anchor for c in self._by_anchor.get(anchor, {}).values()
-            )
+            known = {c for anchor in by_anchor for c in self._by_anchor.get(anchor, {}).values()}
+            for purged in known - found if stored is not None else ():
+                self._layouts[purged.key].saved = False
+        found |= known
         ranked = []
         for candidate in found:
             rank, point = by_anchor[candidate.anchor]

@@ -100,7 +100,7 @@ class Manager:
                 watched=self.settings.watch,
                 **tip._asdict(),
             )
-            if before and before.conversation == conversation:
+            if parent and parent.saved and before and before.conversation == conversation:
                 record.archived = before.step if outcome and outcome.archived else before.archived
             return Planner(record, history, request.format, terms, parent, outcome)
 
@@ -143,6 +143,7 @@ class Manager:
             pins=Pins(settings.pin_tools, settings.pin_paths, steering),
             head=request.head.tokens,
             can_recall=offer and format.may_call_recall(request),
+            signs_thinking=format.signs_thinking,
             binds=format.signs_thinking and (binds or model.binds_thinking),
             keep_thinking=settings.keep_thinking,
             floor=request.history.floor,

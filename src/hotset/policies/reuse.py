@@ -45,7 +45,7 @@ class Reuse:
             base = self._page_bias + _sum(self._piece, signals.of_piece(piece)) if pages else 0
             for page, facts in signals.of_pages(piece):
                 heat = _heat(base + _sum(self._page, facts), page.tokens)
-                parts.append(Part(piece, page.tokens, page, heat=heat))
+                parts.append(survey.page_part(piece, page, heat))
         names = survey.name_parts()
         for part, facts in zip(names, signals.of_names(names), strict=True):
             part.heat = _heat(self._name_bias + _sum(self._name, facts), part.tokens)

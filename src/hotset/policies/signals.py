@@ -13,7 +13,7 @@ from math import log
 
 from hotset.core.history import Piece, Voice
 from hotset.core.policy import Source
-from hotset.core.survey import LONGEST_READ, Part, Survey
+from hotset.core.survey import Part, Survey
 from hotset.core.text import Page, words
 
 Facts = tuple[object, ...]
@@ -102,7 +102,7 @@ class Signals:
         self.defined: set[str] = set()
         pieces = [piece for view in survey.views for piece in view.step.pieces]
         for piece in pieces:
-            if piece.voice is not Voice.SYSTEM and len(piece.text) <= LONGEST_READ:
+            if piece.voice is not Voice.SYSTEM:
                 self._see(piece)
         typed = [piece for piece in pieces if piece.voice is Voice.USER]
         self.request = self._words(typed[-2:])
@@ -125,7 +125,6 @@ class Signals:
             name: 1 / len(self.sightings[name]) ** 0.5
             for view in survey.views[-3:]
             for piece in view.step.results
-            if len(piece.text) <= LONGEST_READ
             for name in piece.whole.names
         }
 
@@ -187,9 +186,10 @@ class Signals:
             again = sum(self.last_shown.get(line, 0) > piece.step for line in page.lines)
             copies = max((self.copies[line] for line in page.lines), default=0)
             near = [step for steps in quoted[max(index - 1, 0) : index + 2] for step in steps]
+            opens, closes = page.span[0] == 0, page.span[1] == len(piece.lines)
             facts = (
                 _band(page.tokens, _TOKENS),
-                f"{piece.voice} {page.span[0] == 0:d} {page.span[1] == len(piece.lines):d}",
+                f"{piece.voice} {opens:d} {closes:d} {lines == 1:d}",
                 min(len(defines), 3),
                 _band(lines, _COUNTS),
                 f"{self._ago(sorted(quoted[index])) // 2} {len(quoted[index]) > 2:d}",
