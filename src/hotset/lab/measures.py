@@ -1,6 +1,5 @@
 """What is counted in one conversation. Measures add up, so totals need no conversation kept."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -12,11 +11,11 @@ from numpy.typing import NDArray
 from hotset.core.prices import Usage, cost, prices_of
 from hotset.core.tools import file_key
 from hotset.lab import bounds, locality
+from hotset.lab.curves import Curve, optimum_curves
 from hotset.lab.events import Conversation, Kind
-from hotset.lab.replay import capacity_for_floor, contender, reaches_floor, replay
+from hotset.lab.replay import contender, replay
 from hotset.lab.shadow import Shadow
 from hotset.lab.study import REFERENCE, Study
-from hotset.lab.trace import Trace
 from hotset.lab.uses import Window
 from hotset.lab.words import printable
 
@@ -25,7 +24,6 @@ Floats = NDArray[np.float64]
 LOWER, UPPER, FIRST_POLICY = 0, 1, 2
 """Rows: the two bounds on the optimum, then the policies."""
 DISTANCES = [2**power for power in range(10, 19)]
-FLOOR_TOLERANCE = 0.05
 THRASHING_FETCHES = 2
 FILES_KEPT = 100
 USUAL_ROUND_SECONDS = 5.0
@@ -154,8 +152,17 @@ def _measure_window(window: Window, study: Study, measures: Measures) -> None:
     bins = np.searchsorted(DISTANCES, locality.reuse_distances(trace))
     measures.distances += np.bincount(bins, minlength=len(DISTANCES) + 1)
     measures.reread.update(_often(window.rereads))
-    _curves(trace, overhead, study, measures)
-    _floors(trace, overhead, study, measures)
+    capacities = [budget - overhead for budget in study.budgets]
+    coarse = [budget - overhead for budget in study.coarse_budgets]
+    curves = [Curve(trace, contender(name)) for name in study.policies]
+    rows = optimum_curves(trace, capacities) + [list(map(c.at, capacities)) for c in curves]
+    misses, missed_tokens = np.moveaxis(np.array(rows, float), 2, 0)
+    measures.misses += misses
+    measures.missed_tokens += missed_tokens
+    least = bounds.least_capacity(trace)
+    floors = [least] * FIRST_POLICY + [curve.floor(least, coarse, overhead) for curve in curves]
+    measures.floor += np.add(floors, overhead)
+    measures.count(windows=1)
     _refetches(window, study.budget - overhead, measures)
 
 
@@ -172,49 +179,6 @@ def _price_accesses(window: Window, measures: Measures) -> None:
             write_price=accesses * prices.cache_write,
             output_price=accesses * prices.output,
         )
-
-
-def _curves(trace: Trace, overhead: int, study: Study, measures: Measures) -> None:
-    weights = trace.weights.tolist()
-    for row, name in enumerate([None, *study.policies], UPPER):
-        roomy: tuple[int, int] | None = None
-        for column, budget in enumerate(study.budgets):
-            capacity = min(budget - overhead, trace.total)
-            if capacity <= 0:
-                fewest, found = len(weights), (len(weights), sum(weights))
-            elif roomy:
-                fewest, found = roomy[0], roomy
-            elif name is None:
-                best = bounds.optimum(trace, capacity)
-                fewest, found = best.fewest, (len(best.misses), trace.weights[best.misses].sum())
-            elif capacity == trace.total and not _has_a_limit(name):
-                found = trace.compulsory, trace.total
-            else:
-                misses = replay(trace, contender(name), capacity).misses
-                found = len(misses), sum(map(weights.__getitem__, misses))
-            roomy = found if capacity == trace.total else None
-            measures.misses[row, column] += found[0]
-            measures.missed_tokens[row, column] += found[1]
-            if name is None:
-                measures.misses[LOWER, column] += fewest
-
-
-def _has_a_limit(name: str) -> bool:
-    return getattr(contender(name).policy, "most_entries", None) is not None
-
-
-def _floors(trace: Trace, overhead: int, study: Study, measures: Measures) -> None:
-    least = bounds.least_capacity(trace)
-    measures.count(windows=1)
-    measures.floor[:FIRST_POLICY] += least + overhead
-    slack = int(FLOOR_TOLERANCE * (least + overhead))
-    for row, name in enumerate(study.policies, FIRST_POLICY):
-        entrant = contender(name)
-        if _has_a_limit(name) and not reaches_floor(trace, entrant, trace.total):
-            measures.floor[row] = math.inf
-        else:
-            enough = capacity_for_floor(trace, entrant, least - 1, trace.total, slack)
-            measures.floor[row] += enough + overhead
 
 
 def _refetches(window: Window, capacity: int, measures: Measures) -> None:

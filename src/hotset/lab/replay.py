@@ -1,6 +1,5 @@
 """Runs a policy over a trace. Whatever is accessed must come in, unless it could never fit."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -75,7 +74,11 @@ class Run:
     misses: list[int]
     """The positions in the trace of the accesses that missed."""
     evicted: list[int]
-    resident: Sequence[int]
+    state: list[int]
+
+    @property
+    def resident(self) -> list[int]:
+        return [key for key, found in enumerate(self.state) if found]
 
 
 def replay(trace: Trace, entrant: Contender, capacity: int, *, until_refetch: bool = False) -> Run:
@@ -122,22 +125,4 @@ def replay(trace: Trace, entrant: Contender, capacity: int, *, until_refetch: bo
         else:
             state[key], entries = ordered, entries + 1
             admit(key)
-    return Run(misses, evicted, [key for key, found in enumerate(state) if found])
-
-
-def reaches_floor(trace: Trace, entrant: Contender, capacity: int) -> bool:
-    misses = replay(trace, entrant, capacity, until_refetch=True).misses
-    return len(misses) == trace.compulsory and trace.keys[misses[-1]] == len(misses) - 1
-
-
-def capacity_for_floor(
-    trace: Trace, entrant: Contender, too_small: int, enough: int, tolerance: int = 1
-) -> int:
-    """By bisection. Few policies gain steadily with room, so a smaller lucky size may exist."""
-    while enough - too_small > max(tolerance, 1):
-        middle = (too_small + enough) // 2
-        if reaches_floor(trace, entrant, middle):
-            enough = middle
-        else:
-            too_small = middle
-    return enough
+    return Run(misses, evicted, state)

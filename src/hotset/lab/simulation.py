@@ -1,10 +1,12 @@
 """Policies and the optimum over one key trace."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from hotset.core.jsonio import Json
 from hotset.lab import bounds, locality
-from hotset.lab.replay import capacity_for_floor, contender, reaches_floor, replay
+from hotset.lab.curves import Curve
+from hotset.lab.replay import contender, replay
 from hotset.lab.trace import Trace
 
 OPTIMUM = ("opt", "belady")
@@ -34,9 +36,8 @@ def size_for_floor(trace: Trace, policy: str) -> int | None:
     least = bounds.least_capacity(trace)
     if policy in OPTIMUM:
         return least
-    if not reaches_floor(trace, contender(policy), trace.total):
-        return None
-    return capacity_for_floor(trace, contender(policy), least - 1, trace.total)
+    size = Curve(trace, contender(policy)).floor(least, precision=0)
+    return None if size == math.inf else int(size)
 
 
 def final_state(trace: Trace, policy: str, size: int) -> Json:

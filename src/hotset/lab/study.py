@@ -13,8 +13,8 @@ from hotset.settings import Settings
 
 REFERENCE = "lru" + PINNED
 """Thrashing and prefetch are measured under this policy."""
-SHARES = (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 4, 10)
-FINER_SHARES = (0.15, 0.2, 0.3, 0.4, 0.45, 0.6, 0.8, 0.9, 1.1, 1.2, 1.6, 1.8, 2.5, 3)
+SHARES = (0.25, 0.5, 0.7, 1, 1.4, 2, 4, 10)
+FINER_SHARES = (0.15, 0.2, 0.3, 0.35, 0.4, 0.6, 0.8, 0.9, 1.1, 1.2, 1.6, 1.8, 2.5, 3)
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,8 @@ class Study:
     @cached_property
     def policies(self) -> list[str]:
         every = [name + pins for name in policies.names() for pins in ("", PINNED)]
+        # hotset never runs without its pins.
+        every.remove("hotset")
         return list(dict.fromkeys([*(self.only or every), REFERENCE]))
 
     @cached_property

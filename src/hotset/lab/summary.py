@@ -44,9 +44,7 @@ def _policies(measures: Measures, study: Study) -> Json:
     """The optimum is given at its lower bound, so that no policy's conflict misses are negative."""
     rows = [LOWER, *range(FIRST_POLICY, len(measures.misses))]
     misses, at = measures.misses[rows], study.budgets.index(study.budget)
-    missed = measures.missed_tokens[[UPPER, *rows[1:]]]
-    missed[0] *= misses[0] / np.maximum(measures.misses[UPPER], 1)
-    amats = _amats(measures, study, misses, missed)
+    amats = _amats(measures, study, misses, measures.missed_tokens[rows])
     digits = {"tokens": 0, "seconds": 3, "dollars": 6}
     curves = {unit: values.round(digits[unit]).tolist() for unit, values in amats.items()}
     curves["hit_rate"] = (1 - misses / (measures["accesses"] or 1)).round(4).tolist()

@@ -46,8 +46,12 @@ class Trace:
 
     @cached_property
     def weights(self) -> Ints:
-        """The size of each access."""
-        return np.array(self.sizes, np.int64)[np.array(self.keys, np.int64)]
+        """`access_sizes` as an array."""
+        return np.array(self.access_sizes, np.int64)
+
+    @cached_property
+    def access_sizes(self) -> list[int]:
+        return [self.sizes[key] for key in self.keys]
 
     @cached_property
     def reuses(self) -> tuple[Ints, Ints]:

@@ -37,6 +37,8 @@ LIMITS = (
 )
 
 IMAGE_TOKENS = 1_200
+BYTES_PER_TOKEN = 3.7
+SAMPLE_CHARS = 200
 SHORTEST_REPEAT = 200
 USUAL_OVERHEAD = 30_000
 PLAUSIBLE_SCALES = (0.7, 3.0)
@@ -48,6 +50,16 @@ _NAME = re.compile(rb" (?=\w{6,80} )(\w*?(?:[^\W_]_+[^\W_]|[a-z][A-Z]|\d)\w*)")
 
 def _words(text: str) -> list[bytes]:
     return text.encode(errors="replace").translate(_WORD_BYTES).split()
+
+
+def _estimate(text: str) -> int:
+    """A short text by its length, a long one from four samples. Usage corrects the sum."""
+    stride = len(text) // 4
+    if stride < SAMPLE_CHARS:
+        return round(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
+    starts = range((stride - SAMPLE_CHARS) // 2, 4 * stride, stride)
+    sample = "".join([text[start : start + SAMPLE_CHARS] for start in starts])
+    return count_tokens(sample) * len(text) // len(sample)
 
 
 def _values(value: Any) -> str:
@@ -202,7 +214,7 @@ class Window:
 
     def _block(self, number: int, text: str, images: int, source: Source, file: str = "") -> int:
         block = len(self._sizes)
-        self._sizes.append(count_tokens(text) + images * IMAGE_TOKENS + 2 * BLOCK_OVERHEAD)
+        self._sizes.append(_estimate(text) + images * IMAGE_TOKENS + 2 * BLOCK_OVERHEAD)
         self.steps[number].tokens += self._sizes[-1]
         self._born.append(number)
         self._files.append(printable(file))

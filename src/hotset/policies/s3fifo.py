@@ -15,7 +15,7 @@ class S3FIFO(Order):
         self.main_room = self.capacity - self.small_room
         self.small, self.main, self.ghosts = Queue(), Queue(), Queue()
         self.hits: dict[int, int] = {}
-        self.returning = False
+        self.returning = self.has_evicted = False
 
     def hit(self, key: int) -> None:
         self.hits[key] += 1
@@ -27,10 +27,13 @@ class S3FIFO(Order):
 
     def admit(self, key: int) -> None:
         self.hits[key] = 0
-        (self.main if self.returning else self.small).push(key, self.sizes[key])
+        # Until the first eviction, what overflows the small queue fills the main one.
+        overflows = not self.has_evicted and self.small.weight >= self.small_room
+        (self.main if self.returning or overflows else self.small).push(key, self.sizes[key])
 
     def evict(self) -> int:
         small, main, hits = self.small, self.main, self.hits
+        self.has_evicted = True
         if main.weight <= self.main_room:
             while small:
                 key = small.pop_oldest()
