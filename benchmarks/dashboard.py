@@ -4,6 +4,7 @@ No peer has such a page, so the large conversation is compared with a small one 
 Making the store takes a while: CROWD=FILE keeps it for the next run.
 """
 
+import logging
 import os
 import shutil
 import statistics
@@ -16,8 +17,10 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Page
 
 from benchmarks.harness import cpu_seconds, show
+from hotset.core.tokens import count_tokens
 from hotset.serve.sweeper import FIRST_SECONDS
 from hotset.store import open_store, upkeep
+from hotset.store.timeline import Follower
 from tests.control.crowd import multiply, play
 from tests.full.dashboard.browser import chromium
 from tests.providers import Agent, Provider, Proxy
@@ -67,6 +70,7 @@ def browse(page: Page, proxy: Proxy) -> None:
         before = cpu()
         if action == "load":
             page.reload()
+            before = (0, before[1])
         wall = page.evaluate(TIMED, [action, which if action in ("open", "load") else None])
         spent = (after - start for after, start in zip(cpu(), before, strict=True))
         samples[action, which["count"]].append((wall, *spent))
@@ -82,6 +86,20 @@ def browse(page: Page, proxy: Proxy) -> None:
         for name, runs in sorted(samples.items())
     ]
     show("Median ms, at 1,000 conversations", ("", "blocks", "wall", "page CPU", "proxy CPU"), rows)
+
+
+def read(path: Path) -> None:
+    """The proxy's share, which the page's figures include only for a conversation read before."""
+    rows = []
+    with closing(open_store(path)) as store:
+        for name in ("small", "large"):
+            follower, spent = Follower(store, name), []
+            for _ in range(ROUNDS):
+                began = time.process_time()
+                blocks = follower.read().blocks
+                spent.append((time.process_time() - began) * 1000)
+            rows.append((len(blocks), spent[0], statistics.median(spent[1:])))
+    show("CPU ms to read a conversation", ("blocks", "first", "again"), rows)
 
 
 def sweep(provider: Provider, home: Path, path: Path) -> None:
@@ -109,6 +127,7 @@ def sweep(provider: Provider, home: Path, path: Path) -> None:
 
 
 def main() -> None:
+    logging.disable()
     with TemporaryDirectory() as folder, Provider(keep=1) as provider:
         home = Path(folder)
         path = home / "crowd.db"
@@ -118,6 +137,8 @@ def main() -> None:
             build(path)
             if kept:
                 shutil.copy(path, kept)
+        count_tokens("")
+        read(path)
         env = {"HOTSET_RETENTION_DAYS": "999"}
         with Proxy(provider.url, home, store=str(path), env=env) as proxy, chromium() as browser:
             page = browser.new_page(viewport={"width": 1440, "height": 900})

@@ -2,9 +2,11 @@
 
 import json
 import sys
+from random import Random
 
 import pytest
 
+from hotset.store.timeline import Follower, timeline
 from tests.control.desk import state
 from tests.providers import Reply, file_text
 from tests.proxy.scene import every_api
@@ -61,6 +63,30 @@ def test_rewind_and_compaction_show_as_gone_and_side_requests_do_not_show(desk, 
     desk.begin("branching", SUMMARY).ask()
     assert [b["label"] for b in desk.blocks("branching") if state(b) != "gone"] == [SUMMARY]
     assert hotset("show", desk.result_of("branching", kept)["ref"]) == scene.outputs[kept.id]
+
+
+@pytest.mark.parametrize("name", ["named", None])
+def test_following_step_by_step_gives_what_reading_at_the_end_does(desk, name):
+    scene, random, followers = desk.begin(name), Random(3), {}
+    desk.begin(name, "Give it a title.", tools={}).ask()
+    earlier = [scene]
+    for _ in range(30):
+        if random.random() < 0.15:
+            scene = random.choice(earlier).fork()
+        recall = random.random() < 0.2 and scene.prompts and scene.seen.refs
+        if recall:
+            scene.recall(ref=sorted(recall)[0])
+        random.choice([scene.read, scene.read, scene.read, scene.pause])()
+        earlier.append(scene.fork())
+        desk.settle()
+        latest = desk.store.conversations()[0].id
+        followed = followers.setdefault(latest, Follower(desk.store, latest)).read()
+
+        assert followed == timeline(desk.store, latest)
+        shown = [b for b in followed.blocks if b.voice == "result" and b.state == "whole"]
+        texts = {desk.store.original(block.ref, latest).text for block in shown}
+        outputs = set(scene.outputs.values())
+        assert texts & outputs == {text for text in outputs if text in scene.seen.text}
 
 
 def test_lists_conversations_then_blocks_with_reasons(desk, hotset):

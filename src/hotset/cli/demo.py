@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from hotset.cli._text import Flag
+from hotset.cli._text import Flag, counted
 from hotset.cli.stats import dollars
 from hotset.settings import Settings, checked
 
@@ -69,8 +69,9 @@ async def _run(settings: Settings, steps: int, browser: bool, once: bool) -> Non
                 f"\n{total['requests']} requests under a budget of {settings.budget:,} tokens sent"
                 f" {total['tokens_sent']:,} tokens in place of {total['tokens_without']:,}."
                 f"\nThey cost {dollars(total['cost'])} in place of"
-                f" {dollars(total['cost_without'])}, with {total['rewrites']} cache rewrites and"
-                f" {total['recalls']} recalls counted."
+                f" {dollars(total['cost_without'])}, with"
+                f" {counted(total['rewrites'], 'cache rewrite')} and"
+                f" {counted(total['recalls'], 'recall')} counted."
             )
             return
         print(f"\nDashboard: {stage.link}\nThe agent goes on working. Ctrl-C stops it.", flush=True)

@@ -55,8 +55,9 @@ class Provider:
         move = self.move
         if move.quotes not in prompt and self._recalled is not move:
             self._recalled = move
-            read = rf"Read [^\n]*{re.escape(move.arguments['file_path'])}[^\n]*\n?[^\n]*?"
-            refs = re.findall(f"{read}({REF.pattern})", prompt)
+            path = move.arguments.get("file_path")
+            stub = rf"Read [^\n]*{re.escape(path or '')}[^\n]*\n?[^\n]*?({REF.pattern})"
+            refs = re.findall(stub, prompt) if path else []
             return [self._call(RECALL_TOOL, {"ref": refs[-1]} if refs else {"grep": move.quotes})]
         said: list[Json] = [{"type": "text", "text": move.text}] if move.text else []
         return said + ([self._call(move.tool, move.arguments)] if move.tool else [])

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from math import inf
 
 from aiohttp import ClientSession
 from msgspec.structs import replace
@@ -38,6 +39,8 @@ class Stage:
 async def staged(settings: Settings) -> AsyncIterator[Stage]:
     """Two side stories have been played by then: one too short to matter, and one that thrashes."""
     provider, run = Provider(), secrets.token_hex(2)
+    # It may be given a real store, whose limits are the user's to set.
+    settings = replace(settings, retention_days=inf, retention_mb=inf)
     async with (
         listening(provider.application(), "127.0.0.1", 0) as upstream,
         serving(replace(settings, upstream=upstream), simulated=True) as (url, manager),

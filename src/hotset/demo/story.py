@@ -82,8 +82,8 @@ def _test(random: Random, noun: str, failures: int) -> Move:
 
 
 def coding(seed: int) -> Iterator[Move]:
-    """Endless tasks: look around, edit, test. Now and then an edit goes back to an old file."""
-    random, files = Random(seed), dict[str, list[str]]()
+    """Endless tasks: look around, edit, test. Now and then it needs an old file or log."""
+    random, files, runs = Random(seed), dict[str, list[str]](), list[Move]()
     yield Move(output=TASKS[seed % len(TASKS)].format(NOUNS[seed % len(NOUNS)]))
     for task in count(seed):
         noun = NOUNS[task % len(NOUNS)]
@@ -96,9 +96,14 @@ def coding(seed: int) -> Iterator[Move]:
         for failures in reversed(range(random.randint(2, 4))):
             path = random.choice(list(files) if random.random() < 0.1 else paths)
             yield _edit(random, path, files[path])
-            yield _test(random, noun, failures)
+            runs.append(_test(random, noun, failures))
+            yield runs[-1]
         following = TASKS[(task + 1) % len(TASKS)].format(NOUNS[(task + 1) % len(NOUNS)])
-        yield Move(f"The {noun} tests pass now.", output=following)
+        said, line = f"The {noun} tests pass now.", ""
+        if task % 3 == 2:
+            line = runs[len(runs) // 3].output.split("\n")[15]
+            said += f" For comparison, an earlier run had: {line}"
+        yield Move(said, output=following, quotes=line)
 
 
 def thrashing() -> Iterator[Move]:

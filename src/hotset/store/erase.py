@@ -13,13 +13,7 @@ _OWN = "tenant = ? AND conversation = ?"
 # that is left claims an original that is gone. The listing goes last, so that it is found again.
 _TABLES = (
     ("records", "key", f"SELECT key, LENGTH(data) FROM records WHERE {_OWN} ORDER BY at DESC"),
-    (
-        "outcomes",
-        "record",
-        """SELECT o.record, LENGTH(o.data) FROM ledger l
-        JOIN outcomes o ON o.tenant = l.tenant AND o.record = l.record
-        WHERE l.tenant = ? AND l.conversation = ?""",
-    ),
+    ("outcomes", "record", f"SELECT record, LENGTH(data) FROM outcomes WHERE {_OWN}"),
     ("blocks", "ref", f"SELECT ref, LENGTH(data) FROM blocks WHERE {_OWN}"),
     ("steering", "ref", f"SELECT ref, 0 FROM steering WHERE {_OWN}"),
     ("ledger", "at", f"SELECT at, 0 FROM ledger WHERE {_OWN}"),

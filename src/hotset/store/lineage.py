@@ -1,7 +1,7 @@
 """Moves through a conversation's tree of records, and knows what the window holds at each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,10 +10,7 @@ from hotset.core.records import AS_IT_CAME, Edit, Record, StepPlan
 
 
 class Arrival(NamedTuple):
-    """A block, and the record under which it was first archived."""
-
     ref: str
-    record: str
     step: int
     voice: str
 
@@ -27,18 +24,17 @@ class _Visit:
 class Lineage:
     """A move costs only the records between two places, so a whole conversation is one pass."""
 
-    def __init__(self, records: Mapping[str, Record], arrivals: Iterable[Arrival]):
-        self.records = records
+    def __init__(self) -> None:
+        self.records: dict[str, Record] = {}
+        self.arrivals: dict[str, list[Arrival]] = defaultdict(list)
+        """The blocks first archived under each record. The caller fills in these two."""
         self.present = Counter[str]()
         self.plans: dict[int, StepPlan] = {}
         self.edits: dict[str, tuple[int, Edit]] = {}
         """By ref, with the step."""
         self._line: dict[str, _Visit] = {}
         self._touched: set[str] = set()
-        self._arrivals: dict[str, list[Arrival]] = defaultdict(list)
         self._unprompted: dict[int, list[str]] = {}
-        for arrival in arrivals:
-            self._arrivals[arrival.record].append(arrival)
 
     def move_to(self, record: Record) -> set[str]:
         """The refs that may have changed."""
@@ -62,7 +58,7 @@ class Lineage:
 
     def _arriving(self, record: Record) -> list[str]:
         """Branches that differ only in what was typed share a reply, which is archived once."""
-        arrivals, own = self._arrivals[record.key], defaultdict(list)
+        arrivals, own = self.arrivals[record.key], defaultdict(list)
         for arrival in arrivals:
             if arrival.voice != Voice.USER:
                 own[arrival.step].append(arrival.ref)

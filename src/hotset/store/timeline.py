@@ -1,14 +1,17 @@
 """One conversation over time: each request, and what became of each block. Read from the store."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hotset.core.history import REF, Voice, without_reminders
 from hotset.core.pins import EVICT, PIN
 from hotset.core.planner import THRASHING
 from hotset.core.policy import Source
-from hotset.core.records import Cause, Edit, Record, State, StepPlan
+from hotset.core.records import Cause, Record, State, StepPlan
 from hotset.core.text import shorten
 from hotset.core.tokens import count_tokens
 from hotset.core.tools import LABEL_CHARS
@@ -20,6 +23,7 @@ GONE = "gone"
 """Beside the states of an edit: the client no longer sends the block."""
 _DROPPED = "the client dropped it, by a rewind or a compaction of its own"
 _TAKEN_OVER = ("the latest plan", "rules or a skill", "its path is pinned")
+_TITLED = {THRASHING: f"Thrashing. {THRASHING}"}
 _OWN_KIND = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.RECALL)
 _OWN = "tenant = ? AND conversation = ?"
 
@@ -60,10 +64,10 @@ class Block(Struct):
     tokens: int
     pin: str | None
     """Why the engine holds it."""
-    steered: str | None
-    changes: list[Change]
     fixed: bool
     """Pinning and evicting do not apply to it."""
+    changes: list[Change]
+    steered: str | None = None
     recalled: int = 0
     why: str = ""
     """Of its latest state."""
@@ -77,58 +81,106 @@ class Timeline(Struct):
     requests: list[Moment]
     blocks: list[Block]
     warnings: list[str]
-    stand_ins: dict[tuple[str, int], str]
-    """What was sent in a block's place, by its ref and the request that first sent that."""
+
+
+class Follower:
+    """Each `read` works only on the requests that are new, and is good until the next."""
+
+    def __init__(self, store: Store, conversation: str):
+        self.store, self.conversation = store, conversation
+        self._forget()
+
+    def _forget(self) -> None:
+        self.stand_ins: dict[tuple[str, int], str] = {}
+        """What was sent in a block's place, by its ref and the request that first sent that."""
+        self._charges: list[Any] = []
+        self._blocks: dict[str, Block] = {}
+        self._requests: list[Moment] = []
+        self._lineage = Lineage()
+        self._last: Record | None = None
+
+    def read(self) -> Timeline:
+        # The ledger is read first, as a row there means that its record and blocks are saved.
+        query = f"""SELECT record, at, tokens_sent, cost_without - cost, recalls, rereads,
+            thinking_dropped FROM ledger WHERE {_OWN} AND record IS NOT NULL ORDER BY at"""
+        charges = self.store.rows(query, self.conversation)
+        if charges[: len(self._charges)] != self._charges or (self._last and self._last.side):
+            self._forget()
+        new, records = charges[len(self._charges) :], self._lineage.records
+        self._load_records([key for key, *_ in new])
+        answered = [(records[key], charge) for key, *charge in new if key in records]
+        if answered:
+            self._load_blocks(min(record.at for record, _ in answered) if self._last else 0)
+        # Side requests, such as for a title, are shown only where there is nothing else.
+        main = [entry for entry in answered if not entry[0].side]
+        for record, charge in main if main or self._last else answered:
+            self._note(self._lineage.move_to(record))
+            self._requests.append(_moment(record, *charge))
+            self._last = record
+        self._charges = charges
+        steering = self.store.steering(self.conversation)
+        blocks = [
+            replace(b, steered=steering.get(b.ref)) for b in self._blocks.values() if b.changes
+        ]
+        _explain(blocks, self._requests)
+        warnings = self._last.warnings if self._last else ()
+        return Timeline(self._requests, blocks, [_TITLED.get(text, text) for text in warnings])
+
+    def _load_records(self, keys: list[str]) -> None:
+        records = self._lineage.records
+        if not records:
+            rows = self.store.rows(f"SELECT key, data FROM records WHERE {_OWN}", self.conversation)
+            records.update((key, decode(data, Record)) for key, data in rows)
+        # By key, as a conversation that its client does not name is named by its first reply.
+        while keys:
+            if (key := keys.pop()) not in records and (record := self.store.record(key)):
+                records[key] = record
+                keys += [record.parent] if record.parent and not record.whole else []
+
+    def _load_blocks(self, since: float) -> None:
+        query = f"""SELECT ref, record, step, voice, source, label, tokens, pin,
+            CASE WHEN voice IN ('user', 'reply', 'system') THEN data END
+            FROM blocks WHERE {_OWN} AND at >= ? ORDER BY at, position"""
+        rows = self.store.rows(query, self.conversation, since)
+        for ref, record, step, voice, source, label, tokens, pin, data in rows:
+            if ref in self._blocks:
+                continue
+            kind = source if source in _OWN_KIND else "other"
+            if data is not None:
+                text = decode(data, list)[0]
+                label = storable(shorten(without_reminders(text) or text, LABEL_CHARS))
+                kind = "reply" if voice == Voice.REPLY else "prompt"
+            held = None if pin == "pinned by you" else pin
+            self._blocks[ref] = Block(
+                ref, step, voice, kind, label, tokens, held, is_fixed(pin), []
+            )
+            self._lineage.arrivals[record].append(Arrival(ref, step, voice))
+
+    def _note(self, refs: Iterable[str]) -> None:
+        request, lineage = len(self._requests), self._lineage
+        sizes: dict[str, int] = {}
+        for block in filter(None, map(self._blocks.get, refs)):
+            text = None
+            if block.ref in lineage.edits:
+                step, edit = lineage.edits[block.ref]
+                plan = lineage.plans[step]
+                if block.ref not in sizes:
+                    sizes |= _tokens_left(plan)
+                text = edit.text or plan.fold or ""
+                change = Change(request, edit.state, sizes[block.ref], edit.why)
+            elif lineage.present[block.ref] > 0:
+                change = Change(request, State.WHOLE, block.tokens)
+            else:
+                change = Change(request, GONE, 0, _DROPPED)
+            last = block.changes[-1] if block.changes else Change(request, GONE, 0)
+            if (last.state, last.tokens) != (change.state, change.tokens):
+                block.changes.append(change)
+                if text is not None:
+                    self.stand_ins[block.ref, request] = text
 
 
 def timeline(store: Store, conversation: str) -> Timeline:
-    # The ledger is read first, as a row there means that its record and blocks are saved.
-    query = f"""SELECT record, at, tokens_sent, cost_without - cost, recalls, rereads,
-        thinking_dropped FROM ledger WHERE {_OWN} AND record IS NOT NULL ORDER BY at"""
-    charges = store.rows(query, conversation)
-    records = _records(store, conversation, {row[0] for row in charges})
-    answered = [(records[key], rest) for key, *rest in charges if key in records]
-    answered = [entry for entry in answered if not entry[0].side] or answered
-    blocks, arrivals = _blocks(store, conversation)
-    lineage = Lineage(records, arrivals)
-    warnings = answered[-1][0].warnings if answered else ()
-    built = Timeline([], [], [f"Thrashing. {w}" if w == THRASHING else w for w in warnings], {})
-    for record, charge in answered:
-        for ref in lineage.move_to(record) & blocks.keys():
-            _note(blocks[ref], lineage, built)
-        built.requests.append(_moment(record, *charge))
-    built.blocks = [block for block in blocks.values() if block.changes]
-    _explain(built)
-    return built
-
-
-def _records(store: Store, conversation: str, charged: set[str]) -> dict[str, Record]:
-    rows = store.rows(f"SELECT key, data FROM records WHERE {_OWN}", conversation)
-    records = {key: decode(data, Record) for key, data in rows}
-    # A conversation that its client does not name gets its name only with the first reply.
-    return records | {
-        key: found for key in charged - records.keys() if (found := store.record(key))
-    }
-
-
-def _blocks(store: Store, conversation: str) -> tuple[dict[str, Block], list[Arrival]]:
-    query = f"""SELECT ref, record, step, voice, source, label, tokens, pin,
-        CASE WHEN voice IN ('user', 'reply', 'system') THEN data END
-        FROM blocks WHERE {_OWN} ORDER BY at, position"""
-    steering, blocks, arrivals = store.steering(conversation), {}, []
-    for ref, record, step, voice, source, label, tokens, pin, data in store.rows(
-        query, conversation
-    ):
-        kind = source if source in _OWN_KIND else "other"
-        if data is not None:
-            text = decode(data, list)[0]
-            label = storable(shorten(without_reminders(text) or text, LABEL_CHARS))
-            kind = "reply" if voice == Voice.REPLY else "prompt"
-        held = None if pin == "pinned by you" else pin
-        steered = steering.get(ref)
-        blocks[ref] = Block(ref, step, voice, kind, label, tokens, held, steered, [], is_fixed(pin))
-        arrivals.append(Arrival(ref, record, step, voice))
-    return blocks, arrivals
+    return Follower(store, conversation).read()
 
 
 def _moment(record: Record, at: float, sent: int, saved: float | None, *counts: int) -> Moment:
@@ -141,43 +193,24 @@ def _moment(record: Record, at: float, sent: int, saved: float | None, *counts: 
     )
 
 
-def _note(block: Block, lineage: Lineage, built: Timeline) -> None:
-    request, text = len(built.requests), None
-    if block.ref in lineage.edits:
-        step, edit = lineage.edits[block.ref]
-        plan = lineage.plans[step]
-        text = edit.text or plan.fold or ""
-        change = Change(request, edit.state, _tokens_left(edit, plan), edit.why)
-    elif lineage.present[block.ref] > 0:
-        change = Change(request, State.WHOLE, block.tokens)
-    else:
-        change = Change(request, GONE, 0, _DROPPED)
-    last = block.changes[-1] if block.changes else Change(request, GONE, 0)
-    if (last.state, last.tokens) != (change.state, change.tokens):
-        block.changes.append(change)
-        if text is not None:
-            built.stand_ins[block.ref, request] = text
-
-
-def _tokens_left(edit: Edit, plan: StepPlan) -> int:
+def _tokens_left(plan: StepPlan) -> dict[str, int]:
     """A folded step's lines in the manifest are shared out by how much of each piece they show."""
-    if edit.text or not plan.fold:
-        return count_tokens(edit.text) if edit.text else 0
+    edits = plan.edits.values()
+    if not plan.fold:
+        return {edit.ref: count_tokens(edit.text) if edit.text else 0 for edit in edits}
+    shares = {e.ref: 1 + len(e.names) // 4 + sum(b - a for a, b in e.shown) for e in edits}
+    each = count_tokens(plan.fold) / sum(shares.values())
+    return {ref: round(share * each) for ref, share in shares.items()}
 
-    def weight(member: Edit) -> int:
-        return 1 + sum(end - start for start, end in member.shown) + len(member.names) // 4
 
-    return count_tokens(plan.fold) * weight(edit) // sum(map(weight, plan.edits.values()))
-
-
-def _explain(built: Timeline) -> None:
+def _explain(blocks: Sequence[Block], requests: Sequence[Moment]) -> None:
     later, rewrites = [], 0
-    for moment in reversed(built.requests):
+    for moment in reversed(requests):
         later.append(rewrites)
         rewrites += bool(moment.cause)
-    labels = {block.ref: block.label for block in built.blocks}
+    labels = {block.ref: block.label for block in blocks}
     recalled, held = Counter[str](), set[tuple[str, str]]()
-    for block in reversed(built.blocks):
+    for block in reversed(blocks):
         if block.kind == Source.RECALL and (ref := REF.search(block.label)):
             recalled[ref[0]] += block.voice == Voice.RESULT
             block.label = f"Recall of {labels.get(ref[0], ref[0])}"

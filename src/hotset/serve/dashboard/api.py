@@ -1,8 +1,10 @@
 """The dashboard's files, which hold no data, and its JSON, which needs the key."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.resources import files
+from threading import Lock
 from typing import Any
 
 import msgspec
@@ -18,10 +20,11 @@ from hotset.settings import Settings
 from hotset.store import Store
 from hotset.store.sql import storable
 from hotset.store.steering import Action, steer
-from hotset.store.timeline import Timeline, timeline
+from hotset.store.timeline import Follower
 from hotset.store.totals import totals
 
 KEY_HEADER = "x-hotset-key"
+FOLLOWED = 3
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     # With trusted types the browser itself refuses to read any string as markup.
@@ -54,7 +57,8 @@ class Dashboard:
     def __init__(self, settings: Settings, store: Store, *, simulated: bool):
         self.settings, self.store, self.simulated = settings, store, simulated
         self._files = {file.name: file for file in (files(__package__) / "static").iterdir()}
-        self._latest: tuple[str, Timeline] | None = None
+        self._followers: dict[str, Follower] = {}
+        self._lock = Lock()
         self._routes: dict[tuple[str, str], Callable[[Query], bytes | None]] = {
             ("GET", "api/conversations"): self._conversations,
             ("GET", "api/conversation"): self._conversation,
@@ -103,20 +107,24 @@ class Dashboard:
         state = self.store.rows(query, conversation), self.store.steering(conversation)
         return digest(conversation, repr(state))
 
-    def _timeline(self, conversation: str, version: str) -> Timeline:
-        latest = self._latest
-        if not latest or latest[0] != version:
-            latest = self._latest = (version, timeline(self.store, conversation))
-        return latest[1]
+    @contextmanager
+    def _following(self, conversation: str) -> Iterator[Follower]:
+        with self._lock:
+            follower = self._followers.pop(conversation, None) or Follower(self.store, conversation)
+            yield follower
+            # One that failed halfway through a read is not put back.
+            self._followers[conversation] = follower
+            if len(self._followers) > FOLLOWED:
+                del self._followers[next(iter(self._followers))]
 
     def _conversation(self, query: Query) -> bytes | None:
         conversation = _given(query, "id", str)
         version = self._version(conversation)
         if query.get("seen") == version:
             return None
-        built = self._timeline(conversation, version)
-        shown = {"requests": built.requests, "blocks": built.blocks, "warnings": built.warnings}
-        return msgspec.json.encode(shown | {"version": version})
+        with self._following(conversation) as follower:
+            shown = msgspec.structs.asdict(follower.read())
+            return msgspec.json.encode(shown | {"version": version})
 
     def _block(self, query: Query) -> bytes:
         """With `request`, also what stood in for the block from that request on."""
@@ -126,8 +134,11 @@ class Dashboard:
             raise HotsetError("the conversation has no such block.")
         shown: Json = {"text": original.text, "attachments": len(original.media), "sent": None}
         if "request" in query:
-            built = self._timeline(conversation, self._version(conversation))
-            shown["sent"] = built.stand_ins.get((ref, _given(query, "request", int)))
+            place = (ref, _given(query, "request", int))
+            with self._following(conversation) as follower:
+                if place not in follower.stand_ins:
+                    follower.read()
+                shown["sent"] = follower.stand_ins.get(place)
         return jsonio.dumps(shown)
 
     def _steer(self, query: Query) -> None:
