@@ -15,6 +15,7 @@ log = logging.getLogger("hotset.memory")
 
 INDEX_BATCH = 256
 EMBED_BATCH = 32
+AWAITED_BACKLOG = 256
 # Starting at once would fight the caller for the interpreter while it finishes its reply.
 DELAY = 0.2
 RETRY_AFTER = 300.0
@@ -46,7 +47,18 @@ class Indexer:
         while self._storage.index(INDEX_BATCH):
             pass
 
-    def embed_batch(self, shelf: Shelf | None = None) -> int:
+    def catch_up(self, shelf: Shelf) -> None:
+        """Recent writes are embedded now. A long backlog is found by keywords in the meantime."""
+        if self._embedder is None:
+            return
+        backlog = len(self._storage.unembedded(self._embedder.name, AWAITED_BACKLOG + 1, shelf))
+        if backlog > AWAITED_BACKLOG:
+            self.wake()
+        else:
+            while backlog > 0 and (done := self._embed_batch(shelf)):
+                backlog -= done
+
+    def _embed_batch(self, shelf: Shelf | None = None) -> int:
         if self._embedder is None:
             return 0
         with self._embedding:
@@ -58,7 +70,7 @@ class Indexer:
 
     def flush(self, progress: Callable[[int], object]) -> None:
         self.index()
-        while done := self.embed_batch():
+        while done := self._embed_batch():
             progress(done)
 
     def vectors(self, texts: list[str]) -> Vectors | None:
@@ -88,7 +100,7 @@ class Indexer:
                 self._wanted = False
             try:
                 while not self._stopping.is_set() and (
-                    self._storage.index(INDEX_BATCH) or self.embed_batch()
+                    self._storage.index(INDEX_BATCH) or self._embed_batch()
                 ):
                     pass
             except StoreError as error:

@@ -219,9 +219,8 @@ class Memory:
         if not (text := storable(text).strip()):
             return []
         self._indexer.index()
-        # The latest writes are embedded now. A long backlog is found by keywords meanwhile.
-        if sum(self._indexer.embed_batch(shelf) for shelf in shelves):
-            self._indexer.wake()
+        for shelf in shelves:
+            self._indexer.catch_up(shelf)
         query = Query(text, budget, within)
         if self._embedder and (vectors := self._indexer.vectors([text])) is not None:
             query = Query(text, budget, within, self._embedder.name, vectors[0])
