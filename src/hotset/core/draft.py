@@ -30,9 +30,8 @@ class Drafter:
     why: str
     squeeze: bool = False
     """Fold every round that is smaller for it."""
-    forget_before: int = 0
-    """Folded rounds before this step lose their manifest lines, and are found by search."""
-
+    sparse_before: int = 0
+    """Rounds before this step keep manifest lines only for what was selected."""
     only: Callable[[View], bool] = lambda view: True
     shed_before: int = 0
     """The thinking of steps before this one goes."""
@@ -53,13 +52,10 @@ class Drafter:
         step = view.step
         pinned = [p for p in step.pieces if p in self.pins and p.voice not in _NEVER_FOLDED]
         may_fold = step.can_fold and not pinned and not any(map(users_words, step.results))
-        if may_fold and step.number < self.forget_before:
-            return view if view.plan.fold == "" else self._folded(view, {}, listed=False)
-        if view.folded and not view.plan.fold and may_fold:
-            return view
         edits = {p.key: edit for p in step.pieces if (edit := self._edit(view, p, changed))}
-        if view.folded and may_fold:
-            folded = self._folded(view, edits) if edits != view.plan.edits else view
+        sparse = view.plan.sparse or step.number < self.sparse_before
+        if may_fold and (view.folded or sparse):
+            folded = self._folded(view, edits, sparse=sparse)
             return view if folded.plan.fold == view.plan.fold else folded
         standing = self._in_place(view, edits)
         if may_fold and (self.squeeze or any(p.key in edits for p in step.pieces if _is_said(p))):
@@ -73,7 +69,7 @@ class Drafter:
         """None leaves the piece whole."""
         current = view.edit_of(piece)
         pages = self.survey.pages.get(piece)
-        if pages is None:
+        if pages is None or stubs.is_brief(piece):
             return None if piece in self.pins else current
         shown, names = tuple(self.selection.spans[piece]), self.selection.names[piece]
         if not self.survey.fine and len(piece.pages(shown)) < len(pages):
@@ -107,22 +103,30 @@ class Drafter:
         }
         long = view.thoughts and sum(block.tokens for block in view.step.thoughts) > SHED_TOKENS
         shed = view.plan.shed or bool(long and view.step.number < self.shed_before)
-        plan = replace(view.plan, edits=stubbed, fold=None, shed=shed)
+        plan = replace(view.plan, edits=stubbed, fold=None, sparse=False, shed=shed)
+        if plan.prefetched and self.survey.now - view.step.number > 1:
+            # Whatever is still wanted of it comes back in its own place.
+            plan = replace(plan, note="", prefetched=False)
         return view if plan == view.plan else view.under(plan)
 
-    def _folded(self, view: View, edits: Mapping[str, Edit], *, listed: bool = True) -> View:
+    def _folded(self, view: View, edits: Mapping[str, Edit], *, sparse: bool = False) -> View:
         folded, entries = {}, []
-        for piece in _in_manifest_order(view.step.pieces):
-            edit = edits.get(piece.key)
-            shown = edit.shown if edit and not edit.borrows else (piece.whole.span,)
-            names = edit.names if edit else ()
-            why = edit.why if edit else self.why
-            folded[piece.key] = Edit(
-                piece.ref, State.FOLDED, why, "", shown if listed else (), names
-            )
-            if listed:
-                entries.append(stubs.manifest_entry(piece, shown, names))
-        return view.under(replace(view.plan, edits=folded, fold="\n".join(entries), note=""))
+        for group in _exchanges(view.step.pieces):
+            chosen = [bool(self.selection.spans[p] or self.selection.names[p]) for p in group]
+            for index, piece in enumerate(group):
+                edit = edits.get(piece.key)
+                whole = not edit or edit.borrows or stubs.is_brief(piece)
+                shown = edit.shown if edit and not whole else (piece.whole.span,)
+                names = edit.names if edit else ()
+                # A result means nothing without its call.
+                if sparse and not any(chosen[index:]):
+                    shown, names = (), ()
+                else:
+                    entries.append(stubs.manifest_entry(piece, shown, names))
+                why = edit.why if edit else self.why
+                folded[piece.key] = Edit(piece.ref, State.FOLDED, why, "", shown, names)
+        fold = "\n".join(entries)
+        return view.under(replace(view.plan, edits=folded, fold=fold, sparse=sparse, note=""))
 
     def _repaired(self, view: View, changed: Collection[str]) -> View:
         """A pointer must not outlive the copy that it points to."""
@@ -152,12 +156,8 @@ def _worded(piece: Piece, edit: Edit) -> Edit:
     return replace(edit, state=state, text=stubs.stub(piece, edit.shown, edit.names))
 
 
-def _in_manifest_order(pieces: Sequence[Piece]) -> list[Piece]:
-    """Each result straight after its call."""
+def _exchanges(pieces: Sequence[Piece]) -> list[list[Piece]]:
+    """Each thing that the model said, with its result if it was a call."""
     results = {p.key.removeprefix(Voice.RESULT): p for p in pieces if p.voice is Voice.RESULT}
-    ordered = []
-    for piece in filter(_is_said, pieces):
-        ordered.append(piece)
-        if result := results.get(piece.key.removeprefix(Voice.CALL)):
-            ordered.append(result)
-    return ordered
+    pairs = ((p, results.get(p.key.removeprefix(Voice.CALL))) for p in filter(_is_said, pieces))
+    return [[said, result] if result else [said] for said, result in pairs]

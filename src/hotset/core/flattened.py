@@ -59,7 +59,7 @@ def _archived(
         return next(((original, entry.end("call")) for original in same), None)
     quoted = text[start : start + LONGEST_QUOTED]
     for original in by_opening.get(quoted[:SHORTEST_PAGED], ()):
-        shared = len(commonprefix([quoted, original.text]))
+        shared = len(commonprefix([quoted, original.text]))  # noqa: RUF071 (texts, not paths)
         # The mark of a cut opens with a line break, as the original may go on to.
         cut = quoted.find(_CUT, shared - 1, shared + len(_CUT))
         if cut >= 0:

@@ -202,7 +202,9 @@ def without_reminders(text: str) -> str:
 def _points(step: Step, before: Point) -> list[Point]:
     results = sorted(digest(piece.key, without_reminders(piece.text)) for piece in step.results)
     latest = digest(*results)
-    anchor = digest(before.anchor, reply_link(step.messages))
+    # Codex keeps the user's messages beside its summary, and they alone would repeat an anchor.
+    summaries = [block.call_id or block.text for block in step.blocks(Kind.COMPACTION)]
+    anchor = digest(before.anchor, reply_link(step.messages), *summaries)
     variant = digest(before.variant, latest)
     points = [Point(step.number, anchor, variant, latest)]
     for piece in step.pieces:

@@ -65,12 +65,12 @@ def usage_without(
     usage: Usage, record: Record, before: Record | None, *, expired: bool, long: bool | None
 ) -> Usage:
     """`expired` and `long` describe the cache as the client itself asked for it."""
-    if record.size == record.original and not record.lifetime and not record.cause:
+    if record.size == record.original and not record.long_head and not record.cause:
         return usage
     ratio = usage.prompt / record.size
     tokens, read = round(record.original * ratio), usage.cache_read
     cached = read or usage.cache_write or usage.cache_write_1h
-    if expired and record.lifetime:
+    if expired and record.long_head:
         read = 0
     elif before and not expired and cached:
         as_planned = read >= record.cached * ratio * 0.9 - CACHE_GRAIN

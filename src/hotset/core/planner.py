@@ -4,9 +4,11 @@ What was sent stays as sent unless the budget demands a rewrite, the cache has g
 the rewrite pays for itself, or the user asks for one.
 """
 
+from collections.abc import Collection
+
 from msgspec.structs import replace
 
-from hotset.core import admission, feedback
+from hotset.core import admission, feedback, prefetch
 from hotset.core.blocks import Dialect
 from hotset.core.cache import PromptCache
 from hotset.core.history import History, Piece
@@ -16,6 +18,7 @@ from hotset.core.records import AS_IT_CAME, Cause, Layout, Outcome, Record, Stat
 from hotset.core.render import View, size_of, view_of, views_of
 from hotset.core.rewrite import Rewrite, Rewriter, without_thinking
 from hotset.core.terms import Terms
+from hotset.core.tokens import count_tokens
 
 HEADROOM = 0.985
 UNMEASURED_ERROR = 0.1
@@ -24,6 +27,8 @@ SURVEY_EVERY = 6_000
 LEFT_ALONE = 30_000
 """A prompt below this, and below half its budget, is not worth a miss to shrink."""
 CROWDED = 0.7
+LONG_LIFETIME = 3600
+PREFETCH = True
 
 OVER_BUDGET = "What must stay (system text, tools, the user's words and pins) passes the budget."
 THRASHING = "Evicted results keep being asked for again: the work needs a larger budget."
@@ -62,7 +67,10 @@ class Planner:
         self.cache = PromptCache(terms.model, terms.caching, held, terms.head, checkpoints)
         record.cached = held
         if before:
-            record.surveyed, record.pauses = before.surveyed, before.pauses + record.cold
+            record.surveyed = before.surveyed
+            # One pause that the long lifetime would have outlasted foretells others.
+            outlasted = record.cold and terms.caching.marked and idle <= LONG_LIFETIME
+            record.long_head = (before.long_head or outlasted) and not terms.caching.long
             record.misses = feedback.recent(before.misses, record.step)
         self.measured = before.size if before and measured else 0
 
@@ -84,6 +92,7 @@ class Planner:
         for step in range(self.unsent, len(self.views)):
             self._admit(step)
         if self.terms.can_recall:
+            self._prefetch()
             self._evict()
         self.record.shed = max(thoughts - sum([view.thoughts for view in self.views]), 0)
 
@@ -151,8 +160,20 @@ class Planner:
         results = view.step.results
         return [p for p in results if p not in pins and p.action.source is not Source.RECALL]
 
-    def _rewriter(self) -> Rewriter:
-        return Rewriter(self.views, self.terms, self.cache, self.record.misses)
+    def _rewriter(self, wanted: Collection[Piece] = ()) -> Rewriter:
+        return Rewriter(self.views, self.terms, self.cache, self.record.misses, wanted)
+
+    def _prefetch(self) -> None:
+        view = self.views[-1]
+        # Text beside the results would break a server tool's open call.
+        plain = view.step.can_fold or not view.step.results
+        if not (PREFETCH and plain and self.unsent <= self.record.step) or view.plan.note:
+            return
+        if wanted := prefetch.wanted(self.views):
+            weighed = self._rewriter(wanted)
+            note = prefetch.note(weighed.survey, weighed.parts, wanted, weighed.break_even)
+            if note and self.size + count_tokens(note) <= self.limit(self.size):
+                self._revise(self.record.step, replace(view.plan, note=note, prefetched=True))
 
     def _evict(self) -> None:
         record, before = self.record, self.before
@@ -163,7 +184,7 @@ class Planner:
         if size > limit:
             self._fit(size, limit)
         elif cause := self._occasion(size, limit):
-            self._apply(self._rewriter().if_it_pays(cause), cause)
+            self._apply(self._rewriter().if_it_pays(cause, size / limit), cause)
             record.surveyed = self.size
 
     def _occasion(self, size: int, limit: int) -> Cause | None:

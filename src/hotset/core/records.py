@@ -55,6 +55,8 @@ class StepPlan(Struct, frozen=True, omit_defaults=True):
     edits: dict[str, Edit] = {}
     fold: str | None = None
     """The step's lines in the manifest, once it has left whole."""
+    sparse: bool = False
+    """Those lines name only what was kept of it. The rest is found by search."""
     shed: bool = False
     """Its thinking is left out."""
     detour: Detour | None = None
@@ -62,6 +64,7 @@ class StepPlan(Struct, frozen=True, omit_defaults=True):
     """File texts that stand in for the client's "file unchanged" notices, by the notice's ref."""
     note: str = ""
     """Text appended to the step when it was first sent."""
+    prefetched: bool = False
 
 
 AS_IT_CAME = StepPlan()
@@ -103,9 +106,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     cached: int = 0
     """How much of it the provider's cache should hold."""
     cold: bool = False
-    lifetime: str | None = None
-    """The cache lifetime that hotset chose in place of the client's."""
-    pauses: int = 0
+    long_head: bool = False
+    """Tools and system text are cached for an hour, though the client asked for less."""
     marks: tuple[int, ...] = ()
     """Steps that get a cache mark beside the client's."""
     checkpoints: tuple[Span, ...] = ()

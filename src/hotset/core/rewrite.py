@@ -1,6 +1,6 @@
 """One batch of evictions: what goes, and from which step on the prompt is rewritten."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from math import inf
@@ -28,12 +28,13 @@ RETURN_DISCOUNT = 0.7
 """What has left must be that much hotter to come back, or it would come and go."""
 GROWTH_STEPS = 10
 SLACK_PRICE = 1
+FULL_POWER = 1
 SKELETON_SHARE = 0.35
 """The most of that room that stubs and manifest lines take before they are squeezed."""
 THOUGHT_PRICE = 300
 """What losing one thinking block counts as, in input tokens."""
 PINNED_AT_MISSES = 2
-FRESH_STEPS = 2
+FRESH_HEAT, FRESH_DECAY = 0.02, 0.7
 
 _WHY = {
     Cause.BUDGET: "among the coldest when the budget was reached",
@@ -53,7 +54,12 @@ class Rewrite:
 
 class Rewriter:
     def __init__(
-        self, views: Sequence[View], terms: Terms, cache: PromptCache, misses: Sequence[Miss]
+        self,
+        views: Sequence[View],
+        terms: Terms,
+        cache: PromptCache,
+        misses: Sequence[Miss],
+        wanted: Collection[Piece] = (),
     ):
         self.views, self.terms, self.cache = views, terms, cache
         self.thrashing = feedback.is_thrashing(misses, len(views) - 1)
@@ -61,7 +67,9 @@ class Rewriter:
         kept = {*self.pins, *views[-1].step.pieces}
         kept.update(piece for view in views[: terms.floor] for piece in view.step.pieces)
         promoted = feedback.promoted(misses, views)
-        self.survey = Survey(views, kept, promoted, fine=isinstance(terms.policy, PartPolicy))
+        self.survey = Survey(
+            views, kept, promoted, fine=isinstance(terms.policy, PartPolicy), wanted=wanted
+        )
         self.parts = self._weighed(promoted)
         self.break_even = BREAK_EVEN * min(cache.read_price, 0.3) / 0.1
 
@@ -79,10 +87,10 @@ class Rewriter:
                 part.heat = rank[part.piece]
             elif part.absent:
                 part.heat *= RETURN_DISCOUNT
-            elif age < FRESH_STEPS:
-                part.heat += 1
-            elif part.piece in promoted:
-                part.heat += 1 / age
+            else:
+                # What the model has only just read, it is likely still to be reasoning about.
+                fresh = 1 if part.piece in promoted else FRESH_HEAT
+                part.heat += fresh * FRESH_DECAY ** (age - 1) if part.page else 0
         return sorted(parts, key=lambda part: (-part.heat, -part.piece.step))
 
     def for_user(self) -> Rewrite | None:
@@ -99,8 +107,10 @@ class Rewriter:
         changed = [n for n, old in enumerate(self.views) if views[n] is not old]
         return Rewrite(self._from(views, changed[0]), changed[0], 0) if changed else None
 
-    def if_it_pays(self, cause: Cause) -> Rewrite | None:
-        best = self._best_cut(*self._draft(cause, lambda taken: self.break_even), needed=1)
+    def if_it_pays(self, cause: Cause, fullness: float) -> Rewrite | None:
+        """Far from the budget, little is at stake but money, so only the very cold goes."""
+        price = self.break_even * fullness**FULL_POWER
+        best = self._best_cut(*self._draft(cause, lambda taken: price), needed=1)
         return best if best and best.gain > 0 else None
 
     def to_fit(self, limit: int) -> tuple[Rewrite | None, int]:

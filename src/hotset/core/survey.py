@@ -60,9 +60,10 @@ class Survey:
         promoted: Mapping[Piece, int],
         *,
         fine: bool = True,
+        wanted: Collection[Piece] = (),
     ):
         """`kept` stay whatever is decided. Unless it is `fine`, results stay or go whole."""
-        self.views, self.promoted, self.fine = views, promoted, fine
+        self.views, self.promoted, self.fine, self.wanted = views, promoted, fine, wanted
         self.now = views[-1].step.number
         self.activity = Activity()
         self.pages: dict[Piece, list[Page]] = {}
@@ -75,17 +76,18 @@ class Survey:
                 if piece.voice not in (Voice.RESULT, Voice.SYSTEM):
                     self.activity.add(piece)
         for view in views:
-            for piece in view.step.pieces if view.plan.fold != "" or not view.folded else ():
+            for piece in view.step.pieces:
                 self._sort(piece, view, piece in kept)
         self.staying_lines = {line for piece in self.staying for line in piece.whole.lines}
         self.staying_names = {name for piece in self.staying for name in piece.whole.names}
 
     def _sort(self, piece: Piece, view: View, kept: bool) -> None:
         edit = view.edit_of(piece)
-        if kept or stubs.is_brief(piece) or not (piece.voice is Voice.RESULT or view.step.can_fold):
-            # What is paged is not all there, and a brief piece goes when its manifest line does.
-            whole = not edit or edit.borrows or stubs.is_brief(piece)
-            self.staying += [piece] * bool(whole and (kept or not view.folded))
+        if kept or not (
+            view.step.can_fold or (piece.voice is Voice.RESULT and not stubs.is_brief(piece))
+        ):
+            # What was paged is not all there.
+            self.staying += [piece] * bool(not edit or edit.borrows)
             return
         pages = piece.pages(edit.shown if edit and not edit.borrows else None)
         if edit and self._may_return(piece):
@@ -96,7 +98,10 @@ class Survey:
     def _may_return(self, piece: Piece) -> bool:
         touched = (steps[-1] for file in piece.files if (steps := self.activity.files.get(file)))
         recent = self.now - max([piece.step, *touched]) <= RESTORABLE_STEPS
-        return self.fine and recent and len(piece.text) <= LONGEST_ANALYSED
+        likely = (
+            recent or piece in self.wanted or (piece.voice is Voice.CALL and piece.tokens < 100)
+        )
+        return self.fine and likely and len(piece.text) <= LONGEST_ANALYSED
 
     def entry(self, piece: Piece) -> Entry:
         uses = {step for file in piece.files for step in self.activity.files[file]}

@@ -32,6 +32,7 @@ _STARTS = r"(?:^|&&|[;\n(\"'`]|-l?c )\s{0,8}"
 _READS = re.compile(_STARTS + r"(?:cat|sed -n|head|tail|nl|bat|less|Get-Content)\s+(?![<>])")
 _SEARCHES = re.compile(_STARTS + r"(?:rg|grep|find|fd|ls|tree|git grep|git ls-files)\b")
 _WRITES = re.compile(r"\bapply_patch\b|\bsed -i|\bcat\s+>|\btee\s")
+_SCRIPTED = re.compile(r"""exec_command\(\{\s*"?cmd"?:\s*(["'`])((?:\\.|(?!\1)[^\\])*+)\1""")
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
 _FILE = re.compile(r"(?<![\w./@~-])[\w./@~-]{0,200}\w\.[A-Za-z]\w{0,7}(?![\w/(])")
 
@@ -58,8 +59,9 @@ def describe(tool: str, arguments: Any) -> Action:
     if source is Source.COMMAND:
         opening = command[:2000]
         source = _command_source(opening)
-        paths = paths or _FILE.findall(opening)[:8]
-        subject = command
+        paths = paths or files_named(opening)[:8]
+        # Codex's `exec` takes a script, and the commands in it say more than its first words.
+        subject = "; ".join(found[1] for found in _SCRIPTED.findall(opening)) or command
     else:
         subject = " ".join(filter(None, [_first(fields, _SUBJECT_KEYS), *paths]))
         if source is Source.READ and fields.get("offset"):
@@ -97,6 +99,10 @@ def arguments_text(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(map(arguments_text, value))
     return jsonio.dumps(value).decode()
+
+
+def files_named(text: str) -> list[str]:
+    return _FILE.findall(text)
 
 
 def file_key(path: str) -> str:

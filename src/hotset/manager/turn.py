@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from hotset.core import compaction, recall
+from hotset.core import compaction, flattened, recall
 from hotset.core.blocks import Answer, Block, Kind, Message
 from hotset.core.history import Piece, Voice, reply_link
 from hotset.core.jsonio import Json
@@ -28,6 +28,8 @@ RECALL_ROUNDS = 4
 """After these the model is told to stop, then it is denied tools, and then the reply is ended."""
 RECALL_SHARE = 0.7
 FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
+FLATTENED_SHARE = 0.85
+"""Of the budget. No usage has yet corrected the estimate of a flattened history."""
 SPOILED = b"bound to a different conversation"
 
 
@@ -62,6 +64,7 @@ class Turn:
         self._recalled_tokens = 0
         self._drop_spoiled = caller.sets_headers
         self._recovered = self._rewritten = False
+        self._may_lengthen = True
 
     @cached_property
     def views(self) -> list[View]:
@@ -75,7 +78,7 @@ class Turn:
 
     def body(self) -> bytes:
         record, prompt = self.placed.layout.record, render(self.views)
-        messages = prompt.messages + self._rounds
+        messages = (self._flattened or prompt.messages) + self._rounds
         marks = [prompt.ends[n] for n in record.marks]
         if self._rounds:
             marks = [*marks[:1] * self._rewritten, len(messages) - 1]
@@ -83,11 +86,27 @@ class Turn:
             messages,
             offer_recall=self.offer,
             marks=marks,
+            long_head=record.long_head and self._may_lengthen,
             drop_spoiled=bool(self.betas),
             forbid_tools=len(self.replies) > RECALL_ROUNDS,
             want_usage=self.caller.sets_headers,
         )
         return self.format.body(self.request, outgoing)
+
+    @cached_property
+    def _flattened(self) -> list[Message] | None:
+        """A request for a summary that quotes the whole history, paged to fit the budget."""
+        record, messages = self.placed.layout.record, self.request.history.messages
+        excess = round(record.size - record.budget * FLATTENED_SHARE / record.ratio)
+        session, manager = self.caller.session, self.manager
+        if not (record.side and session and excess > 0 and len(messages[-1].blocks) == 1):
+            return None
+        text = messages[-1].blocks[0].text
+        if not text.startswith(flattened.OPENING):
+            return None
+        voices = [Voice.CALL, Voice.RESULT]
+        archive = manager.journal.attempt(lambda: manager.store.originals(session, voices))
+        return [*messages[:-1], self.format.note(flattened.paged(text, archive or [], excess))]
 
     def recover(self, error: bytes) -> bool:
         """After a 400: whether hotset may have caused it, and has another body to try."""
@@ -101,6 +120,9 @@ class Turn:
         if self.betas and (BINDING_BETA.encode() in error or b"block_binding" in error):
             # Not every gateway knows the setting. What hotset spoils, it has left out anyway.
             self._drop_spoiled = False
+            return True
+        if self.placed.layout.record.long_head and self._may_lengthen and b"ttl" in error:
+            self._may_lengthen = False
             return True
         return False
 
@@ -199,9 +221,13 @@ class Turn:
         """A usage that makes the client compact, when nothing else can make room."""
         record, window = self.placed.layout.record, self.placed.terms.model.window
         heavy = sum(map(len, self.request.fields.values())) > compaction.HEAVY_BYTES
-        if self.caller.client and window and not record.side and (record.crowded or heavy):
-            return window
-        return None
+        caller = self.caller
+        if not (caller.client and caller.may_compact) or caller.aside or record.side:
+            return None
+        shrinks = record.crowded and compaction.would_shrink(
+            self.request.history, self.views, record, caller.client
+        )
+        return window or compaction.USUAL_WINDOW if shrinks or heavy else None
 
     def books(self) -> Books:
         """What is left to save. Its outcome is at once in force in this process."""

@@ -131,8 +131,7 @@ class Outgoing:
     offer_recall: bool
     marks: Sequence[int] = ()
     """Indexes of messages that should get a cache mark, the most useful first."""
-    long_through: int | None = None
-    """Marks before this message are to have the long lifetime."""
+    long_head: bool = False
     drop_spoiled: bool = False
     forbid_tools: bool = False
     want_usage: bool = False

@@ -42,7 +42,7 @@ def _marked(message: Message, lifetime: str) -> Message | None:
 def place(fields: dict[str, Bytes], request: Request, outgoing: Outgoing) -> list[Message]:
     """Add hotset's marks. A head mark that the next one makes needless gives up its slot."""
     messages = list(outgoing.messages)
-    if not outgoing.marks and outgoing.long_through is None:
+    if not outgoing.marks and not outgoing.long_head:
         return messages
     head, automatic = request.head.marks, lifetimes([request.options])
     theirs = [(n, lifetime) for n, message in enumerate(messages) for lifetime in message.marks]
@@ -51,21 +51,19 @@ def place(fields: dict[str, Bytes], request: Request, outgoing: Outgoing) -> lis
         return messages
     needless = [n for n in range(len(head) - 1) if head[n] == head[n + 1]]
     free = MOST - len(head) - len(theirs)
-    long_through = min(-1 if outgoing.long_through is None else outgoing.long_through, theirs[0][0])
     added = 0
     for index in outgoing.marks:
         while index and messages[index].role is Role.SYSTEM:
             index -= 1
         if added >= free + len(needless) or any(n == index for n, _ in theirs):
             continue
-        following = next((lifetime for n, lifetime in theirs if n > index), theirs[-1][1])
-        lifetime = LONG if index < long_through else following
+        lifetime = next((lifetime for n, lifetime in theirs if n > index), theirs[-1][1])
         if not messages[index].marks and (marked := _marked(messages[index], lifetime)):
             messages[index] = marked
             added += 1
     dropped = needless[: max(added - free, 0)]
-    if dropped or (long_through >= 0 and SHORT in head):
-        _revise_head(fields, dropped, lengthen=long_through >= 0)
+    if dropped or (outgoing.long_head and SHORT in head):
+        _revise_head(fields, dropped, lengthen=outgoing.long_head)
     return messages
 
 

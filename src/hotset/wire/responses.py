@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hotset.core import jsonio
-from hotset.core.blocks import Answer, Block, Kind, Message, Role
+from hotset.core.blocks import Answer, Block, Kind, Message, Role, digest
 from hotset.core.jsonio import Bytes, Json
 from hotset.core.recall import DESCRIPTION, SCHEMA
 from hotset.core.records import Detour, Outcome
@@ -29,7 +29,7 @@ TOOLS_ITEM_WITHIN = 4
 _CLIENT_RUN = frozenset(
     {"computer_call", "local_shell_call", "shell_call", "apply_patch_call", "mcp_approval_request"}
 )
-_CLIENT_SAID = ("compaction_trigger", "configuration_update")
+_CLIENT_SAID = ("compaction_trigger", "configuration_update", "agent_message")
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
 
 
@@ -79,8 +79,10 @@ class Responses(OpenAIFormat):
                 summary = "" if sealed else arguments_text(data.get("summary") or "")
                 block = Block(Kind.THINKING, 0, summary, hidden_tokens=sealed)
             case "compaction":
-                size = len(str(data.get("encrypted_content"))) // ENCRYPTED_CHARS_PER_TOKEN
-                return Message(Role.USER, [Block(Kind.COMPACTION, 0, hidden_tokens=size)], data)
+                summary = str(data.get("encrypted_content"))
+                size = len(summary) // ENCRYPTED_CHARS_PER_TOKEN
+                block = Block(Kind.COMPACTION, 0, call_id=digest(summary), hidden_tokens=size)
+                return Message(Role.USER, [block], data)
             case _:
                 if not kind:
                     expect(data.get("id"), str, "the `id` of an item with no `type` or `role`")
