@@ -18,7 +18,9 @@ from hotset.serve import dashboard
 from hotset.serve.server import listening, serving
 from hotset.settings import Settings
 
-HEAD_START = 130
+SHORT_STEPS = 9
+MOST_TIGHT_STEPS = 25
+HEAD_START = 150
 """Steps that are played at once, so that there is something to see."""
 
 
@@ -46,9 +48,13 @@ async def staged(settings: Settings) -> AsyncIterator[Stage]:
         serving(replace(settings, upstream=upstream), simulated=True) as (url, manager),
         ClientSession(url) as http,
     ):
-        for name, moves, steps in (("short", story.coding(2), 9), ("tight", story.thrashing(), 13)):
-            agent = Agent(f"demo-{name}-{run}", moves, provider, http)
-            for _ in range(steps):
-                await agent.step()
+        short = Agent(f"demo-short-{run}", story.coding(2), provider, http)
+        for _ in range(SHORT_STEPS):
+            await short.step()
+        tight = Agent(f"demo-tight-{run}", story.thrashing(), provider, http)
+        for _ in range(MOST_TIGHT_STEPS):
+            await tight.step()
+            if manager.store.sums().get(tight.name, {}).get("thrashing"):
+                break
         agent = Agent(f"demo-long-{run}", story.coding(0), provider, http)
         yield Stage(dashboard.link(url, manager.settings), manager, agent)

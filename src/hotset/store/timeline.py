@@ -167,7 +167,7 @@ class Follower:
                 if block.ref not in sizes:
                     sizes |= _tokens_left(plan)
                 text = edit.text or plan.fold or ""
-                change = Change(request, edit.state, sizes[block.ref], edit.why)
+                change = Change(request, edit.state, min(sizes[block.ref], block.tokens), edit.why)
             elif lineage.present[block.ref] > 0:
                 change = Change(request, State.WHOLE, block.tokens)
             else:

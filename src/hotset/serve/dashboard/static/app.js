@@ -301,7 +301,7 @@ $("legend").append(
   ...Object.entries(STATES).flatMap(([state, alpha]) => (alpha ? element("span", "", swatch("read", alpha), state) : [])),
   element("span", "", swatch("overhead"), "system, tools, thinking"),
   element("span", "", "▼ rewrite"),
-  element("span", "", recallMark, "recall"),
+  element("span", "", recallMark, "recall or re-read"),
 );
 
 takeKey();

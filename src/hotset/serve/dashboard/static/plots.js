@@ -150,9 +150,13 @@ export class Plots {
     this.#stroke("quiet");
     pen.restore();
     if (last.budget < most) this.#text(`budget ${brief(last.budget)}`, LEFT + 4, y(shown[0].budget) - 8, "left", "ink");
-    const above = last.without > most;
+    // Beside the line's end, or where it leaves the plot.
+    const leaves = shown.findIndex((request) => request.without > most);
+    const edge = leaves < 0 ? this.width - RIGHT - 4 : this.x(this.from + leaves) + 6;
+    const label = `${brief(last.without)} without hotset${last.without > most ? " ↑" : ""}`;
     const labelY = Math.max(y(last.without) - 8, MARKS + 7);
-    this.#text(`${brief(last.without)} without hotset${above ? " ↑" : ""}`, this.width - RIGHT - 4, labelY);
+    if (leaves >= 0 && edge < this.width - 160) this.#text(label, Math.max(edge, LEFT + 90), labelY, "left");
+    else this.#text(label, leaves < 0 ? edge : edge - 50, labelY);
     this.#marks(shown);
   }
 
