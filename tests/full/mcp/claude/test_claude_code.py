@@ -22,6 +22,10 @@ class User:
             "ANTHROPIC_BASE_URL": provider.url,
             "ANTHROPIC_API_KEY": "dummy",
             "HF_HUB_OFFLINE": "1",
+            # On a busy machine the first request would otherwise leave before the server is up.
+            "MCP_CONNECTION_NONBLOCKING": "false",
+            "MCP_CONNECT_TIMEOUT_MS": "120000",
+            "MCP_TIMEOUT": "120000",
         }
 
     def run(self, *command):
