@@ -123,8 +123,8 @@ def main():
         prompt, reply, wanted = trial(tokenizer, args.length, args.seed + number)
         prompt, reply, length = prompt.to(model.device), reply.to(model.device), prompt.shape[1]
         whole, peers = BoundedCache(model, 2 * length, locret, chunk=length), EveryPress()
-        with peers(model):
-            whole.prefill(prompt)
+        with peers(model), whole.attached():
+            model.base_model(prompt, past_key_values=whole)
         bare = compressed(model, whole, length // 2, "keydiff", recent=0)
         agreements.append(agreement(bare, peers.caches["kvpress KeyDiff", 2]))
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from hotset.cli import main
-from hotset.evaluation import endpoint, runner, tasks
+from hotset.evaluation import runner, tasks
 from hotset.evaluation.stats import wilson
 from tests.providers import Call, Failure, Provider, Reply
 
@@ -48,14 +48,13 @@ def rows_of(out):
 
 @pytest.mark.parametrize("api", MODELS)
 def test_only_full_context_and_hotset_can_answer_about_a_sleeper(evaluate, provider, api):
-    code, out, _ = evaluate(*SMALL, "--yes", "--json", model=MODELS[api])
+    code, out, _ = evaluate(*SMALL, "--yes", "--json", "--task", "sleeper", model=MODELS[api])
 
     rows = rows_of(out)
     sleeper = {arm: row["passed"] for (task, arm), row in rows.items() if task == "sleeper"}
     assert not code and not provider.rejected
     assert {prompt.api for prompt in provider.prompts} == {api}
     assert sleeper == {"full": 2, "window": 0, "mask": 0, "hotset": 2, "alone": 2}
-    assert all(row["passed"] == 2 for (_, arm), row in rows.items() if arm in ("full", "alone"))
     billed = sum(prompt.tokens for prompt in provider.prompts)
     assert sum(row["tokens"] * 2 for row in rows.values()) == pytest.approx(billed, abs=len(rows))
 
@@ -89,6 +88,20 @@ def test_a_model_that_fails_the_control_is_said_to_be_unable(evaluate, provider)
     assert "cannot do `shift`" in out
 
 
+@pytest.mark.parametrize("api", MODELS)
+def test_scrubbing_cures_a_model_that_copies_its_last_answer(evaluate, provider, api):
+    def parrot(prompt):
+        earlier = [text for text in prompt.texts("assistant") if "port" in text]
+        return Reply(earlier[-1]) if earlier else reader(prompt)
+
+    provider.script = parrot
+    chosen = "--task", "retry", "retry-scrubbed", "--strategy", "full"
+    rows = rows_of(evaluate(*SMALL, "--yes", "--json", *chosen, model=MODELS[api])[1])
+
+    assert (rows["retry", "full"]["passed"], rows["retry-scrubbed", "full"]["passed"]) == (0, 2)
+    assert provider.last.text.count("The check failed") == 2
+
+
 def test_the_cost_comes_first_and_nothing_is_sent_without_consent(evaluate, provider):
     code, _, err = evaluate(*SMALL, "--task", "sleeper")
 
@@ -116,11 +129,14 @@ def test_a_key_goes_to_a_url_only_when_it_is_named(evaluate, provider, monkeypat
     assert "No key is set" in evaluate(*once, key="HOTSET_NO_SUCH_KEY")[0]
 
 
-def test_a_busy_provider_is_asked_again_and_a_refusal_keeps_what_was_paid_for(
-    evaluate, provider, monkeypatch
-):
-    monkeypatch.setattr(endpoint, "PAUSES", (0, 0))
-    provider.queue(Failure(429), Failure(503), reader, Failure(401, "sk-dummy is revoked"))
+def test_a_busy_provider_is_asked_again_and_a_refusal_keeps_what_was_paid_for(evaluate, provider):
+    soon = {"retry-after": "0.01"}
+    provider.queue(
+        Failure(429, headers=soon),
+        Failure(503, headers=soon),
+        reader,
+        Failure(401, "sk-dummy is revoked"),
+    )
 
     code, out, _ = evaluate(*SMALL, "--yes", "--json", "--parallel", "1")
 

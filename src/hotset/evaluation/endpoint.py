@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 import msgspec
@@ -12,13 +12,16 @@ from hotset.core.text import shorten
 from hotset.errors import HotsetError
 from hotset.evaluation.requests import Api
 from hotset.evaluation.strategies import Send
+from hotset.loop import recover
 
 PATHS = {"messages": "/v1/messages", "chat": "/v1/chat/completions"}
-REPLY_FIELD = {"messages": "content", "chat": "choices"}
-PAUSES = (1, 4, 15)
-"""Seconds before each new try, where the provider names none."""
-LONGEST_PAUSE = 60
 PATIENCE = 600
+
+
+class _Refused(Exception):
+    def __init__(self, response: aiohttp.ClientResponse, said: str) -> None:
+        super().__init__(f"{response.status}: {said}")
+        self.response = response
 
 
 @asynccontextmanager
@@ -29,33 +32,28 @@ async def endpoint(base: str, api: Api, key: str | None) -> AsyncIterator[Send]:
         headers |= {"x-api-key": key} if api == "messages" else {"authorization": f"Bearer {key}"}
     timeout = aiohttp.ClientTimeout(PATIENCE)
 
-    async def post(request: Json) -> tuple[aiohttp.ClientResponse, bytes]:
-        try:
-            # Following a redirect would hand the key to whichever host it names.
-            async with session.post(url, json=request, allow_redirects=False) as response:
-                return response, await response.read()
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise HotsetError(f"{url} cannot be reached: {error or 'timed out'}") from error
+    async def post(request: Json) -> bytes:
+        # Following a redirect would hand the key to whichever host it names.
+        async with session.post(url, json=request, allow_redirects=False) as response:
+            body = await response.read()
+        if response.status == 200:
+            return body
+        said = body.decode(errors="replace")
+        raise _Refused(response, said.replace(key, "<key>") if key else said)
 
     async def send(request: Json) -> Json:
-        response, body = await post(request)
-        for pause in PAUSES:
-            if response.status != 429 and response.status < 500:
-                break
-            named = response.headers.get("retry-after", "")
-            await asyncio.sleep(min(int(named), LONGEST_PAUSE) if named.isdecimal() else pause)
-            response, body = await post(request)
-        if response.status != 200:
-            said = body.decode(errors="replace")
-            said = shorten(said.replace(key, "<key>") if key else said, 300)
-            raise HotsetError(f"{url} answered {response.status}: {said}")
-        try:
-            reply = msgspec.json.decode(body, type=Json)
-        except msgspec.DecodeError:
-            reply = {}
-        if not isinstance(reply.get(REPLY_FIELD[api]), list):
-            raise HotsetError(f"{url} did not answer in the {api} format. Check --api.")
-        return reply
+        tried = 0
+        while True:
+            try:
+                return _decoded(await post(request), url, api)
+            except (_Refused, aiohttp.ClientError, TimeoutError) as error:
+                recovery = recover(request, error, tried=tried)
+                if recovery is None:
+                    what = "answered" if isinstance(error, _Refused) else "cannot be reached:"
+                    said = shorten(str(error) or "it timed out", 300)
+                    raise HotsetError(f"{url} {what} {said}") from error
+            tried += 1
+            await asyncio.sleep(recovery.delay)
 
     # The user's HTTPS_PROXY is for the way out, never for a server on this machine.
     outward = url.startswith("https:")
@@ -63,3 +61,13 @@ async def endpoint(base: str, api: Api, key: str | None) -> AsyncIterator[Send]:
         headers=headers, timeout=timeout, trust_env=outward
     ) as session:
         yield send
+
+
+def _decoded(body: bytes, url: str, api: Api) -> Json:
+    with suppress(msgspec.DecodeError, LookupError, TypeError):
+        reply = msgspec.json.decode(body, type=Json)
+        if api == "messages" and isinstance(reply["content"], list):
+            return reply
+        if api == "chat" and isinstance(reply["choices"][0]["message"], dict):
+            return reply
+    raise HotsetError(f"{url} did not answer in the {api} format. Check --api.")

@@ -10,6 +10,7 @@ from hotset.core import jsonio
 from hotset.core.jsonio import Json
 from hotset.core.models import model_named
 from hotset.evaluation.tasks import SYSTEM, Round, Said, Turn
+from hotset.loop import rule_out
 from hotset.wire.reader import Reader
 
 Api = Literal["messages", "chat"]
@@ -26,23 +27,28 @@ class Speller:
     temperature: float | None = None
 
     def request(self, turns: Sequence[Turn]) -> Json:
-        messages = []
+        request = self._blank()
         for number, turn in enumerate(turns):
             if isinstance(turn, Said):
-                messages.append({"role": turn.role, "content": turn.text})
+                request["messages"].append({"role": turn.role, "content": turn.text})
+            elif isinstance(turn, Round):
+                request["messages"] += self._round(f"call{number:05}", turn)
             else:
-                messages += self._round(f"call{number:05}", turn)
+                request = rule_out(request, turn.note)
+        return request
+
+    def _blank(self) -> Json:
         request: Json = {"model": self.model}
         if self.temperature is not None:
             request["temperature"] = self.temperature
         if self.api == "messages":
             tools = [TOOL | {"input_schema": SCHEMA}]
             fields = {"system": SYSTEM, "max_tokens": self.max_output}
-            return request | fields | {"tools": tools, "messages": messages}
+            return request | fields | {"tools": tools, "messages": []}
         return request | {
             "max_completion_tokens": self.max_output,
             "tools": [{"type": "function", "function": TOOL | {"parameters": SCHEMA}}],
-            "messages": [{"role": "system", "content": SYSTEM}, *messages],
+            "messages": [{"role": "system", "content": SYSTEM}],
         }
 
     def _round(self, call_id: str, turn: Round) -> list[Json]:

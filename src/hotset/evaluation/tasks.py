@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from hotset.core.tokens import count_tokens
 
@@ -41,7 +42,14 @@ class Round:
     output: str
 
 
-Turn = Said | Round
+@dataclass(frozen=True)
+class RuledOut:
+    """The answer before this is scrubbed, and a note is left in its place."""
+
+    note: str
+
+
+Turn = Said | Round | RuledOut
 
 
 @dataclass(frozen=True)
@@ -57,7 +65,7 @@ class Case:
 
     def alone(self) -> "Case":
         """The control: the same words, and of the rounds only the one that holds the answer."""
-        turns = (t for t in self.turns if isinstance(t, Said) or self.answer in t.output)
+        turns = (t for t in self.turns if not isinstance(t, Round) or self.answer in t.output)
         return Case(tuple(turns), self.answer, self.decoys)
 
 
@@ -136,20 +144,22 @@ def retry(seed: int, tokens: int, *, scrubbed: bool = False) -> Case:
     """Two wrong answers have failed their check. Scrubbing takes them out and leaves a note."""
     scene = _Scene(f"retry {seed}", tokens)
     facts = {0: scene.fact(1, 1), 1: scene.fact(2, 2), scene.count - 1: scene.fact(0, 0)}
-    before = _OPENING, *scene.rounds(facts), _DONE, scene.question()
-    attempts = [
-        turn
-        for port in scene.ports[1:3]
-        for turn in (
-            Said("assistant", f"The {scene.services[0]} service listens on port {port}."),
-            Said("user", f"The check failed: it does not answer on port {port}. Try again."),
-        )
-    ]
-    return scene.case(*before, *attempts)
+    turns = [_OPENING, *scene.rounds(facts), _DONE, scene.question()]
+    for wrong in (1, 2):
+        verdict = f"The check failed for the port of the {scene.services[wrong]} service."
+        turns += [
+            Said(
+                "assistant",
+                f"The {scene.services[0]} service listens on port {scene.ports[wrong]}.",
+            ),
+            RuledOut(verdict) if scrubbed else Said("user", f"{verdict} Try again."),
+        ]
+    return scene.case(*turns)
 
 
 TASKS: dict[str, Callable[[int, int], Case]] = {
     "sleeper": sleeper,
     "shift": shift,
     "retry": retry,
+    "retry-scrubbed": partial(retry, scrubbed=True),
 }

@@ -21,6 +21,7 @@ Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
 """(layer, queries, keys, values, scale) to outputs. Tensors are [batch, heads, tokens, width]."""
 
 NAME = "hotset"
+CPU_QUERIES = 256
 stand_in: ContextVar[Attend | None] = ContextVar("stand_in", default=None)
 
 _lock = threading.Lock()
@@ -51,6 +52,13 @@ def intercept(model: Model, attend: Attend) -> Iterator[None]:
 def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
     """Causal attention for queries that belong to the last keys. No weights are materialised."""
     new, held = queries.shape[2], keys.shape[2]
+    if not queries.is_cuda and CPU_QUERIES < new < held:
+        # Given a mask, the CPU's kernel works out what is masked too. Bands skip most of that.
+        bands, stop = [], held - new
+        for band in torch.split(queries, CPU_QUERIES, 2):
+            stop += band.shape[2]
+            bands.append(fused_attention(band, keys[:, :, :stop], values[:, :, :stop], scale))
+        return torch.cat(bands, 2)
     grouped = True
     if queries.is_cuda and queries.dtype == torch.float32:
         # CUDA's only fused kernel for 32-bit floats wants as many key heads as query heads.

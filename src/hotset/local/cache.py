@@ -11,7 +11,7 @@ would pile up rounding errors.
 
 import copy
 from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +35,10 @@ class Pass(NamedTuple):
     values: Tensor
     positions: Tensor
     scale: float
+
+
+class _Cached(Exception):
+    """Ends a pass once its last keys are cached. What is left of it would only make logits."""
 
 
 class BoundedLayer(DynamicLayer):  # type: ignore[no-untyped-call]
@@ -155,10 +159,20 @@ class BoundedCache(Cache):
 
     def prefill(self, input_ids: Tensor) -> None:
         """Read further tokens, a chunk at a time."""
-        with torch.no_grad(), self.attached():
-            for start in range(0, input_ids.shape[1], self.chunk):
-                piece = input_ids[:, start : start + self.chunk].to(self.model.device)
-                self.model.base_model(piece, use_cache=True, **cache_argument(self.model, self))
+
+        def attend(
+            index: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float
+        ) -> Tensor:
+            seen = self._take(index, queries, keys, values, scale)
+            if index == len(self.layers) - 1:
+                raise _Cached
+            return attention.fused_attention(queries, seen.keys, seen.values, scale)
+
+        options = cache_argument(self.model, self) | {"use_cache": True}
+        for start in range(0, input_ids.shape[1], self.chunk):
+            piece = input_ids[:, start : start + self.chunk].to(self.model.device)
+            with torch.no_grad(), attention.intercept(self.model, attend), suppress(_Cached):
+                self.model.base_model(piece, **options)
 
     def fork(self, upto: int | None = None) -> "BoundedCache":
         """An independent cache in the same state, at no cost in memory until the two diverge.
@@ -185,6 +199,12 @@ class BoundedCache(Cache):
     def _attend(
         self, index: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float
     ) -> Tensor:
+        seen = self._take(index, queries, keys, values, scale)
+        return attention.fused_attention(queries, seen.keys, seen.values, scale)
+
+    def _take(
+        self, index: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float
+    ) -> Pass:
         layer = self.layers[index]
         arrivals = Arrivals(index, layer.seen, queries, keys, values)
         layer.append(arrivals, self.scorer.mark(arrivals))
@@ -192,14 +212,14 @@ class BoundedCache(Cache):
         if layer.seen > max(self.window, layer.held):
             adjacent = torch.arange(layer.seen - layer.held, layer.seen, device=keys.device)
             keys = Rotation(self.model, adjacent - layer.positions)(keys)
+        seen = Pass(index, queries, keys, layer.values, layer.positions, scale)
         if self.watcher:
-            self.watcher(Pass(index, queries, keys, layer.values, layer.positions, scale))
-        outputs = attention.fused_attention(queries, keys, layer.values, scale)
+            self.watcher(seen)
         if layer.held > self.budget:
             # While decoding, a little spare room saves a round of scoring on most tokens.
             free = self.budget - len(self.pinned) - self.recent
             self.evict(layer, self.budget - (free // 32 if queries.shape[2] == 1 else 0))
-        return outputs
+        return seen
 
 
 def _whole(name: str, value: int, *, least: int) -> int:

@@ -89,7 +89,8 @@ class Chat:
     ) -> Answer:
         """`on_text` gets the reply as it is written. Other options go to `model.generate`."""
         self._rebuilder.stop()
-        options = {"max_new_tokens": 256} | options
+        pad = self._template.tokenizer.eos_token_id
+        options = {"max_new_tokens": 256, "pad_token_id": pad} | options
         said = {"role": "user", "content": text}
         rounds: list[_Round] = []
 

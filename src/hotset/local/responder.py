@@ -27,6 +27,7 @@ class Responder:
             budget=self.kv_budget or len(ids) + most,
             scorer=self.scorer,
             max_new_tokens=most,
+            pad_token_id=self.template.tokenizer.eos_token_id,
             do_sample=bool(temperature),
             **sampling,
         )[0, len(ids) :].tolist()

@@ -34,6 +34,14 @@ def test_unreached_budget_gives_the_unmodified_logits(tiny, kind):
     assert_close(ours.logits, model.generate(ids, **LOGITS).logits)
 
 
+def test_long_chunks_give_the_unmodified_logits_too(tiny):
+    model, ids = tiny(max_position_embeddings=1024), tokens(900)
+
+    ours = generate(model, ids, budget=1000, chunk=600, **LOGITS)
+
+    assert_close(ours.logits, model.generate(ids, **LOGITS).logits)
+
+
 def test_beam_search_matches_and_survives_eviction(tiny):
     model, ids, beams = tiny(), tokens(60), {"num_beams": 3, "max_new_tokens": 8}
 
