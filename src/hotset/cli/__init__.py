@@ -1,6 +1,7 @@
 """The command line. Each public module here is one command, held in its name `command`."""
 
 import importlib
+import os
 import pkgutil
 import sys
 
@@ -20,3 +21,7 @@ def main(argv: list[str] | None = None) -> None:
         app(words)
     except HotsetError as error:
         sys.exit(f"hotset: {error}")
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does, and Python would flush again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -43,6 +43,7 @@ def users_words(piece: Piece) -> list[str]:
 
 def _matches(path: str, globs: Iterable[str]) -> bool:
     path = path.replace("\\", "/")
+    globs = [glob.replace("\\", "/") for glob in globs]
     spellings = [spelling for glob in globs for spelling in (glob, glob.replace("**/", ""))]
     return any(fnmatchcase(path, glob) or fnmatchcase(path, f"*/{glob}") for glob in spellings)
 

@@ -103,6 +103,14 @@ class Survey:
         )
         return self.fine and likely and len(piece.text) <= LONGEST_ANALYSED
 
+    def in_question(self) -> list[Piece]:
+        """The pieces to weigh: all, or for a prefetch only those that are wanted."""
+        return [
+            piece
+            for piece, pages in self.pages.items()
+            if pages and (piece in self.wanted or not self.wanted)
+        ]
+
     def entry(self, piece: Piece) -> Entry:
         uses = {step for file in piece.files for step in self.activity.files[file]}
         for page in self.pages[piece]:
@@ -135,7 +143,7 @@ class Survey:
     def weighed(self, policy: Policy) -> list[Part]:
         if isinstance(policy, PartPolicy):
             return policy.weigh(self)
-        pieces = [piece for piece, pages in self.pages.items() if pages]
+        pieces = self.in_question()
         heats = policy.rank([self.entry(piece) for piece in pieces], self.now)
         return [
             self.page_part(piece, page, heat)

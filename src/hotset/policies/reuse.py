@@ -41,12 +41,12 @@ class Reuse:
 
     def weigh(self, survey: Survey) -> list[Part]:
         signals, parts = Signals(survey), []
-        for piece, pages in survey.pages.items():
-            base = self._page_bias + _sum(self._piece, signals.of_piece(piece)) if pages else 0
+        for piece in survey.in_question():
+            base = self._page_bias + _sum(self._piece, signals.of_piece(piece))
             for page, facts in signals.of_pages(piece):
                 heat = _heat(base + _sum(self._page, facts), page.tokens)
                 parts.append(survey.page_part(piece, page, heat))
-        names = survey.name_parts()
+        names = [] if survey.wanted else survey.name_parts()
         for part, facts in zip(names, signals.of_names(names), strict=True):
             part.heat = _heat(self._name_bias + _sum(self._name, facts), part.tokens)
         return parts + names

@@ -34,6 +34,7 @@ CREATE INDEX records_by_conversation ON records (tenant, conversation, at);
 CREATE TABLE outcomes (
     tenant TEXT NOT NULL, record TEXT NOT NULL, link TEXT NOT NULL, conversation TEXT NOT NULL,
     data {blob} NOT NULL, PRIMARY KEY (tenant, record, link));
+CREATE INDEX outcomes_by_conversation ON outcomes (tenant, conversation);
 CREATE TABLE blocks (
     tenant TEXT NOT NULL, conversation TEXT NOT NULL, ref TEXT NOT NULL, record TEXT NOT NULL,
     at {real} NOT NULL, step INTEGER NOT NULL, position INTEGER NOT NULL, voice TEXT NOT NULL,
