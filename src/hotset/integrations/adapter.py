@@ -1,5 +1,6 @@
 """What the frameworks' adapters share. A host runs `hotset_recall` as one of its own tools."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from hotset.core.jsonio import Json
 from hotset.core.prices import Usage
 from hotset.core.render import render
 from hotset.core.tools import RECALL_TOOL
-from hotset.errors import HotsetError
+from hotset.errors import BadRequest, HotsetError
 from hotset.integrations.items import Items
 from hotset.manager import Caller, Turn
 from hotset.manager.caller import LONGEST_NAME
@@ -111,6 +112,14 @@ def begin(window: Window, call: Call) -> Exchange | None:
     messages = [item | {"at": at} for at, item in enumerate(call.items)]
     request = {"model": call.model, "system": call.system, "tools": call.tools, **call.options}
     manager = window.manager
-    parsed = manager.reader.read(jsonio.dumps(request | {"messages": messages}), call.format)
+    parsed = manager.reader.read(_encoded(request | {"messages": messages}), call.format)
     session = storable(call.conversation[:LONGEST_NAME]) if call.conversation else None
     return Exchange(Turn(manager, parsed, Caller(session), offer=True), call.offers_recall)
+
+
+def _encoded(request: Json) -> bytes:
+    """A host may hold objects that only its own serialiser knows. Here they are only counted."""
+    try:
+        return jsonio.dumps(request)
+    except (BadRequest, TypeError):
+        return json.dumps(request, default=str, skipkeys=True).encode()

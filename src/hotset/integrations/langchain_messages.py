@@ -7,6 +7,7 @@ from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMes
 
 from hotset.core.jsonio import Json
 from hotset.core.prices import Usage
+from hotset.core.tools import arguments_text
 from hotset.errors import BadRequest
 from hotset.integrations import items
 from hotset.integrations.adapter import Sent
@@ -37,6 +38,7 @@ def _part(block: Json) -> Json:
     if kind in _THINKING:
         fields = block | (block.get("extras") or {}) | (block.get("reasoning_content") or {})
         said = fields.get("thinking") or fields.get("reasoning") or fields.get("text") or ""
+        said = said or arguments_text(fields.get("summary") or "")
         sealed = fields.get("signature") or fields.get("encrypted_content") or fields.get("data")
         return items.thinking(said, sealed)
     if kind == "compaction":
@@ -45,15 +47,15 @@ def _part(block: Json) -> Json:
 
 
 def as_item(message: BaseMessage) -> Json:
-    if not isinstance(message, BaseMessage):
-        raise BadRequest(f"a {type(message).__name__} is not a LangChain message")
     if isinstance(message, ToolMessage):
         content = message.content if isinstance(message.content, str) else _blocks(message)
         return items.result(message.tool_call_id, content, error=message.status == "error")
-    blocks = map(_unwrapped, _blocks(message))
     if not isinstance(message, AIMessage):
+        if not isinstance(message, BaseMessage):
+            raise BadRequest(f"a {type(message).__name__} is not a LangChain message")
         role = _ROLES.get(getattr(message, "role", "") if message.type == "chat" else message.type)
-        return items.item(role or "user", *map(_part, blocks))
+        return items.item(role or "user", *map(_part, _blocks(message)))
+    blocks = map(_unwrapped, _blocks(message))
     parts = [_part(b) for b in blocks if b.get("type") not in _CALLS or _is_run_elsewhere(b)]
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     made = [items.call(call.get("id"), call.get("name"), call.get("args")) for call in calls]

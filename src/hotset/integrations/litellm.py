@@ -27,7 +27,8 @@ from hotset.store import open_store
 with needs_extra("litellm"):
     from litellm.integrations.custom_logger import CustomLogger
 
-    from hotset.integrations.litellm_rounds import Rounds, deployed_model
+    from hotset.integrations.litellm_host import PREVIOUS, concealed, deployed_model, revealed
+    from hotset.integrations.litellm_rounds import Rounds
 
 log = logging.getLogger("hotset")
 
@@ -64,6 +65,8 @@ class HotsetCallback(CustomLogger):
             return data
         try:
             turn = await asyncio.to_thread(self._begin, user_api_key_dict, data, call_type)
+            if call_type == "aresponses" and isinstance(data.get(PREVIOUS), str):
+                await self._resume(user_api_key_dict, data)
         except BadRequest as error:
             # LiteLLM accepts more than the APIs do, and has its own errors for the rest.
             log.warning("A request was left as it came: %s.", error)
@@ -98,6 +101,16 @@ class HotsetCallback(CustomLogger):
         if format.out_of_reach(parsed):
             return None
         return Turn(self.manager, parsed, _caller(key, data))
+
+    async def _resume(self, key: Any, data: Json) -> None:
+        """A reply that recalled is several to the provider, and the client knows only one id."""
+        request = {"input": data.get("input"), PREVIOUS: await revealed(data[PREVIOUS], key)}
+        parsed = self.manager.reader.read(jsonio.dumps(request), wire.RESPONSES)
+        if body := await asyncio.to_thread(self.manager.resumed, parsed):
+            resumed = jsonio.loads(body)
+            data.update(
+                {"input": resumed["input"], PREVIOUS: await concealed(resumed[PREVIOUS], key)}
+            )
 
     def _rounds(self, data: Json, key: Any) -> Rounds | None:
         call = data.get("litellm_logging_obj")

@@ -25,16 +25,6 @@ from hotset.wire.sse import Decoder, Event, encode
 _OF_THE_FIRST_ROUND = ("litellm_logging_obj", "deployment", "_litellm_client_requested_model")
 
 
-def deployed_model(alias: Any, key: Any) -> str:
-    """Prices, the window and the rules of thinking follow the model behind the client's name."""
-    router = proxy_server.llm_router
-    found = router.get_model_list(alias, key.team_id) if router and isinstance(alias, str) else None
-    if not found:
-        return str(alias)
-    base = (found[0].get("model_info") or {}).get("base_model")
-    return str(base or found[0]["litellm_params"]["model"])
-
-
 def _plain(value: Any) -> Json:
     """As LiteLLM would send it. Its replies to the Messages API are dicts already."""
     if isinstance(value, dict):

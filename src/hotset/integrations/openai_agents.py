@@ -7,7 +7,7 @@ from typing import Any
 from hotset.core import jsonio
 from hotset.core.jsonio import Json
 from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.tools import RECALL_TOOL, arguments_text
 from hotset.errors import needs_extra
 from hotset.integrations import adapter, items
 from hotset.integrations.adapter import Call, Exchange, Sent
@@ -123,7 +123,7 @@ def _as_item(given: Any) -> Json:
         case "function_call_output" | "custom_tool_call_output":
             return items.result(entry.get("call_id", ""), entry.get("output"))
         case "reasoning":
-            said = "".join(part.get("text") or "" for part in entry.get("summary") or ())
+            said = arguments_text(entry.get("summary") or "")
             return items.item("assistant", items.thinking(said, entry.get("encrypted_content")))
         case "compaction":
             return items.item("user", items.compaction(entry.get("encrypted_content") or ""))

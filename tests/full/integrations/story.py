@@ -1,0 +1,100 @@
+"""One conversation for every host: the model reads past the budget, then recalls what left."""
+
+from tests.providers import Call, Reply, file_text
+from tests.providers.prompt import REF, new_id
+
+BUDGET = 12_000
+RECALL = "hotset_recall"
+SYSTEM = "You are a coding agent. Keep every change small."
+KEY = "dummy"
+CLAUDE, BINDING, GPT, CHAT_GPT = "claude-sonnet-4-6", "claude-opus-5-6", "gpt-5.6", "gpt-4.1"
+READS = 10
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+TOOL_TOKENS = 150
+
+
+def Read(file_path: str) -> str:
+    """Read a file."""
+    return file_text(file_path, 2_000)
+
+
+class Story:
+    """Plays the model. Its call ids are those of every other story, as numbered ones would be."""
+
+    def __init__(self, name="parser", *, reads=READS, recalls=True, padding=0):
+        self.name, self.reads, self.recalls, self.padding = name, reads, recalls, padding
+        self.task = f"Review the {name} package."
+        self.prompts, self.wanted, self.recalled = [], None, None
+
+    def path(self, number):
+        return f"{self.name}/module_{number}.py"
+
+    def __call__(self, prompt):
+        self.prompts.append(prompt)
+        for tool in prompt.of("tool"):
+            # Each host spells one a few tokens differently, which would sway the next estimate.
+            tool.tokens = TOOL_TOKENS
+        step, thinking = len(self.prompts), f"Thought {len(self.prompts)}."
+        if step <= self.reads:
+            # A long call cannot be stubbed, so its whole round has to fold.
+            said = file_text(f"said {step}", self.padding) if self.padding else ""
+            call = Call("Read", {"file_path": self.path(step)}, f"call_{step}")
+            return Reply(said, thinking, [call])
+        if step == self.reads + 1 and self.recalls:
+            self.wanted, ref = self.evicted(prompt)
+            return Reply(thinking=thinking, calls=[Call(RECALL, {"ref": ref}, "call_recall")])
+        self.recalled = self.recalled or prompt.results.get("call_recall")
+        return Reply("Done.", thinking)
+
+    def evicted(self, prompt):
+        """The first file that has left, and the ref that the model was given for it."""
+        for number in range(1, self.reads + 1):
+            path = self.path(number)
+            if Read(path) not in prompt.text:
+                folded = "\n".join(prompt.texts("user")).partition(path)[2]
+                return path, REF.search(prompt.results.get(f"call_{number}") or folded)[0]
+        raise AssertionError("nothing was evicted")
+
+    def check(self):
+        assert max(prompt.tokens for prompt in self.prompts) <= BUDGET
+        assert self.recalled == Read(self.wanted)
+        assert all(RECALL in prompt.tools for prompt in self.prompts)
+        assert all(self.task in prompt.texts("user") for prompt in self.prompts)
+
+    def outputs(self):
+        return [Read(self.path(number)) for number in range(1, self.reads + 1)]
+
+    def shown(self):
+        """All that the model read of the conversation, up to the request in which it recalled."""
+        return [
+            [(part.kind, part.id, part.text) for part in prompt.parts if part.kind != "tool"]
+            for prompt in self.prompts[: self.reads + 1]
+        ]
+
+    def decisions(self):
+        """For each of those requests: the thinking that stayed, and what became of each result."""
+
+        def fate(prompt, number):
+            shown = prompt.results.get(f"call_{number}")
+            return "folded" if shown is None else shown == Read(self.path(number)) or "stub"
+
+        return [
+            (prompt.texts("thinking"), prompt.refs, [fate(prompt, n + 1) for n in range(step)])
+            for step, prompt in enumerate(self.prompts[: self.reads + 1])
+        ]
+
+
+def among(stories):
+    """A script for conversations that run at once."""
+    return lambda prompt: next(s for s in stories if s.task in prompt.texts("user"))(prompt)
+
+
+def recalls_a_picture(prompt):
+    """A model that looks at a page, reads on until the picture has left, and recalls it."""
+    if not prompt.results and not prompt.refs:
+        return Reply(calls=[Call("Look", id="call_look")])
+    if "call_recall" in prompt.results:
+        return Reply("Done.")
+    if any(part.attachments for part in prompt.parts):
+        return Reply(calls=[Call("Read", {"file_path": f"{new_id('module_')}.py"})])
+    return Reply(calls=[Call(RECALL, {"ref": prompt.refs[0]}, "call_recall")])
