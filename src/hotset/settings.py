@@ -25,6 +25,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     pin_paths: tuple[str, ...] = ()
     keep_thinking: bool = False
     watch: bool = False
+    memory: bool = False
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 8787
     upstream: Annotated[str, Meta(pattern=r"^https?://[^/\s]")] | None = None
@@ -40,6 +41,7 @@ _EXPECTED = {
     "pin_tools": 'a list of tool names, such as ["WebFetch"]',
     "pin_paths": 'a list of globs, such as ["docs/*.md"]',
     "keep_thinking": "true or false",
+    "memory": "true or false",
     "watch": "true or false",
     "port": "a number from 0 to 65535",
     "upstream": "a URL that starts with http:// or https://",

@@ -28,7 +28,8 @@ def test_pinned_tools_stay_and_others_go(start):
 
 def test_pinned_paths_stay_however_a_tool_spells_them(start):
     Path("hotset.toml").write_text("pin_paths = ['docs/*.md', 'src/**/schema.py', 'spec\\*.txt']")
-    scene = start().begin("paths")
+    desk = start()
+    scene = desk.begin("paths")
     kept = ["docs/a.md", "/home/me/app/docs/b.md", "C:\\app\\docs\\c.md", "src/schema.py"]
     kept += ["src/db/v2/schema.py", "spec/wire.txt"]
     calls = {path: scene.read(path, 500) for path in [*kept, "mydocs/a.md", "docs/a.mdx"]}
@@ -37,6 +38,7 @@ def test_pinned_paths_stay_however_a_tool_spells_them(start):
 
     assert [path for path, call in calls.items() if scene.is_whole(call)] == kept
     assert scene.is_whole(printed)
+    assert [path for path, call in calls.items() if desk.result_of("paths", call)["pin"]] == kept
 
 
 def test_only_the_newest_read_of_a_pinned_path_stays(start):

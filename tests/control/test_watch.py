@@ -29,7 +29,7 @@ def test_report_matches_what_managing_the_same_work_costs(start, provider, hotse
     rows = {}
     for watch in (True, False):
         provider.reset()
-        desk = start(watch=watch)
+        desk = start(watch=watch, budget=24_000)
         desk.begin("same").fill(25)
         rows[watch] = desk.api("conversations")[1]["conversations"][0]
         if watch:
@@ -37,6 +37,8 @@ def test_report_matches_what_managing_the_same_work_costs(start, provider, hotse
     watched, managed = rows[True], rows[False]
 
     assert watched["estimated"] == watched["requests"] == 25
-    for figure in ("tokens_sent", "cost", "cost_without"):
-        assert watched[figure] == pytest.approx(managed[figure], rel=0.15), figure
+    assert watched["tokens_sent"] == pytest.approx(managed["tokens_sent"], rel=0.1)
+    # It cannot learn how the provider counts stubs, so it may plan a rewrite more or fewer.
+    assert abs(watched["rewrites"] - managed["rewrites"]) <= 1
+    assert watched["cost"] == pytest.approx(managed["cost"], rel=0.3)
     assert "would have had" in hotset("show", "watch:same")

@@ -8,6 +8,7 @@ from random import Random
 from hotset.core.jsonio import Json
 
 NOUNS = ("invoice", "refund", "ledger", "coupon", "tax", "cart", "payout", "receipt", "order")
+APPS = ("shop", "admin", "billing", "reports", "export", "partners")
 PARTS = ("models", "service", "rules", "api")
 VERBS = ("load", "round", "apply", "check", "merge", "settle", "split", "convert")
 TASKS = (
@@ -52,11 +53,10 @@ def _read(path: str, lines: list[str], text: str = "") -> Move:
     return Move(text, "Read", {"file_path": path}, listing)
 
 
-def _search(random: Random, files: dict[str, list[str]]) -> Move:
-    word = random.choice(VERBS)
+def _search(word: str, files: dict[str, list[str]]) -> Move:
     hits = [
         f"{path}:{number}:{line}"
-        for path, lines in files.items()
+        for path, lines in list(files.items())[-6:]
         for number, line in enumerate(lines, 1)
         if line.startswith(f"def {word}")
     ]
@@ -87,12 +87,13 @@ def coding(seed: int) -> Iterator[Move]:
     yield Move(output=TASKS[seed % len(TASKS)].format(NOUNS[seed % len(NOUNS)]))
     for task in count(seed):
         noun = NOUNS[task % len(NOUNS)]
-        paths = [f"shop/{noun}/{part}.py" for part in random.sample(PARTS, random.randint(2, 4))]
-        for path in paths:
+        folder = f"{APPS[task // len(NOUNS) % len(APPS)]}/{noun}"
+        paths = [f"{folder}/{part}.py" for part in random.sample(PARTS, random.randint(2, 4))]
+        for path, verb in zip(paths, random.sample(VERBS, len(paths)), strict=True):
             files[path] = source(path, Random(path).randrange(8, 28))
             yield _read(path, files[path], f"I will start with {path}." * (path == paths[0]))
             if random.random() < 0.4:
-                yield _search(random, files)
+                yield _search(verb, files)
         for failures in reversed(range(random.randint(2, 4))):
             path = random.choice(list(files) if random.random() < 0.1 else paths)
             yield _edit(random, path, files[path])

@@ -48,7 +48,7 @@ async def serving(
             with sweeper(manager):
                 yield url, manager
     finally:
-        manager.store.close()
+        manager.close()
 
 
 def showing(settings: Settings, store: Store) -> AbstractAsyncContextManager[str]:
