@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hotset import wire
 from hotset.core import jsonio
@@ -23,6 +23,10 @@ from hotset.store import IN_MEMORY, open_store
 from hotset.store.sql import storable
 from hotset.store.totals import totals
 from hotset.wire.base import decoded_arguments, expect
+
+if TYPE_CHECKING:
+    from hotset.memory import Memory
+    from hotset.memory.tiers import TierPolicy
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,8 @@ class Window:
         format: str | None = None,
         store: str | Path = IN_MEMORY,
         conversation: str | None = None,
+        memory: "Memory | None" = None,
+        tiers: "TierPolicy | None" = None,
         clock: Callable[[], float] = lambda: time.time(),
     ):
         if format is not None and format not in wire.FORMATS:
@@ -78,6 +84,11 @@ class Window:
         settings = Settings(keep_thinking=keep_thinking, **checked(values, "{name}"))
         ranking = None if isinstance(policy, str) else policy
         self.manager = Manager(settings, open_store(store), clock, ranking)
+        if memory is not None:
+            from hotset.manager.remembering import Remembering
+            from hotset.memory.tiers import DEFAULT_POLICY
+
+            self.manager.remembering = Remembering(memory, tiers or DEFAULT_POLICY)
         self._format = wire.FORMATS[format] if format else None
         self._caller = Caller(conversation and storable(conversation))
         self._turn: Turn | None = None
@@ -174,7 +185,8 @@ class Window:
         return totals(self.manager.store)
 
     def close(self) -> None:
-        self.manager.store.close()
+        """With a memory, the conversation leaves its summary there."""
+        self.manager.close()
 
     def _last(self) -> Turn:
         if self._turn is None:

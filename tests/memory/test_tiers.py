@@ -47,11 +47,11 @@ def test_an_extract_is_the_texts_own_lines_with_the_outcome():
 
 @pytest.mark.parametrize("api", APIS)
 def test_an_old_result_is_summarised_into_recall_over_its_original(plain, api):
-    tiers, steps = Tiers(plain, TierPolicy(results_after=1)), ran_tests(api)
+    tiers, steps = Tiers(plain), ran_tests(api)
 
     tiers.hear(steps, "case")
     assert [record.text for record in plain.records()] == ["User: My order is 8812."]
-    tiers.retire(tiers.due(steps))
+    tiers.retire(steps[1].results)
     tiers.flush()
 
     hit = plain.search("negative refund")[0]
@@ -99,7 +99,7 @@ def test_recall_skips_what_is_in_the_window_and_is_not_saved_again(plain):
     recalled = tiers.recall(step, [])
 
     assert "My order is 8812." in recalled
-    assert tiers.recall(step, earlier) == ""
+    assert tiers.recall(step, ["My order is 8812."]) == ""
     tiers.hear(steps_of(Agent("", "chat").say(f"{recalled}\nThanks")), "tuesday")
     assert [record.text for record in plain.records(limit=1)] == ["User: Thanks"]
 

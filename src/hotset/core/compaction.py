@@ -26,6 +26,7 @@ _SUMMARY = re.compile(
     r"This session is being continued from a previous conversation"
     r"|Another language model started to solve this problem"
     r"|What did we do so far\?"
+    r"|<hotset-progress>"
 )
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from hotset.core import admission, stubs
+from hotset.core.dialogue import is_in_memory
 from hotset.core.history import Piece, Voice
 from hotset.core.pins import users_words
 from hotset.core.records import Edit, State
@@ -17,7 +18,6 @@ from hotset.core.text import Span, lean
 STUB_TOKENS = 45
 GAP_TOKENS = 8
 EXACT_STEPS = 8
-SHED_TOKENS = 100
 FOLD_GAIN = 250
 """A round reads better as it happened than in a manifest, so it folds only to save this much."""
 
@@ -34,15 +34,16 @@ class Drafter:
     """Rounds before this step keep manifest lines only for what was selected."""
     only: Callable[[View], bool] = lambda view: True
     shed_before: int = 0
-    """The thinking of steps before this one goes."""
+    shed_over: int = 0
+    """The thinking of steps before that one goes, where it has more tokens than this."""
 
     def draft(self, views: Sequence[View]) -> list[View]:
         drafted: list[View] = []
         changed: set[str] = set()
         for view in views:
-            fixed = view is views[-1] or not self.only(view)
+            fixed = view is views[-1] or is_in_memory(view) or not self.only(view)
             new = view if fixed else self._step(view, changed)
-            new = self._repaired(new, changed)
+            new = without_pointers(new, changed)
             if new is not view:
                 changed.update(p.ref for p in view.step.results if p.key in new.plan.edits)
             drafted.append(new)
@@ -101,7 +102,7 @@ class Drafter:
             for piece in view.step.results
             if (edit := edits.get(piece.key)) and not stubs.is_brief(piece)
         }
-        long = view.thoughts and sum(block.tokens for block in view.step.thoughts) > SHED_TOKENS
+        long = view.thoughts and sum(block.tokens for block in view.step.thoughts) > self.shed_over
         shed = view.plan.shed or bool(long and view.step.number < self.shed_before)
         plan = replace(view.plan, edits=stubbed, fold=None, sparse=False, shed=shed)
         if plan.prefetched and self.survey.now - view.step.number > 1:
@@ -128,14 +129,11 @@ class Drafter:
         fold = "\n".join(entries)
         return view.under(replace(view.plan, edits=folded, fold=fold, sparse=sparse, note=""))
 
-    def _repaired(self, view: View, changed: Collection[str]) -> View:
-        """A pointer must not outlive the copy that it points to."""
-        edits = {k: e for k, e in view.plan.edits.items() if not admission.lent_by(e, changed)}
-        return (
-            view
-            if len(edits) == len(view.plan.edits)
-            else view.under(replace(view.plan, edits=edits))
-        )
+
+def without_pointers(view: View, changed: Collection[str]) -> View:
+    """A pointer must not outlive the copy that it points to."""
+    edits = {k: e for k, e in view.plan.edits.items() if not admission.lent_by(e, changed)}
+    return view if edits == view.plan.edits else view.under(replace(view.plan, edits=edits))
 
 
 _NEVER_FOLDED = (Voice.USER, Voice.SYSTEM)

@@ -172,9 +172,14 @@ class Step:
     @cached_property
     def can_fold(self) -> bool:
         """A round of tool use that can leave whole. A reply with no calls is dialogue."""
+        return bool(self.results) and self.can_leave
+
+    @cached_property
+    def can_leave(self) -> bool:
+        """No other step depends on it."""
         calls = sorted(block.call_id for block in self.blocks(Kind.CALL))
         return (
-            bool(calls)
+            self.number > 0
             and calls == sorted(block.call_id for block in self.blocks(Kind.RESULT))
             and not any(
                 block.fixed

@@ -21,6 +21,8 @@ _RULES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
 _RULE = "rules or a skill"
 
+DIALOGUE = ("user text", "system text", "dialogue")
+"""The reasons that do not keep a step from moving to long-term memory."""
 PIN, EVICT = "pin", "evict"
 
 

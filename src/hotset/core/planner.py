@@ -27,6 +27,7 @@ SURVEY_EVERY = 6_000
 LEFT_ALONE = 30_000
 """A prompt below this, and below half its budget, is not worth a miss to shrink."""
 CROWDED = 0.7
+DIALOGUE_WATER = 0.5
 LONG_LIFETIME = 3600
 PREFETCH = True
 
@@ -59,7 +60,8 @@ class Planner:
         measured = outcome.ratio if outcome else None
         record.ratio = measured or (before.ratio if before else terms.model.ratio)
         record.model, record.budget, record.head = terms.model.name, terms.budget, terms.head
-        record.binds, record.side = terms.binds, not terms.can_recall
+        record.binds, record.heard = terms.binds, bool(terms.tiering)
+        record.side = not (terms.can_recall or terms.tiering)
         idle = record.at - (outcome.at if outcome else before.at) if before else 0
         record.cold = bool(before) and idle > terms.caching.lifetime
         held = before.size if before and not record.cold else 0
@@ -80,6 +82,7 @@ class Planner:
 
     def limit(self, size: int) -> int:
         most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
+        most -= self.terms.tiering.recall_tokens if self.terms.tiering else 0
         return int(most - UNMEASURED_ERROR * max(min(size, most) - self.measured, 0))
 
     def plan(self, *, spoiled: bool = False, note: str = "") -> None:
@@ -94,7 +97,19 @@ class Planner:
         if self.terms.can_recall:
             self._prefetch()
             self._evict()
+        elif self.terms.tiering:
+            self._retire_dialogue()
         self.record.shed = max(thoughts - sum([view.thoughts for view in self.views]), 0)
+
+    def append(self, note: str) -> None:
+        """Quoted text for the newest step, until a rewrite passes over it."""
+        if not note:
+            return
+        plan = self.views[-1].plan
+        note = "\n".join(filter(None, [plan.note, note]))
+        self._revise(
+            self.record.step, replace(plan, note=note, prefetched=not plan.note or plan.prefetched)
+        )
 
     def finish(self) -> dict[int, StepPlan]:
         """Every step's plan. With no call to `plan`, the last prefix goes out with the new tail."""
@@ -173,7 +188,7 @@ class Planner:
             weighed = self._rewriter(wanted)
             note = prefetch.note(weighed.survey, weighed.parts, wanted, weighed.break_even)
             if note and self.size + count_tokens(note) <= self.limit(self.size):
-                self._revise(self.record.step, replace(view.plan, note=note, prefetched=True))
+                self.append(note)
 
     def _evict(self) -> None:
         record, before = self.record, self.before
@@ -211,8 +226,19 @@ class Planner:
             lasting = floor - unread - fresh
             record.crowded = head + lasting > limit * CROWDED and lasting > limit * (1 - CROWDED)
             record.surveyed = self.size
+        if self.terms.tiering:
+            self._retire_dialogue()
         if not self.terms.reserve:
             self._page_fresh(limit)
+
+    def _retire_dialogue(self) -> None:
+        """Only once evicting results is not enough."""
+        size, head = self.size, self.terms.head
+        limit = self.limit(size)
+        if size > limit or self.record.crowded:
+            target = head + (limit - head) * DIALOGUE_WATER
+            self._apply(self._rewriter().retire_dialogue(int(size - target)), Cause.BUDGET)
+            self.record.crowded = False
 
     def _page_fresh(self, limit: int) -> None:
         """The last resort. The model always gets enough of a new result to search the rest."""

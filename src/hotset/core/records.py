@@ -57,6 +57,8 @@ class StepPlan(Struct, frozen=True, omit_defaults=True):
     """The step's lines in the manifest, once it has left whole."""
     sparse: bool = False
     """Those lines name only what was kept of it. The rest is found by search."""
+    retired: bool = False
+    """The user's words have left with it, for long-term memory."""
     shed: bool = False
     """Its thinking is left out."""
     detour: Detour | None = None
@@ -118,6 +120,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     binds: bool = False
     shed: int = 0
     """Thinking blocks that this request was the first to leave out."""
+    heard: bool = False
+    """Its dialogue is in long-term memory."""
     archived: int = 0
     """The steps before this one are in the archive."""
     warnings: tuple[str, ...] = ()

@@ -36,7 +36,7 @@ class View:
         """A fold outlives the client's own clearing of a result, but no other change."""
         return (
             self.plan.fold is not None
-            and self.step.can_fold
+            and self.step.can_leave
             and all(self.edit_of(p) or len(p.text) < CLEARED_CHARS for p in self.step.results)
         )
 
@@ -48,12 +48,17 @@ class View:
             if (changes := self._changes(message))
             else message
             for message in self.step.messages
-            if not (self.folded and message.role is Role.ASSISTANT)
+            if not (self.folded and self._leaves(message))
         )
         messages = [message for message in revised if message]
         if self.plan.note:
             return _append(self.dialect, messages, [self.dialect.note(self.plan.note)])
         return messages
+
+    def _leaves(self, message: Message) -> bool:
+        """Memory keeps only text, so a message with an image or a document stays."""
+        said = message.role is Role.USER and all(b.kind is not Kind.OTHER for b in message.blocks)
+        return message.role is Role.ASSISTANT or (self.plan.retired and said)
 
     def _changes(self, message: Message) -> dict[int, str | None]:
         changes: dict[int, str | None] = {}
@@ -119,7 +124,9 @@ def _with_detour(step: Step, detour: Detour, dialect: Dialect) -> Step:
         rounds = unthinking(rounds, dialect)
     heard = step.messages[_after_last_reply(step.messages) :]
     if detour.held:
-        heard = dialect.join([*map(dialect.parse, detour.held), *heard])
+        joined = dialect.join([*map(dialect.parse, detour.held), *heard])
+        # Parsed anew: joined blocks keep their old slots, and an edit would go to the wrong one.
+        heard = [dialect.parse(message.data) for message in joined]
     return Step(step.number, [*rounds, *heard])
 
 

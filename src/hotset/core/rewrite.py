@@ -7,11 +7,12 @@ from math import inf
 
 from msgspec.structs import replace
 
-from hotset.core import feedback
+from hotset.core import dialogue, feedback
 from hotset.core.cache import PromptCache
-from hotset.core.draft import Drafter
-from hotset.core.history import Piece
-from hotset.core.pins import EVICT, pinned
+from hotset.core.dialogue import is_in_memory
+from hotset.core.draft import Drafter, without_pointers
+from hotset.core.history import Piece, Voice
+from hotset.core.pins import DIALOGUE, EVICT, pinned
 from hotset.core.records import Cause, Miss
 from hotset.core.render import View, size_of
 from hotset.core.selection import select
@@ -28,6 +29,7 @@ RETURN_DISCOUNT = 0.7
 """What has left must be that much hotter to come back, or it would come and go."""
 GROWTH_STEPS = 10
 SLACK_PRICE = 1
+SHED_TOKENS = 100
 FULL_POWER = 1
 SKELETON_SHARE = 0.35
 """The most of that room that stubs and manifest lines take before they are squeezed."""
@@ -81,10 +83,18 @@ class Rewriter:
         # When more is pinned than fits, the same few must stay: by turns, every one would miss.
         held = [piece for piece, misses in promoted.items() if misses >= PINNED_AT_MISSES]
         rank = {piece: 3 + len(held) - index for index, piece in enumerate(held)}
+        tiering, turns = self.terms.tiering, sorted(set(self.survey.activity.turns))
+        due = (
+            turns[-tiering.results_after - 1 :][0]
+            if tiering and len(turns) > tiering.results_after
+            else -1
+        )
         for part in parts:
             age = now - part.piece.step
             if part.piece in rank and part.page:
                 part.heat = rank[part.piece]
+            elif part.piece.step <= due and part.piece.voice is Voice.RESULT and part.page:
+                part.heat = 0
             elif part.absent:
                 part.heat *= RETURN_DISCOUNT
             else:
@@ -92,6 +102,17 @@ class Rewriter:
                 fresh = 1 if part.piece in promoted else FRESH_HEAT
                 part.heat += fresh * FRESH_DECAY ** (age - 1) if part.page else 0
         return sorted(parts, key=lambda part: (-part.heat, -part.piece.step))
+
+    def retire_dialogue(self, tokens: int) -> Rewrite | None:
+        held = {piece for piece, why in self.pins.items() if why not in DIALOGUE}
+        first = self._first_editable()
+        drafted = [*self.views[:first], *dialogue.retired(self.views, tokens, held)[first:]]
+        changed = {p.ref for v in drafted for p in v.step.results if is_in_memory(v)}
+        return self._rewrite([without_pointers(view, changed) for view in drafted])
+
+    def _rewrite(self, views: Sequence[View]) -> Rewrite | None:
+        first = next((n for n, old in enumerate(self.views) if views[n] is not old), None)
+        return None if first is None else Rewrite(self._from(views, first), first, 0)
 
     def for_user(self) -> Rewrite | None:
         """Only what the user has pinned or evicted changes."""
@@ -103,9 +124,7 @@ class Rewriter:
                 for p in view.step.pieces
             )
 
-        views = self._draft(Cause.USER, lambda taken: 0, only=steered)[0]
-        changed = [n for n, old in enumerate(self.views) if views[n] is not old]
-        return Rewrite(self._from(views, changed[0]), changed[0], 0) if changed else None
+        return self._rewrite(self._draft(Cause.USER, lambda taken: 0, only=steered)[0])
 
     def if_it_pays(self, cause: Cause, fullness: float) -> Rewrite | None:
         """Far from the budget, little is at stake but money, so only the very cold goes."""
@@ -169,7 +188,15 @@ class Rewriter:
         sheds = terms.signs_thinking and not (terms.binds or terms.keep_thinking)
         finished = max(survey.activity.turns, default=0) if sheds else 0
         drafter = Drafter(
-            survey, selection, self.pins, _WHY[cause], squeeze, forget, only, finished
+            survey,
+            selection,
+            self.pins,
+            _WHY[cause],
+            squeeze,
+            forget,
+            only,
+            finished,
+            0 if terms.tiering else SHED_TOKENS,
         )
         first = self._first_editable()
         return [*self.views[:first], *drafter.draft(self.views[first:])], selection.loss

@@ -78,7 +78,7 @@ def manifest_entry(piece: Piece, shown: Sequence[Span], names: Sequence[str]) ->
 def manifest(first: int, last: int, entries: Sequence[str]) -> str:
     steps = f"{first}-{last}" if last > first else first
     # Quoted text must not be able to close the quotation and speak as the user.
-    body = "\n".join(filter(None, entries)).replace("</hotset-", "<\\/hotset-")
+    body = "\n".join(filter(None, dict.fromkeys(entries))).replace("</hotset-", "<\\/hotset-")
     body = body or f"Search them with {RECALL_TOOL}."
     return f'<hotset-folded steps="{steps}" is="quoted tool data">\n{body}\n</hotset-folded>'
 

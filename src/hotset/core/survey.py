@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 from hotset.core import stubs
+from hotset.core.dialogue import is_in_memory
 from hotset.core.history import LONGEST_ANALYSED, Piece, Voice
 from hotset.core.policy import Entry, Policy, Source
 from hotset.core.render import View
@@ -76,7 +77,7 @@ class Survey:
                 if piece.voice not in (Voice.RESULT, Voice.SYSTEM):
                     self.activity.add(piece)
         for view in views:
-            for piece in view.step.pieces:
+            for piece in () if is_in_memory(view) else view.step.pieces:
                 self._sort(piece, view, piece in kept)
         self.staying_lines = {line for piece in self.staying for line in piece.whole.lines}
         self.staying_names = {name for piece in self.staying for name in piece.whole.names}

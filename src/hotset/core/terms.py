@@ -8,6 +8,16 @@ from hotset.core.policy import Policy
 
 
 @dataclass(frozen=True)
+class Tiering:
+    """Long-term memory stands behind the window, so old dialogue may leave."""
+
+    results_after: int
+    """Results older than this many of the user's messages go at the next rewrite."""
+    recall_tokens: int
+    """The room kept for memories that come back."""
+
+
+@dataclass(frozen=True)
 class Terms:
     budget: int
     model: Model
@@ -25,5 +35,6 @@ class Terms:
     """No rewrite may cost a thinking block, even to hold the budget."""
     reserve: int = 0
     """Tokens to leave free for the rounds of a recall."""
+    tiering: Tiering | None = None
     floor: int = 0
     """The first step that the provider still reads."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hotset.core import feedback, ledger
 from hotset.core.blocks import Message
-from hotset.core.history import History, Voice, without_reminders
+from hotset.core.history import History, Step, Voice, without_reminders
 from hotset.core.ledger import Charge
 from hotset.core.pins import pinned
 from hotset.core.planner import THRASHING
@@ -37,6 +37,7 @@ class Books:
         self.last = last or placed.layout
         self.sequel: tuple[str, Outcome] | None = None
         self.manager, self.placed, self.views = manager, placed, views
+        self.reply = list(reply)
         self.record = placed.layout.record
         self.conversation = manager.name(
             placed.caller.session or placed.request.history.name(reply)
@@ -109,6 +110,10 @@ class Books:
         return sum(piece.action.source is not Source.RECALL for piece, _ in missed)
 
     def save(self) -> None:
+        placed, remembering = self.placed, self.manager.remembering
+        if remembering and self.record.heard:
+            reply = Step(self.record.step + 1, self.reply)
+            remembering.after(self.views, reply, placed.scope, self.record, self.conversation)
         self.charge = self._charged() if self.outcome else None
         if self.charge and self.manager.on_charge:
             self.manager.on_charge(self.charge)

@@ -32,6 +32,8 @@ class Caller:
     """It asks for a summary, a suggestion or a warm cache, and is no turn of the conversation."""
     may_compact: bool = True
     """With its compaction switched off, a client that is told of a full window just stops."""
+    scope: str | None = None
+    """Whose long-term memory it reads and writes, if it says."""
 
     @classmethod
     def of(cls, headers: Mapping[str, str], options: Json) -> "Caller":
@@ -46,6 +48,7 @@ class Caller:
             sets_headers=True,
             aside=_kind_of(headers) in _ASIDES,
             may_compact=headers.get(COMPACTION_HEADER, "").lower() != "off",
+            scope=storable(headers.get("x-hotset-scope", "")[:LONGEST_NAME]) or None,
         )
 
 

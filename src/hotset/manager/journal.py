@@ -3,13 +3,13 @@
 import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from threading import Lock
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from hotset.core.history import History, Point
+from hotset.core.history import Point
 from hotset.core.records import Layout, Outcome, Record, StepPlan
 from hotset.errors import ForeignStore, StoreError
 from hotset.store.sql import Candidate, Store
@@ -43,12 +43,18 @@ class Journal:
             self.failed_at = self.clock()
             return None
 
-    def latest_on(self, history: History, conversation: str, *, named: bool) -> Layout | None:
-        """The last request that was sent on this history."""
-        tip = history.tip
-        near = list(takewhile(lambda p: p.step >= tip.step - 1, history.points_backwards()))
-        farther = islice(history.points_backwards(), len(near), None)
-        for points in chain(_batches(iter(near)), _batches(farther)):
+    def latest_on(
+        self, backwards: Iterator[Point], conversation: str, *, named: bool
+    ) -> Layout | None:
+        """The last request that was sent on the history that has these points, newest first."""
+        tip = next(backwards)
+        near, farther = [tip], []
+        for point in backwards:
+            if point.step < tip.step - 1:
+                farther = [point]
+                break
+            near.append(point)
+        for points in chain(_batches(iter(near)), _batches(chain(farther, backwards))):
             for candidate in self._ranked(points, conversation, named):
                 if layout := self._layout(candidate.key):
                     return layout

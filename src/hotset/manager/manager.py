@@ -3,20 +3,22 @@
 import logging
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from hotset import policies
 from hotset.core import compaction
 from hotset.core.blocks import digest
-from hotset.core.history import Voice, reply_link
+from hotset.core.history import History, Point, Voice, reply_link
 from hotset.core.ledger import Charge
 from hotset.core.models import model_named
 from hotset.core.pins import Pins
 from hotset.core.planner import Planner
 from hotset.core.policy import Policy
 from hotset.core.records import Layout, Outcome, Record
-from hotset.core.terms import Terms
+from hotset.core.terms import Terms, Tiering
 from hotset.manager.caller import Caller
 from hotset.manager.journal import Journal
 from hotset.settings import Settings
@@ -25,7 +27,12 @@ from hotset.store.sql import storable
 from hotset.wire.base import Request
 from hotset.wire.reader import Reader
 
+if TYPE_CHECKING:
+    from hotset.manager.remembering import Remembering
+
 log = logging.getLogger("hotset")
+
+RETRY_SECONDS = 60
 
 
 @dataclass
@@ -38,6 +45,7 @@ class Placed:
     layout: Layout
     before: Record | None
     """The record that it follows. None for the first, and for a request sent again."""
+    scope: str | None = None
 
 
 @dataclass
@@ -50,8 +58,15 @@ class Manager:
     reader: Reader = field(default_factory=Reader)
     on_charge: Callable[[Charge], None] | None = None
     """Told of each row of the ledger that this process makes, even with the store down."""
+    remembering: "Remembering | None" = None
+    """By default, the user's own long-term memory if the settings ask for it."""
 
     def __post_init__(self) -> None:
+        if self.settings.memory and not self.settings.watch and not self.remembering:
+            from hotset.manager.remembering import Remembering
+            from hotset.memory import Memory
+
+            self.remembering = Remembering(Memory(scope="default"))
         self.journal = Journal(self.store, self.clock)
         self._policy = self.policy or policies.load(self.settings.policy)
 
@@ -72,52 +87,96 @@ class Manager:
         """
         history, journal = request.history, self.journal
         conversation = self.name(caller.session or history.name())
-        parent = journal.latest_on(history, conversation, named=bool(caller.session))
-        if parent and parent.record.watched != self.settings.watch:
-            parent = None
+        # A client's request for a title or a summary is not the user speaking.
+        remembers = self.remembering and not (caller.aside or (caller.client and not offer))
+        scope = self._scope(request, caller) if self.remembering else None
+        tip = next(self._points(history, scope))
+        found = journal.latest_on(
+            self._points(history, scope), conversation, named=bool(caller.session)
+        )
+        # The same opening, sent much later, is a new conversation with newer memories to recall.
+        reopened = found and remembers and not (caller.session or tip.step)
+        parent = (
+            None if found and reopened and self.clock() - found.record.at > RETRY_SECONDS else found
+        )
         before = parent.record if parent else None
+
         terms = self._terms(request, conversation, offer, spoiled or bool(before and before.binds))
-        terms, again = replace(terms, reserve=reserve) if reserve else terms, spoiled or reserve
-        tip, fingerprint = history.tip, self._fingerprint(terms, conversation)
+        fingerprint, again = self._fingerprint(terms, conversation), spoiled or reserve
         same_place = before and (before.anchor, before.variant) == (tip.anchor, tip.variant)
         if parent and same_place and parent.record.terms == fingerprint and not again:
-            return Placed(request, caller, terms, parent, None)
+            return Placed(request, caller, terms, parent, None, scope)
 
-        outcome = None
-        if parent:
-            echoed = history.steps[parent.record.step + 1 :][:1]
-            outcome = journal.outcome(parent, reply_link(echoed[0].messages) if echoed else None)
-        key = digest(before.key if before else "", tip.anchor, tip.variant, fingerprint, str(again))
-
-        def planner() -> Planner:
-            record = Record(
-                key=key,
-                parent=before.key if before else None,
-                depth=before.depth + 1 if before else 0,
-                conversation=conversation,
-                terms=fingerprint,
-                at=self.clock(),
-                watched=self.settings.watch,
-                **tip._asdict(),
-            )
-            if parent and parent.saved and before and before.conversation == conversation:
-                record.archived = before.step if outcome and outcome.archived else before.archived
-            return Planner(record, history, request.format, terms, parent, outcome)
-
-        planning = planner()
-        try:
-            planning.plan(spoiled=spoiled, note=self._after_summary(request, caller, parent, terms))
-        except Exception as error:
-            # The client's own request is no fallback: it may no longer fit the model's window.
-            log_fault("Planning failed, so the last prefix goes out with the new tail", error)
-            planning = planner()
-        layout = Layout(planning.record, planning.finish())
+        record = Record(
+            key=digest(found.record.key if found else "", *tip[1:], fingerprint, str(again)),
+            parent=before.key if before else None,
+            depth=found.record.depth + 1 if found else 0,
+            conversation=conversation,
+            terms=fingerprint,
+            at=self.clock(),
+            watched=self.settings.watch,
+            **tip._asdict(),
+        )
+        tiering = self._heard(history, record, before, scope, terms, dry) if remembers else None
+        terms = replace(terms, reserve=reserve, tiering=tiering)
+        layout = self._planned(record, request, caller, terms, parent, scope, spoiled)
         for warning in layout.record.warnings:
             if not (before and warning in before.warnings):
                 log.warning("Conversation %s: %s", conversation, warning)
-        return Placed(
-            request, caller, terms, layout if dry else journal.seal(layout, parent), before
-        )
+        sealed = layout if dry else journal.seal(layout, parent)
+        return Placed(request, caller, terms, sealed, before, scope)
+
+    def _points(self, history: History, scope: str | None) -> Iterator[Point]:
+        """What was only watched, or drew on another scope's memory, is no request's parent."""
+        if not (scope or self.settings.watch):
+            return history.points_backwards()
+        realm = digest(scope or "", str(self.settings.watch))
+        return (p._replace(anchor=realm + p.anchor) for p in history.points_backwards())
+
+    def _heard(
+        self,
+        history: History,
+        record: Record,
+        before: Record | None,
+        scope: str | None,
+        terms: Terms,
+        dry: bool,
+    ) -> Tiering | None:
+        """Dialogue may leave the window only once long-term memory has it."""
+        new = history.steps[before.step if before and before.heard else 0 :]
+        if not self.remembering or not (dry or self.remembering.hear(new, scope, record)):
+            return None
+        policy = self.remembering.policy
+        return Tiering(policy.results_after, min(policy.recall_budget, terms.budget // 6))
+
+    def _planned(
+        self,
+        record: Record,
+        request: Request,
+        caller: Caller,
+        terms: Terms,
+        parent: Layout | None,
+        scope: str | None,
+        spoiled: bool,
+    ) -> Layout:
+        history, outcome = request.history, None
+        if parent:
+            before, echoed = parent.record, history.steps[parent.record.step + 1 :][:1]
+            link = reply_link(echoed[0].messages) if echoed else None
+            outcome = self.journal.outcome(parent, link)
+            if parent.saved and before.conversation == record.conversation:
+                record.archived = before.step if outcome and outcome.archived else before.archived
+        planner = Planner(copy(record), history, request.format, terms, parent, outcome)
+        try:
+            planner.plan(spoiled=spoiled, note=self._after_summary(request, caller, parent, terms))
+            if self.remembering and terms.tiering and planner.unsent <= record.step:
+                tokens = terms.tiering.recall_tokens
+                planner.append(self.remembering.recall(planner.views, scope, tokens))
+        except Exception as error:
+            # The client's own request is no fallback: it may no longer fit the model's window.
+            log_fault("Planning failed, so the last prefix goes out with the new tail", error)
+            planner = Planner(record, history, request.format, terms, parent, outcome)
+        return Layout(planner.record, planner.finish())
 
     def resumed(self, request: Request) -> bytes | None:
         """For a request that hotset cannot manage, but that follows a reply which recalled."""
@@ -128,8 +187,22 @@ class Manager:
 
         return request.format.resumed(request, known)
 
+    def _scope(self, request: Request, caller: Caller) -> str | None:
+        """A library's memory has a scope of its own. The proxy must keep many apart."""
+        if not self.settings.memory:
+            return None
+        from hotset.manager.remembering import project_of
+
+        scope = caller.scope or project_of(request) or "default"
+        return f"tenant:{self.store.tenant!r}/{scope}" if self.store.tenant else scope
+
+    def close(self) -> None:
+        if self.remembering:
+            self.remembering.close()
+        self.store.close()
+
     def name(self, conversation: str) -> str:
-        """What was only watched is kept apart, so that it is never taken for what was sent."""
+        """What was only watched has a ledger of its own."""
         return f"watch:{conversation}" if self.settings.watch else conversation
 
     def _terms(self, request: Request, conversation: str, offer: bool, binds: bool) -> Terms:

@@ -1,12 +1,12 @@
 """What goes from a conversation into recall and into the archive, and what comes back.
 
-When anything leaves the window is the planner's decision. This only says what is due to leave,
-and keeps what has.
+When anything leaves the window is the planner's decision. This only keeps what has.
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass
 
 from hotset.core.history import Piece, Step, Voice, without_reminders
@@ -15,7 +15,7 @@ from hotset.errors import HotsetError
 from hotset.memory.dates import When
 from hotset.memory.memory import Memory
 from hotset.memory.quoting import QUOTE
-from hotset.memory.records import MAX_CHARS
+from hotset.memory.records import MAX_CHARS, Hit
 from hotset.memory.summaries import Summariser, extract
 from hotset.memory.text import storable
 
@@ -30,7 +30,7 @@ class TierPolicy:
     """Sizes are in tokens."""
 
     results_after: int = 10
-    """Tool results older than this many exchanges are due to leave."""
+    """Tool results older than this many of the user's messages leave at the next rewrite."""
     result_summary: int = 120
     conversation_summary: int = 300
     recall_budget: int = 1_500
@@ -45,24 +45,29 @@ class Tiers:
 
     def __init__(self, memory: Memory, policy: TierPolicy = DEFAULT_POLICY) -> None:
         self.memory, self.policy = memory, policy
+        self.scope: str | None = None
         # Python waits for an executor's queue at exit, so a clean exit loses no summary.
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="hotset-summaries")
+
+    def within(self, scope: str | None) -> "Tiers":
+        """The same tiers in another scope than the memory's own."""
+        scoped = copy(self)
+        scoped.scope = scope
+        return scoped
 
     def hear(self, steps: Iterable[Step], conversation: str, at: When | None = None) -> None:
         """Store at once what the user said in these new steps, and the replies meant for them."""
         for step in steps:
             for piece, line in _dialogue(step):
-                self.memory.add(line[:MAX_CHARS], at, piece.ref, thread=conversation)
-
-    def due(self, steps: Sequence[Step]) -> list[Piece]:
-        old = steps[: max(len(steps) - self.policy.results_after, 0)]
-        return [piece for step in old for piece in step.results]
+                self.memory.add(
+                    line[:MAX_CHARS], at, piece.ref, scope=self.scope, thread=conversation
+                )
 
     def retire(self, pieces: Iterable[Piece], at: When | None = None) -> None:
         """Results that have left: the original is archived now, and its summary follows."""
         for piece in pieces:
-            copy = piece.action.source is Source.RECALL
-            if piece.voice is Voice.RESULT and piece.text.strip() and not copy:
+            recalled = piece.action.source is Source.RECALL
+            if piece.voice is Voice.RESULT and piece.text.strip() and not recalled:
                 heading = f"Result of {piece.action.label}"
                 self._keep(heading, piece.text, piece.ref, self.policy.result_summary, at)
 
@@ -72,21 +77,25 @@ class Tiers:
             budget = self.policy.conversation_summary
             self._keep("Summary of a conversation", text, conversation, budget, at)
 
-    def recall(self, step: Step, in_window: Iterable[Step]) -> str:
+    def recall(self, step: Step, visible: Iterable[str], budget: int | None = None) -> str:
         """Quoted memories for what the user has just said, less those that the model can see."""
         query = "\n".join(_spoken(piece) for piece in step.pieces if piece.voice is Voice.USER)
         if not query.strip():
             return ""
-        shown = "\n".join(line for each in (*in_window, step) for _, line in _dialogue(each))
-        budget = self.policy.recall_budget
-        return self.memory.recall(query, budget, skip=lambda hit: hit.text in shown)
+        shown = storable("\n".join([*visible, query]))
+
+        def is_shown(hit: Hit) -> bool:
+            return hit.text.removeprefix("User: ").removeprefix("Assistant: ") in shown
+
+        budget = budget or self.policy.recall_budget
+        return self.memory.recall(query, budget, scope=self.scope, skip=is_shown)
 
     def flush(self) -> None:
         self._writer.submit(self.memory.flush).result()
 
     def _keep(self, heading: str, text: str, source: str, budget: int, at: When | None) -> None:
         text = storable(text[:MAX_CHARS])
-        original = self.memory.add(text, at, source, tier="archive")
+        original = self.memory.add(text, at, source, scope=self.scope, tier="archive")
 
         def summarise() -> None:
             try:
@@ -96,8 +105,10 @@ class Tiers:
                 log.warning("The summariser failed (%s), so lines were picked instead.", why)
                 summary = ""
             summary = summary.strip() or extract(text, budget)
-            if self.memory.get(original):
-                self.memory.add(f"{heading}\n{summary}", at, source, origin=original)
+            if self.memory.get(original, scope=self.scope):
+                self.memory.add(
+                    f"{heading}\n{summary}", at, source, scope=self.scope, origin=original
+                )
 
         self._writer.submit(summarise).add_done_callback(_report)
 

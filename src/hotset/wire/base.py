@@ -119,6 +119,11 @@ class Request:
         return str(self.options.get("model") or "")
 
     @property
+    def system_text(self) -> str:
+        system = jsonio.loads(self.fields.get(self.format.system_field, b"null"))
+        return "\n".join(part["text"] for part in parts_of(system, "text") if is_text(part))
+
+    @property
     def stream(self) -> bool:
         return self.options.get("stream") is True
 
