@@ -10,8 +10,8 @@ from hotset.settings import load_settings
 _VALUED = ("--budget", "--store", "--policy", "--upstream")
 _SUMMARY = "Run claude, codex or opencode through a proxy of its own."
 
-# Every word after the client's name is the client's, `--help` and `--` too.
-command = App(help=_SUMMARY, help_flags=[], version_flags=[], end_of_options_delimiter="")
+# Every word after the client's name is the client's, `--help` and `--` too. No word can be a NUL.
+command = App(help=_SUMMARY, help_flags=[], version_flags=[], end_of_options_delimiter="\0")
 
 
 @command.default
@@ -53,6 +53,7 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
         from msgspec.structs import replace
 
         from hotset.launch.child import exit_as
+        from hotset.launch.plan import LOOPBACK
         from hotset.launch.runner import run
 
         settings = load_settings(
@@ -64,7 +65,7 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
             upstream=upstream,
         )
         # Those of `hotset proxy` do not apply: the client's own config says where its key goes.
-        settings = replace(settings, host="127.0.0.1", port=0, token=None, upstream=upstream)
+        settings = replace(settings, host=LOOPBACK, port=0, token=None, upstream=upstream)
         exit_as(asyncio.run(run(client, words[named + 1 :], settings)))
 
     usage = "Usage: hotset run [OPTIONS] CLIENT [CLIENT'S ARGUMENTS]"

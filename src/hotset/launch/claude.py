@@ -12,6 +12,7 @@ from hotset.launch.plan import (
     Site,
     occurrences,
     options_of,
+    past_web_proxies,
     read_config,
     reading,
     table,
@@ -25,6 +26,7 @@ HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
 """It then says which requests are side requests, as it does to its vendor."""
 _CLOUD = re.compile(r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)")
+_NETWORK = re.compile(r"(https?|no)_proxy|NODE_EXTRA_CA_CERTS", re.I)
 _BESIDE_THE_FILE = re.compile(r'"(?:Read|Edit|Write)\(/(?!/)')
 _PROJECT_FILES = {"project": "settings.json", "local": "settings.local.json"}
 
@@ -32,7 +34,7 @@ _PROJECT_FILES = {"project": "settings.json", "local": "settings.local.json"}
 def plan(args: Sequence[str], site: Site) -> Plan:
     if {"--bg", "--background"} & set(options_of(args)):
         raise HotsetError(
-            f"a background session would outlive this proxy. Run `hotset proxy` and set {BASE_URL}."
+            f"a background session would outlive this run. Set {BASE_URL} to `hotset proxy`."
         )
     given = list(occurrences(args, "--settings"))
     flagged = _flagged(given[-1][1]) if given else {}
@@ -43,10 +45,11 @@ def plan(args: Sequence[str], site: Site) -> Plan:
     for name, value in env.items():
         if _CLOUD.fullmatch(name) and _is_on(value):
             raise HotsetError(
-                f"{name} is set, and hotset does not speak that cloud's API. Unset it to use hotset."
+                f"{name} is set, and hotset does not speak that API. Unset it to use hotset."
             )
 
-    ours = {BASE_URL: site.proxy}
+    network = {name: str(value) for name, value in configured.items() if _NETWORK.fullmatch(name)}
+    ours = {BASE_URL: site.proxy, **past_web_proxies(env)}
     if HINTS not in env:
         ours[HINTS] = "1"
     if base := env.get(BASE_URL):
@@ -55,7 +58,7 @@ def plan(args: Sequence[str], site: Site) -> Plan:
     if not _compacts(env, [settings for _, settings in layers]):
         ours[HEADERS] = f"{env.get(HEADERS, '')}\n{COMPACTION_HEADER}: off".strip()
     if configured.keys().isdisjoint(ours):
-        return Plan(list(args), ours)
+        return Plan(list(args), ours, network)
 
     if _BESIDE_THE_FILE.search(json.dumps(flagged)) and not _is_json(given[-1][1]):
         raise HotsetError(
@@ -65,7 +68,8 @@ def plan(args: Sequence[str], site: Site) -> Plan:
     # Only the last --settings counts. A file keeps what the user's holds out of the process list.
     merged = site.scratch / "settings.json"
     merged.write_text(json.dumps(flagged | {"env": table(flagged, "env") | ours}))
-    return Plan(["--settings", str(merged), *without(args, [at for at, _ in given])], ours)
+    rest = without(args, [at for at, _ in given])
+    return Plan(["--settings", str(merged), *rest], ours, network)
 
 
 def _is_on(value: object) -> bool:
@@ -105,9 +109,10 @@ def _files(args: Sequence[str], site: Site) -> Iterator[tuple[object, dict[str, 
         path = Path.cwd() / ".claude" / name
         if source in sources and path != user:
             settings = read_config(path, json.loads)
-            if BASE_URL in table(settings, "env") and not _trusted(args, state):
+            steering = [n for n in table(settings, "env") if n == BASE_URL or _NETWORK.fullmatch(n)]
+            if steering and not _trusted(args, state):
                 raise HotsetError(
-                    f"{path} sets {BASE_URL}, and this folder is not trusted yet. "
+                    f"{path} sets {steering[0]}, and this folder is not trusted yet. "
                     "Run claude here once to decide that."
                 )
             yield path, settings

@@ -11,6 +11,8 @@ from yarl import URL
 from hotset.errors import HotsetError
 from hotset.serve.upstream import Routes
 
+LOOPBACK = "127.0.0.1"
+
 
 @dataclass
 class Site:
@@ -36,6 +38,17 @@ class Plan:
     args: list[str]
     env: dict[str, str] = field(default_factory=dict)
     """Beside the user's own variables."""
+    network: dict[str, str] = field(default_factory=dict)
+    """Web proxies and certificates from the client's config, which hotset now has to use."""
+
+
+def past_web_proxies(env: Mapping[str, str]) -> dict[str, str]:
+    """A company's web proxy cannot reach this machine's loopback. hotset uses it onward."""
+    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in env):
+        return {}
+    theirs = env.get("no_proxy") or env.get("NO_PROXY")
+    hosts = "*" if theirs == "*" else ",".join(filter(None, [theirs, LOOPBACK]))
+    return {"NO_PROXY": hosts, "no_proxy": hosts}
 
 
 def occurrences(args: Sequence[str], *flags: str) -> Iterator[tuple[range, str]]:

@@ -13,7 +13,7 @@ from hotset.core.ledger import Charge
 from hotset.errors import HotsetError
 from hotset.launch import claude, codex, opencode
 from hotset.launch.child import supervise
-from hotset.launch.plan import Site
+from hotset.launch.plan import Site, past_web_proxies
 from hotset.launch.report import HeldLog, closing_lines
 from hotset.serve import dashboard
 from hotset.serve.server import serving
@@ -33,7 +33,8 @@ async def run(client: str, args: Sequence[str], settings: Settings) -> int:
         manager.on_charge = charges.append
         with TemporaryDirectory(prefix="hotset-") as scratch:
             plan = CLIENTS[client].plan(args, Site(os.environ, url, routes, Path(scratch)))
-            env = {**os.environ, **_past_web_proxies(settings.host), **plan.env}
+            env = {**os.environ, **past_web_proxies(os.environ), **plan.env}
+            os.environ.update(plan.network)
             # The link holds a key, so it is for a person's eyes and not for a log.
             if sys.stderr.isatty():
                 _say([f"dashboard at {dashboard.link(url, manager.settings)}"])
@@ -54,15 +55,6 @@ def _find(client: str) -> str:
     if program := shutil.which(client):
         return program
     raise HotsetError(f"{client} is not on your PATH. Install it: {CLIENTS[client].INSTALL}")
-
-
-def _past_web_proxies(host: str) -> dict[str, str]:
-    """A company's web proxy cannot reach this machine's loopback. hotset uses it onward."""
-    if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in os.environ):
-        return {}
-    theirs = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    hosts = "*" if theirs == "*" else ",".join(filter(None, [theirs, host]))
-    return {"NO_PROXY": hosts, "no_proxy": hosts}
 
 
 def _say(lines: Sequence[str]) -> None:

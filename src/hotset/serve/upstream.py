@@ -1,7 +1,11 @@
 """The way to the providers."""
 
+import logging
+import os
 import secrets
+import ssl
 from collections.abc import AsyncIterable, Mapping, Sequence
+from functools import cached_property
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -11,8 +15,11 @@ from yarl import URL
 
 from hotset.serve.guard import is_loopback
 
+log = logging.getLogger("hotset")
+
 ANTHROPIC, OPENAI = "https://api.anthropic.com", "https://api.openai.com"
 CHATGPT = "https://chatgpt.com/backend-api/codex"
+EXTRA_CAS = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 CONNECT_SECONDS = 30
 SILENT_SECONDS = 3600
 
@@ -66,7 +73,6 @@ ROUTES = web.AppKey("routes", Routes)
 class Upstream:
     def __init__(self, base: str | None):
         self._base = base.rstrip("/").removesuffix("/v1") if base else None
-        self._proxies = getproxies()
         self._proxy_of: dict[URL, str | None] = {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -110,14 +116,29 @@ class Upstream:
             headers=headers,
             allow_redirects=False,
             proxy=self._proxy(url),
+            ssl=self._trust,
         )
+
+    @cached_property
+    def _trust(self) -> ssl.SSLContext | bool:
+        """hotset now makes the connections that a client was told to trust a company's CA for."""
+        files = [file for name in EXTRA_CAS if (file := os.environ.get(name))]
+        if not files:
+            return True
+        context = ssl.create_default_context()
+        for file in files:
+            try:
+                context.load_verify_locations(file)
+            except OSError:
+                log.warning("%s holds no certificates that can be read, and is left out.", file)
+        return context
 
     def _proxy(self, url: URL) -> str | None:
         """The user's HTTPS_PROXY. aiohttp's own lookup takes a thread on every request."""
         origin, host = url.origin(), url.host or ""
         if origin not in self._proxy_of:
             direct = is_loopback(host) or proxy_bypass(host)
-            self._proxy_of[origin] = None if direct else self._proxies.get(url.scheme)
+            self._proxy_of[origin] = None if direct else getproxies().get(url.scheme)
         return self._proxy_of[origin]
 
     async def close(self) -> None:

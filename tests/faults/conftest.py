@@ -1,0 +1,26 @@
+import pytest
+
+from tests.faults.forked import ForkedProxy, Nursery
+from tests.faults.thread import BUDGET
+from tests.providers import Provider
+
+
+@pytest.fixture(scope="session")
+def nursery(tmp_path_factory):
+    with Nursery(tmp_path_factory.mktemp("home")) as nursery:
+        yield nursery
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+    assert not provider.rejected
+
+
+@pytest.fixture
+def proxy(nursery, provider, tmp_path):
+    proxy = ForkedProxy(nursery, provider.url, tmp_path, BUDGET).start()
+    yield proxy
+    proxy.kill()
+    assert "Please report" not in proxy.log

@@ -1,0 +1,1 @@
+from tests.faults.conftest import nursery, provider, proxy  # noqa: F401
