@@ -77,7 +77,7 @@ def command(
         page.check_target(html)
     settings = load_settings(budget=budget)
     study = Study(settings, tuple(policy or ()), bool(html), Shape.parse(shape, bus))
-    output = stream.JsonStream(sys.stdout) if json else None
+    output = stream.JsonStream(sys.stdout.buffer) if json else None
     analysis = Analysis(
         discovery.files_under(paths) if paths else discovery.discover(settings.store),
         study,

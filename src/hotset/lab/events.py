@@ -77,7 +77,7 @@ class Conversation:
 
     def restart(self, kept: Sequence[Event] = ()) -> None:
         self.events.append(Event(Kind.RESTART))
-        self.events += [replace(event, copied=True, id="") for event in kept]
+        self.events += [replace(event, copied=True) for event in kept]
 
     def window_at(self, position: int) -> list[Event]:
         """What the window held when the conversation had this many events."""

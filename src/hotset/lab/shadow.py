@@ -27,6 +27,7 @@ from hotset.wire.base import Format, Request
 CALL_TOKENS = 100
 """What the model writes to ask for a block again."""
 RECALL_TOOL_TOKENS = count_tokens(jsonio.dumps(MESSAGES.recall_tool).decode())
+MOST_FILLER = 1_000_000
 _IMAGE = {"type": "image", "source": {}}
 
 
@@ -89,37 +90,47 @@ class Shadow:
         self.format: Format = MESSAGES if claude else CHAT
         self.now = 0.0
         self.manager = Manager(settings, open_store(IN_MEMORY), lambda: self.now)
-        self.fields = self._head()
         self.options: Json = {}
         if claude and (not usages or any(usage.prompt > usage.input for usage in usages)):
             long = sum(usage.cache_write_1h - usage.cache_write for usage in usages) > 0
             self.options["cache_control"] = {"type": "ephemeral", "ttl": "1h" if long else "5m"}
         self.recalled: set[int] = set()
 
-    def _head(self) -> dict[str, jsonio.Bytes]:
-        """Most logs leave out system text and tools. Filler of the size that usage implies does."""
+    def _head(self) -> tuple[str, list[Json]]:
+        """Most logs leave out tools or system text. Filler of the size that usage implies does."""
         window = self.window
+        listed = jsonio.loads(window.tools) if window.tools.startswith("[") else []
+        tools = [tool for tool in listed if isinstance(tool, dict)]
+        if tools and window.system:
+            return window.system, tools
         missing = round(window.overhead / window.scale) - count_tokens(window.system)
-        return {"tools": b'[{"name":"x"}]', "system": jsonio.dumps(window.system + " x" * missing)}
+        return window.system + " x" * min(missing, MOST_FILLER), [{"name": "x"}]
 
     def requests(self) -> Iterator[Sent]:
-        head, spell = self.format.head(self.fields), _as_messages
+        system, tools = self._head()
+        fields: dict[str, jsonio.Bytes] = {"tools": jsonio.dumps(tools)}
+        messages: list[Message] = []
         if self.format is CHAT:
             spell = _as_chat
-        messages: list[Message] = []
+            messages.append(CHAT.parse({"role": "system", "content": system}))
+        else:
+            spell, fields["system"] = _as_messages, jsonio.dumps(system)
+        head = self.format.head(fields)
         history, last = None, None
         for number, step in enumerate(self.window.steps):
             reply = step.reply
-            ids = [f"call_{number}_{index}" for index in range(len(step.exchanges))]
+            ids = [exchange.call.id for exchange in step.exchanges]
+            if len(set(filter(None, ids))) < len(ids):
+                ids = [f"call_{number}_{index}" for index in range(len(ids))]
             spelled = spell(step, ids)
             if messages and not reply.copied and (reply.usage or not self.counted):
                 self.now = max(reply.at or 0, self.now)
                 history = History(list(messages), history, len(history.messages) if history else 0)
                 options = self.options | {"model": reply.model}
-                request = Request(self.format, self.fields, history, head, options)
+                request = Request(self.format, fields, history, head, options)
                 last = self._send(step, Turn(self.manager, request, Caller(), offer=True), last)
-                self._answer(last, spelled[0] if reply.text or ids else {})
                 yield last
+                self._answer(last, spelled[0] if reply.text or ids else {})
             messages += map(self.format.parse, spelled)
         self.manager.store.close()
 

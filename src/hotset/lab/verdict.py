@@ -54,7 +54,8 @@ def verdict(measures: Measures, study: Study) -> Json:
         advice = Advice.FITS
         reason = f"No request passed {budget:,} tokens; the largest had {largest:,}."
     rate, policy = best[enough]
-    setting = f"Set the budget to {enough:,} tokens: there "
+    setting = "The budget could be" if advice is Advice.FITS else "Set the budget to"
+    setting += f" {enough:,} tokens: there "
     setting += (
         f"the best policy, {policy}, fetches {rate:.2f} blocks again in 100 steps."
         if rate

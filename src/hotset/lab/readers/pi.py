@@ -69,23 +69,25 @@ def _event(entry: Entry) -> Event | None:
 def read(records: Records) -> Iterator[Conversation]:
     conversation = Conversation()
     events = conversation.events
-    before: dict[str | int | None, int] = {}
-    after: dict[str | None, int] = {}
+    index_of: dict[str | None, int] = {}
+    """By the id of an entry, and by that of its event."""
+    ends: dict[str | None, int] = {}
     for index, entry in enumerate(records.of(Entry)):
         if entry.id and entry.type != "session":
-            parent = after.get(entry.parent_id, len(events)) if entry.parent_id else 0
+            parent = ends.get(entry.parent_id, len(events)) if entry.parent_id else 0
             if parent < len(events):
                 conversation.restart(conversation.window_at(parent))
-        before[entry.id or index] = len(events)
+            index_of[entry.id] = index
         event = _event(entry)
         if entry.type == "compaction":
+            first = index_of.get(entry.first_kept_entry_id) or entry.first_kept_entry_index or index
             window = conversation.window_at(len(events))
-            first = before.get(entry.first_kept_entry_id or entry.first_kept_entry_index)
-            kept = window[max(first - len(events), -len(window)) :] if first else []
-            conversation.restart([*filter(None, [event]), *(kept if first != len(events) else [])])
+            kept = [each for each in window if index_of.get(each.id, -1) >= first]
+            conversation.restart([event, *kept] if event else kept)
         elif event:
             # A branch saved as a new file repeats these entries with their times.
-            event.id = f"{entry.timestamp} {entry.id or index}" if entry.timestamp else ""
+            event.id = f"{entry.timestamp} {entry.id or index} {len(event.text)}"
+            index_of[event.id] = index
             events.append(event)
-        after[entry.id] = len(events)
+        ends[entry.id] = len(events)
     yield conversation

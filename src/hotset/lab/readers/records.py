@@ -36,7 +36,8 @@ class Unreadable(HotsetError):
 
 @cache
 def _decoder(shape: Any) -> Decoder[Any]:
-    return Decoder(shape)
+    # Lax, because tools that pass logs on write 12 as 12.0 or "12".
+    return Decoder(shape, strict=False)
 
 
 def decode(data: bytes | Raw | str, shape: type[T]) -> T:

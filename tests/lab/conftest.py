@@ -1,0 +1,16 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test may find the logs or settings of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(("HOTSET_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "PI_")):
+            monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.chdir(folder)
+    return folder
