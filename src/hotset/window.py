@@ -20,6 +20,7 @@ from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import Books
 from hotset.settings import Settings, checked
 from hotset.store import IN_MEMORY, open_store
+from hotset.store.retention import sweeping
 from hotset.store.sql import storable
 from hotset.store.totals import totals
 from hotset.wire.base import decoded_arguments, expect
@@ -27,6 +28,8 @@ from hotset.wire.base import decoded_arguments, expect
 if TYPE_CHECKING:
     from hotset.memory import Memory
     from hotset.memory.tiers import TierPolicy
+
+SWEEP_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,8 @@ class Window:
         self._format = wire.FORMATS[format] if format else None
         self._caller = Caller(conversation and storable(conversation))
         self._turn: Turn | None = None
+        kept = (settings.retention_days, settings.retention_mb)
+        self._retention, self._swept = (1, 64) if store == IN_MEMORY else kept, clock()
 
     def pack(self, request: Mapping[str, Any]) -> Json:
         """A Messages, Chat Completions or Responses request in; a new one of that format out."""
@@ -105,6 +110,7 @@ class Window:
         """The turn behind `pack`, for many requests at once. None if it must go out untouched."""
         if not isinstance(request, Mapping):
             raise BadRequest("a request must be a dict")
+        self._sweep()
         format = self._format or wire.detect(request)
         parsed = self.manager.reader.read(jsonio.dumps(dict(request)), format)
         if format.out_of_reach(parsed):
@@ -187,6 +193,14 @@ class Window:
     def close(self) -> None:
         """With a memory, the conversation leaves its summary there."""
         self.manager.close()
+
+    def _sweep(self) -> None:
+        """A window that lives as long as a server must not grow with it."""
+        manager, now = self.manager, self.manager.clock()
+        if now - self._swept > SWEEP_SECONDS:
+            self._swept = now
+            days, megabytes = self._retention
+            manager.journal.attempt(lambda: list(sweeping(manager.store, now, days, megabytes)))
 
     def _last(self) -> Turn:
         if self._turn is None:

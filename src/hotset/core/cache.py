@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from math import inf
 
 from hotset.core.models import Caching, Model
 from hotset.core.render import View
@@ -20,6 +21,8 @@ class PromptCache:
     head: int
     """Tokens of tools and system text."""
     checkpoints: Sequence[Span]
+    credit: float = 0
+    """What the conversation may spend on a rewrite, in input tokens."""
 
     @property
     def read_price(self) -> float:
@@ -30,6 +33,15 @@ class PromptCache:
         if not self.caching.lifetime:
             return 1.0
         return self.model.long_write_price if self.caching.long else self.model.write_price
+
+    @property
+    def affordable(self) -> float:
+        """The tokens that the credit could have written again."""
+        extra = self.write_price - self.read_price
+        return self.credit / extra if self.held and extra > 0 else inf
+
+    def cost(self, size: int, cached: int) -> float:
+        return self.read_price * cached + self.write_price * max(size - cached, 0)
 
     def last_entry_before(self, views: Sequence[View], edited: int) -> int | None:
         """The last step that will still be read after an edit, if any."""

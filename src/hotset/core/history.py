@@ -166,6 +166,14 @@ class Step:
         return [piece for piece in self.pieces if piece.voice is Voice.RESULT]
 
     @cached_property
+    def recalled(self) -> list[Piece]:
+        return [piece for piece in self.results if piece.action.source is Source.RECALL]
+
+    @cached_property
+    def tokens_without_hotset(self) -> int:
+        return self.tokens - sum(piece.tokens for piece in self.recalled)
+
+    @cached_property
     def thoughts(self) -> list[Block]:
         return self.blocks(Kind.THINKING)
 

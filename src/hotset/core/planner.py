@@ -27,6 +27,8 @@ SURVEY_EVERY = 6_000
 LEFT_ALONE = 30_000
 """A prompt below this, and below half its budget, is not worth a miss to shrink."""
 CROWDED = 0.7
+OVERDRAFT = 0.04
+"""Rewrites are paid from what has been saved so far, and this share of the bill beyond it."""
 DIALOGUE_WATER = 0.5
 LONG_LIFETIME = 3600
 PREFETCH = True
@@ -70,6 +72,8 @@ class Planner:
         record.cached = held
         if before:
             record.surveyed = before.surveyed
+            record.spent, record.unmanaged = before.spent, before.unmanaged
+            self.cache.credit = record.unmanaged * (1 + OVERDRAFT) - record.spent
             # One pause that the long lifetime would have outlasted foretells others.
             outlasted = record.cold and terms.caching.marked and idle <= LONG_LIFETIME
             record.long_head = (before.long_head or outlasted) and not terms.caching.long
@@ -116,9 +120,12 @@ class Planner:
         record = self.record
         record.size = self.size
         record.original = self.terms.head + sum(
-            [step.tokens for step in self.history.steps[self.terms.floor :]]
+            [step.tokens_without_hotset for step in self.history.steps[self.terms.floor :]]
         )
         record.cached = min(record.cached, record.size)
+        before = self.before.original if self.before and not record.cold else 0
+        record.spent += round(self.cache.cost(record.size, record.cached))
+        record.unmanaged += round(self.cache.cost(record.original, min(before, record.original)))
         record.checkpoints = self.cache.after(record.step, record.marks, self.edited)
         if record.size * record.ratio > self.terms.budget:
             record.warnings += (OVER_BUDGET,)

@@ -107,6 +107,9 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     original: int = 0
     cached: int = 0
     """How much of it the provider's cache should hold."""
+    spent: float = 0
+    unmanaged: float = 0
+    """The planner's own running bill, and that of the client's requests, in input tokens."""
     cold: bool = False
     long_head: bool = False
     """Tools and system text are cached for an hour, though the client asked for less."""

@@ -28,7 +28,9 @@ LOW_WATER, HIGH_WATER = 0.5, 0.9
 RETURN_DISCOUNT = 0.7
 """What has left must be that much hotter to come back, or it would come and go."""
 GROWTH_STEPS = 10
-SLACK_PRICE = 1
+SLACK_PRICE, BINDING_SLACK_PRICE = 1, 3
+MARK_OVERHEAD = 1.1
+LEAST_WATER = 0.4
 SHED_TOKENS = 100
 FULL_POWER = 1
 SKELETON_SHARE = 0.35
@@ -129,8 +131,10 @@ class Rewriter:
     def if_it_pays(self, cause: Cause, fullness: float) -> Rewrite | None:
         """Far from the budget, little is at stake but money, so only the very cold goes."""
         price = self.break_even * fullness**FULL_POWER
-        best = self._best_cut(*self._draft(cause, lambda taken: price), needed=1)
-        return best if best and best.gain > 0 else None
+        drafted, loss, _ = self._draft(cause, lambda taken: price)
+        best = self._best_cut(drafted, loss, needed=1)
+        resent = size_of(best.views[best.first :]) if best and self.cache.held else 0
+        return best if best and best.gain > 0 and resent <= self.cache.affordable else None
 
     def to_fit(self, limit: int) -> tuple[Rewrite | None, int]:
         """The best rewrite that leaves room below the limit, and the size of what cannot leave."""
@@ -146,27 +150,32 @@ class Rewriter:
             if skeleton - floor <= room * SKELETON_SHARE:
                 break
         most = floor + room * (HIGH_WATER if self.survey.fine or self.thrashing else LOW_WATER)
-        start = float(skeleton)
+        if not self.thrashing:
+            most = min(most, max(self.cache.affordable, floor + room * LEAST_WATER))
+        overhead = MARK_OVERHEAD
         for attempt in range(5):
-            price = self._price(start, most, limit) if attempt < 4 else None
-            drafted, loss = self._draft(Cause.BUDGET, price, squeeze, forget)
+            price = self._price(skeleton, overhead, most, limit) if attempt < 4 else None
+            drafted, loss, taken = self._draft(Cause.BUDGET, price, squeeze, forget)
             size = size_of(drafted)
             # Marks and rounding add to what was selected, by more than can be told beforehand.
-            error = size - start - self._taken
-            if size <= most + room / 50 and (attempt or abs(error) < room / 20):
+            error = size - skeleton - taken * overhead
+            if not taken or (size <= most + room / 30 and (attempt or error > -room / 20)):
                 break
-            start += error * (1 + attempt)
+            overhead = max((size - skeleton) / taken * (1 + attempt / 10), 0.5)
         needed = min(size_of(self.views) - (size + (limit - size) / 3), self._freed(drafted)[0])
         return self._best_cut(drafted, loss, needed), floor
 
-    def _price(self, start: float, most: float, limit: int) -> Callable[[float], float]:
+    def _price(
+        self, skeleton: int, overhead: float, most: float, limit: int
+    ) -> Callable[[float], float]:
         """Each token kept must also pay for bringing the next rewrite nearer."""
         recent = self.views[-GROWTH_STEPS:]
         growth = sum(view.step.tokens for view in recent) / len(recent)
-        again = (self.cache.write_price / self.cache.read_price - 1) * growth * SLACK_PRICE
+        weight = BINDING_SLACK_PRICE if self.terms.binds else SLACK_PRICE
+        again = (self.cache.write_price / self.cache.read_price - 1) * growth * weight
 
         def price(taken: float) -> float:
-            size = start + taken
+            size = skeleton + taken * overhead
             if size > most or size >= limit:
                 return inf
             return self.break_even * (1 + again * size / (limit - size) ** 2)
@@ -180,11 +189,10 @@ class Rewriter:
         squeeze: bool = False,
         forget: int = 0,
         only: Callable[[View], bool] = lambda view: True,
-    ) -> tuple[list[View], Mapping[int, float]]:
+    ) -> tuple[list[View], Mapping[int, float], float]:
         """With no price, nothing is kept that could go."""
         survey, terms = self.survey, self.terms
         selection = select(survey, self.parts, price or (lambda taken: inf))
-        self._taken = selection.tokens
         sheds = terms.signs_thinking and not (terms.binds or terms.keep_thinking)
         finished = max(survey.activity.turns, default=0) if sheds else 0
         drafter = Drafter(
@@ -199,7 +207,11 @@ class Rewriter:
             0 if terms.tiering else SHED_TOKENS,
         )
         first = self._first_editable()
-        return [*self.views[:first], *drafter.draft(self.views[first:])], selection.loss
+        return (
+            [*self.views[:first], *drafter.draft(self.views[first:])],
+            selection.loss,
+            selection.tokens,
+        )
 
     def _first_editable(self) -> int:
         first = max(self.terms.floor, 1)

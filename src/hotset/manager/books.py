@@ -86,7 +86,9 @@ class Books:
         charge = ledger.charge(
             self.conversation, self.manager.clock(), storable(model), rounds, without
         )
-        if rereads and rereads == len(self.views[-1].step.results) and not record.watched:
+        # A framework runs a recall as a tool of its own, so the answer is a request's new result.
+        answered = 0 if record.watched else len(self.placed.request.history.steps[-1].recalled)
+        if 0 < rereads + answered == len(self.views[-1].step.results) and not record.watched:
             # Without hotset the model would have had all of that, and this request would not exist.
             charge = replace(charge, tokens_without=0, cost_without=charge.cost_without and 0.0)
         remade = self.last is not self.placed.layout
@@ -96,7 +98,7 @@ class Books:
             record=record.key,
             rewrites=int(bool(record.cause) and first_send),
             rewrite_cost=ledger.rewrite_cost(model, rounds[0], record, before),
-            recalls=self._recalls,
+            recalls=self._recalls + answered * first_send,
             rereads=rereads,
             thinking_dropped=record.shed * first_send + self.last.record.shed * remade,
             estimated=int(record.watched or None in self._usages),

@@ -47,8 +47,9 @@ class Reuse:
                 heat = _heat(base + _sum(self._page, facts), page.tokens)
                 parts.append(survey.page_part(piece, page, heat))
         names = [] if survey.wanted else survey.name_parts()
+        logit = cache(lambda facts: self._name_bias + _sum(self._name, facts))
         for part, facts in zip(names, signals.of_names(names), strict=True):
-            part.heat = _heat(self._name_bias + _sum(self._name, facts), part.tokens)
+            part.heat = _heat(logit(facts), part.tokens)
         return parts + names
 
 

@@ -18,6 +18,7 @@ from hotset.core.text import Page, words
 
 Facts = tuple[object, ...]
 
+REACH_STEPS, OLD_STEPS = 30, 5
 _STEPS = (1, 2, 4, 7, 12, 20, 35, 60, 120)
 _COUNTS = (0, 1, 2, 4, 8, 16)
 _SHARES = (0, 0.1, 0.3, 0.6, 0.95)
@@ -45,6 +46,7 @@ PIECE_FACTS = (
     ("task", "turns since"),
     ("task", "file named"),
     ("task", "phase"),
+    ("task", "reach"),
     ("sleepers", "opening"),
 )
 PAGE_FACTS = (
@@ -73,6 +75,7 @@ NAME_FACTS = (
     ("use", "file edited"),
     ("dependencies", "defined"),
     ("task", "phase"),
+    ("task", "reach"),
 )
 
 
@@ -111,6 +114,7 @@ class Signals:
             p.action.source is Source.EDIT for v in survey.views[-12:] for p in v.step.results
         )
         self.phase = f"{_band(edits, (0, 2, 5))} {self._ago(self.activity.turns) <= 1:d}"
+        self.reach = self._reach()
         self.spread = Counter[str]()
         self.page_count = 1
         for pages in survey.pages.values():
@@ -135,6 +139,16 @@ class Signals:
         self.copies.update(piece.whole.lines)
         if piece.voice is Voice.RESULT and piece.action.source is Source.READ:
             self.last_read |= dict.fromkeys(piece.files, piece.step)
+
+    def _reach(self) -> str:
+        """How often the latest calls went back to old text: work differs most in that."""
+        recent, steps = self.survey.views[-REACH_STEPS:], set()
+        for piece in (p for view in recent for p in view.step.pieces if p.voice is Voice.CALL):
+            for name in piece.whole.names:
+                earlier = [p.step for p in self.sightings[name] if p.step < piece.step]
+                if earlier and piece.step - earlier[-1] > OLD_STEPS:
+                    steps.add(piece.step)
+        return f"{_band(len(steps), _COUNTS)} {len(recent) == REACH_STEPS:d}"
 
     @staticmethod
     def _words(pieces: Sequence[Piece]) -> frozenset[str]:
@@ -168,6 +182,7 @@ class Signals:
             _band(turns, _COUNTS),
             f"{stem in self.request:d} {stem in self.replies:d}",
             self.phase,
+            self.reach,
             f"{piece.voice} {piece.step < 8:d}",
         )
 
@@ -246,6 +261,7 @@ class Signals:
                 edited,
                 part.name in defined,
                 self.phase,
+                self.reach,
             )
 
 
