@@ -10,6 +10,7 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -29,7 +30,9 @@ from tests.providers.prompt import CHARS_PER_TOKEN
 
 MODEL = "claude-sonnet-4-6"
 CACHED = {"cache_control": {"type": "ephemeral"}}
-REPEATS = 2
+LEAST_CALLS = 30
+POLICIES = ("hotset", "lru")
+"""The default weighs every page and name. The other, like the peer, clears whole results."""
 CASES = [(25_000, 1_000), (100_000, 1_000), (100_000, 4_000), (400_000, 4_000)]
 """Tokens of history, and of each result."""
 BUDGET_SHARE = 0.8
@@ -88,17 +91,17 @@ def turns(seed: str, tokens: int, each: int) -> Iterator[tuple[list[BaseMessage]
         size += size_of(history[-2:])
 
 
-def measure(tokens: int, each: int) -> dict[str, list[float]]:
+def measure(tokens: int, each: int, policy: str) -> dict[str, list[float]]:
     budget = int(tokens * BUDGET_SHARE)
     model = ChatAnthropic(model=MODEL, api_key="dummy")
-    hotset = HotsetMiddleware(budget)
+    hotset = HotsetMiddleware(budget, policy=policy)
     # The peer counts four characters to a token.
     clearing = ClearToolUsesEdit(trigger=int(budget * CHARS_PER_TOKEN / 4))
     peer = ContextEditingMiddleware(edits=[clearing])
     entrants = [("hotset", hotset, hotset.tools), ("peer", peer, [])]
     times = defaultdict(list)
-    for repeat in range(REPEATS):
-        script = list(turns(f"{tokens}_{each}_{repeat}", tokens, each))
+    while (calls := len(times["peer"])) < LEAST_CALLS:
+        script = list(turns(f"{tokens}_{each}_{calls}", tokens, each))
         for step, (name, middleware, extra) in in_turns(entrants, len(script)):
             history, said, timed = script[step]
             if not (timed or middleware is hotset):
@@ -113,14 +116,14 @@ def measure(tokens: int, each: int) -> dict[str, list[float]]:
 
 def main() -> None:
     rows = []
-    for tokens, each in CASES:
-        times = measure(tokens, each)
-        row = [f"{tokens:,}", f"{each:,}", len(times["peer"])]
+    for policy, (tokens, each) in product(POLICIES, CASES):
+        times = measure(tokens, each, policy)
+        row = [policy, f"{tokens:,}", f"{each:,}"]
         for average in (statistics.median, statistics.mean):
             ours, theirs = average(times["hotset"]), average(times["peer"])
             row += [ours, theirs, ours / theirs]
         rows.append(row)
-    columns = ["tokens", "a result", "calls", "median", "peer", "ratio", "mean", "peer", "ratio"]
+    columns = ["policy", "tokens", "a result", "median", "peer", "ratio", "mean", "peer", "ratio"]
     show("CPU ms a call: hotset, and ContextEditingMiddleware", columns, rows)
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hotset.core import jsonio
@@ -15,7 +15,7 @@ from hotset.core.render import render
 from hotset.core.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
 from hotset.integrations.items import Items
-from hotset.manager import Caller, Turn
+from hotset.manager import Turn
 from hotset.manager.caller import LONGEST_NAME
 from hotset.store.sql import storable
 from hotset.window import Window
@@ -111,10 +111,12 @@ def begin(window: Window, call: Call) -> Exchange | None:
         return None
     messages = [item | {"at": at} for at, item in enumerate(call.items)]
     request = {"model": call.model, "system": call.system, "tools": call.tools, **call.options}
-    manager = window.manager
+    window._sweep()
+    manager, caller = window.manager, window._caller
     parsed = manager.reader.read(_encoded(request | {"messages": messages}), call.format)
-    session = storable(call.conversation[:LONGEST_NAME]) if call.conversation else None
-    return Exchange(Turn(manager, parsed, Caller(session), offer=True), call.offers_recall)
+    if call.conversation and not caller.session:
+        caller = replace(caller, session=storable(call.conversation[:LONGEST_NAME]))
+    return Exchange(Turn(manager, parsed, caller, offer=True), call.offers_recall)
 
 
 def _encoded(request: Json) -> bytes:

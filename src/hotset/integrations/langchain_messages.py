@@ -64,7 +64,7 @@ def as_item(message: BaseMessage) -> Json:
 
 def _is_run_elsewhere(call: Json) -> bool:
     """A call from the provider's own code must stay, and an opaque part keeps it."""
-    return (call.get("caller") or {}).get("type", "direct") != "direct"
+    return str((call.get("caller") or {}).get("type", "direct")) != "direct"
 
 
 def as_sent(sent: Sent, history: Sequence[AnyMessage], mark: Json | None) -> AnyMessage:

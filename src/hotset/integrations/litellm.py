@@ -23,6 +23,7 @@ from hotset.manager import Caller, Manager, Turn
 from hotset.serve.sweeper import sweeper
 from hotset.settings import Settings, load_settings
 from hotset.store import open_store
+from hotset.wire.base import Request
 
 with needs_extra("litellm"):
     from litellm.integrations.custom_logger import CustomLogger
@@ -45,7 +46,7 @@ _READ = (
 )
 
 
-class HotsetCallback(CustomLogger):
+class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
     """Settings come from `HOTSET_*` and `hotset.toml`, as the proxy's do."""
 
     def __init__(self, settings: Settings | None = None):
@@ -100,7 +101,20 @@ class HotsetCallback(CustomLogger):
         parsed = self.manager.reader.read(jsonio.dumps(request | {"model": model}), format)
         if format.out_of_reach(parsed):
             return None
-        return Turn(self.manager, parsed, _caller(key, data))
+        return Turn(self.manager, parsed, self._caller(key, data, parsed))
+
+    def _caller(self, key: Any, data: Json, request: Request) -> Caller:
+        """A client names its conversation and its memory, so both count only within its key."""
+        headers = (data.get("proxy_server_request") or {}).get("headers") or {}
+        caller = Caller.of({name.lower(): value for name, value in headers.items()}, data)
+        owner = digest(str(key.team_id), str(key.user_id or key.api_key))[:12]
+        session, scope = caller.session, self.manager._scope(request, caller)
+        return replace(
+            caller,
+            session=session and f"{owner}/{session}",
+            scope=scope and f"{owner}/{scope}",
+            sets_headers=False,
+        )
 
     async def _resume(self, key: Any, data: Json) -> None:
         """A reply that recalled is several to the provider, and the client knows only one id."""
@@ -123,16 +137,6 @@ class HotsetCallback(CustomLogger):
 def _edited(turn: Turn) -> Json:
     body = jsonio.loads(turn.body())
     return {name: body[name] for name in _EDITED if name in body}
-
-
-def _caller(key: Any, data: Json) -> Caller:
-    """A client names its own conversation, so the name counts only within its key's owner."""
-    headers = (data.get("proxy_server_request") or {}).get("headers") or {}
-    caller = Caller.of({name.lower(): value for name, value in headers.items()}, data)
-    owner = digest(str(key.team_id), str(key.user_id or key.api_key))[:12]
-    return replace(
-        caller, session=caller.session and f"{owner}/{caller.session}", sets_headers=False
-    )
 
 
 @cache

@@ -15,6 +15,7 @@ from litellm.litellm_core_utils.internal_call_metadata import without_budget_res
 from litellm.llms.openai.responses.transformation import OpenAIResponsesAPIConfig
 from litellm.proxy import proxy_server
 from litellm.proxy.route_llm_request import route_request
+from litellm.types.guardrails import GuardrailEventHooks
 
 from hotset.core.jsonio import Json
 from hotset.integrations.bridged import THINKING_FIELD
@@ -128,7 +129,8 @@ class Rounds:
     def _guarded(self, data: Json, stream: Any) -> Any:
         """Guardrails listed after this callback see every round through it. Others would not."""
         earlier = takewhile(lambda other: other is not self.callback, litellm.callbacks)
-        if not any(isinstance(other, CustomGuardrail) for other in earlier):
+        guardrails = (other for other in earlier if isinstance(other, CustomGuardrail))
+        if not any(g.should_run_guardrail(data, GuardrailEventHooks.post_call) for g in guardrails):
             return stream
         hook = proxy_server.proxy_logging_obj.async_post_call_streaming_iterator_hook
         return hook(response=stream, user_api_key_dict=self.key, request_data=data)

@@ -59,7 +59,7 @@ def _thinking(deltas):
 
 
 class Gateway:
-    def __init__(self, upstream, home):
+    def __init__(self, upstream, home, **env):
         self.upstream, self.home, self.port = upstream, Path(home), free_port()
         self.url, self.store = f"http://127.0.0.1:{self.port}", self.home / "hotset.db"
         self.env = {
@@ -70,6 +70,7 @@ class Gateway:
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
             "HOTSET_BUDGET": str(BUDGET),
             "HOTSET_STORE": str(self.store),
+            **env,
         }
 
     def config(self):
@@ -84,7 +85,11 @@ class Gateway:
         return {
             "model_list": [deployment(*entry) for entry in DEPLOYED.items()],
             "litellm_settings": {
-                "callbacks": ["hotset.integrations.litellm.callback", "observers.spend"],
+                "callbacks": [
+                    "observers.early",
+                    "hotset.integrations.litellm.callback",
+                    "observers.spend",
+                ],
                 "telemetry": False,
             },
             "router_settings": {"num_retries": 0, "disable_cooldowns": True},

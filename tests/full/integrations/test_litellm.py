@@ -111,12 +111,13 @@ def test_text_streams_live(provider, gateway, api, model):
 
 
 @streamed_and_not
-def test_guardrails_see_the_hidden_rounds(provider, gateway, stream):
+@pytest.mark.parametrize("guardrail", ["early", "mask"], ids=["listed before", "listed after"])
+def test_guardrails_see_the_hidden_rounds(provider, gateway, stream, guardrail):
     recall = Call(RECALL, {"grep": "password"})
     provider.queue(Reply(calls=[recall]), Reply("swordfish" + " is all that I know of it, sorry"))
-    agent = gateway.agent("chat", "chatty", stream=stream, extra={"guardrails": ["mask"]})
+    agent = gateway.agent("chat", "chatty", stream=stream, extra={"guardrails": [guardrail]})
 
-    answer = agent.say(f"The password is swordfish, {stream}.").send()
+    answer = agent.say(f"The password is swordfish, {stream} {guardrail}.").send()
 
     assert "The password is [masked]" in provider.last.results[recall.id]
     assert "swordfish" not in provider.last.text
@@ -189,3 +190,19 @@ def test_the_ledger_is_in_the_store_and_no_key_is(provider, gateway):
     assert any(c.id.endswith("/named") for c in conversations)
     stored = b"".join(file.read_bytes() for file in gateway.home.glob("hotset.db*"))
     assert MASTER_KEY.encode() not in stored
+
+
+def test_watching_changes_nothing_and_fills_the_ledger(provider, tmp_path):
+    with Gateway(provider.url, tmp_path, HOTSET_WATCH="true") as gateway:
+        for stream in (True, False):
+            provider.script = story = Story(f"watched_{stream}", recalls=False)
+            assert (
+                gateway.agent("chat", "chatty", stream=stream).run(story.task, read).text == "Done."
+            )
+
+            assert RECALL not in provider.last.tools
+            assert list(provider.last.results.values()) == story.outputs()
+
+    total = Window(store=gateway.store).stats()["total"]
+    assert total["requests"] == len(provider.prompts)
+    assert total["tokens_sent"] < total["tokens_without"]

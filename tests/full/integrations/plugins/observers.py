@@ -38,3 +38,4 @@ class Spend(CustomLogger):
 
 
 spend = Spend()
+early = Mask(guardrail_name="early", event_hook=["pre_call", "post_call"])
