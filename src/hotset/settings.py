@@ -5,10 +5,11 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from hotset.errors import HotsetError
 from hotset.paths import config_dir
@@ -17,9 +18,20 @@ FILE_NAME = "hotset.toml"
 PROJECT_SETTINGS = ("budget", "policy", "pin_tools", "pin_paths", "keep_thinking")
 """A cloned repository must not be able to say where requests or data go."""
 
+Budget = Annotated[int, Meta(ge=1)]
+Key = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{16,}$")]
+Seconds = Annotated[float, Meta(ge=0, le=86_400)]
+
+
+class Tenant(Struct, frozen=True, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(pattern=r"^[a-z0-9_-]{1,64}\Z")]
+    token: Annotated[str, Meta(pattern=r"^[!-~]{16,}\Z")]
+    dashboard_key: Key | None = None
+    budget: Budget | None = None
+
 
 class Settings(Struct, frozen=True, kw_only=True):
-    budget: Annotated[int, Meta(ge=1)] | None = None
+    budget: Budget | None = None
     policy: str = "hotset"
     pin_tools: tuple[str, ...] = ()
     pin_paths: tuple[str, ...] = ()
@@ -30,10 +42,30 @@ class Settings(Struct, frozen=True, kw_only=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 8787
     upstream: Annotated[str, Meta(pattern=r"^https?://[^/\s]")] | None = None
     token: str | None = None
-    dashboard_key: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{16,}$")] | None = None
+    dashboard_key: Key | None = None
     store: str | None = None
     retention_days: Annotated[float, Meta(gt=0)] = 30
     retention_mb: Annotated[float, Meta(gt=0)] = 2048
+    tenants: tuple[Tenant, ...] = ()
+    tenant: str = ""
+    """Whose conversations a command reads or changes."""
+    workers: Annotated[int, Meta(ge=1, le=256)] = 1
+    metrics: bool = False
+    log_format: Literal["text", "json"] = "text"
+    notice_seconds: Seconds = 0
+    drain_seconds: Seconds = 30
+
+    def __post_init__(self) -> None:
+        names = [tenant.name for tenant in self.tenants]
+        if len(set(names)) < len(names):
+            raise HotsetError("two tenants have the same name. Give each its own.")
+        secrets = [s for t in self.tenants for s in (t.token, t.dashboard_key) if s]
+        if len(set(secrets)) < len(secrets) or {self.token, self.dashboard_key} & set(secrets):
+            raise HotsetError("a tenant's token or dashboard_key is used twice. Give each its own.")
+
+    def of(self, tenant: Tenant) -> "Settings":
+        budget = tenant.budget or self.budget
+        return replace(self, budget=budget, dashboard_key=tenant.dashboard_key, tenants=())
 
 
 _EXPECTED = {
@@ -48,6 +80,13 @@ _EXPECTED = {
     "dashboard_key": "16 or more letters, digits, - or _",
     "retention_days": "a number of days above 0",
     "retention_mb": "a number of megabytes above 0",
+    "tenants": "a list of [[tenants]] tables, each with a name (a-z, 0-9, - or _) and a token of "
+    "16 or more characters, and at most a dashboard_key and a budget besides",
+    "workers": "a number from 1 to 256",
+    "metrics": "true or false",
+    "log_format": "text or json",
+    "notice_seconds": "a number of seconds, 0 or more",
+    "drain_seconds": "a number of seconds, 0 or more",
 }
 _BACKSLASHES = "Put a path with backslashes in single quotes."
 _SPELLING = (
@@ -128,4 +167,10 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
         ):
             listed = name.startswith("pin_")
             values[name] = [item.strip() for item in text.split(",")] if listed else text
+    if "tenants" in values:
+        try:
+            values["tenants"] = msgspec.json.decode(values["tenants"])
+        except ValueError:
+            example = '[{"name": "ana", "token": "..."}]'
+            raise HotsetError(f"HOTSET_TENANTS must be JSON, as in {example}.") from None
     return checked(values, "HOTSET_{NAME}")

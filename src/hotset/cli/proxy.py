@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -21,6 +22,9 @@ def command(
     keep_thinking: bool | None = None,
     host: str | None = None,
     token: str | None = None,
+    workers: int | None = None,
+    metrics: bool | None = None,
+    log_format: str | None = None,
 ) -> None:
     """Hold every conversation that passes through under a token budget.
 
@@ -44,23 +48,43 @@ def command(
         The address to listen on. Any but loopback needs a token.
     token
         Clients must send it in x-hotset-token. HOTSET_TOKEN keeps it out of the process list.
+    workers
+        Processes that share the port and the store. One by default.
+    metrics
+        Serve Prometheus metrics at /hotset/metrics.
+    log_format
+        With json, each line is an object, and each request has one.
     """
     settings = load_settings(**locals())
-    logging.basicConfig(format="hotset: %(message)s")
-    with suppress(KeyboardInterrupt):
-        asyncio.run(_serve(settings))
+    from hotset.serve import dashboard, logs
 
+    logs.configure(settings.log_format)
+    keyed = dashboard.with_key(settings)
 
-async def _serve(settings: Settings) -> None:
-    from hotset.serve import dashboard
-    from hotset.serve.server import on_sigterm, serving
-
-    stop = on_sigterm()
-    async with serving(settings) as (url, manager):
+    def announce(url: str) -> None:
+        if settings.log_format == "json":
+            logging.getLogger("hotset").info("listening", extra={"fields": {"url": url}})
+            return
         print(f"hotset is listening on {url}", file=sys.stderr)
         print(f"  ANTHROPIC_BASE_URL={url}  OPENAI_BASE_URL={url}/v1", file=sys.stderr)
         # A key of the user's own outlives the process, so it stays out of logs.
-        shown = replace(settings, dashboard_key="YOUR_DASHBOARD_KEY")
-        link = dashboard.link(url, shown if settings.dashboard_key else manager.settings)
+        hidden = replace(settings, dashboard_key="YOUR_DASHBOARD_KEY")
+        link = dashboard.link(url, hidden if settings.dashboard_key else keyed)
         print(f"  Dashboard: {link}", file=sys.stderr, flush=True)
+
+    with suppress(KeyboardInterrupt):
+        if settings.workers > 1:
+            from hotset.serve.workers import supervise
+
+            supervise(keyed, announce)
+        else:
+            asyncio.run(_serve(keyed, announce))
+
+
+async def _serve(settings: Settings, announce: Callable[[str], None]) -> None:
+    from hotset.serve.server import on_sigterm, serving
+
+    stop = on_sigterm()
+    async with serving(settings) as (url, _):
+        announce(url)
         await stop.wait()

@@ -4,9 +4,12 @@ import hmac
 import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 from urllib.parse import urlsplit
 
 from hotset.errors import HotsetError
+from hotset.settings import Tenant
 
 TOKEN_HEADER = "x-hotset-token"
 
@@ -22,6 +25,11 @@ def is_secret(given: str, secret: str) -> bool:
     return hmac.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
+def fingerprint(secret: str) -> bytes:
+    """To look a secret up by: how long that takes then tells nothing of the secret."""
+    return sha256(secret.encode(errors="replace")).digest()
+
+
 def _hostname(authority: str) -> str:
     try:
         return urlsplit(f"//{authority}").hostname or ""
@@ -33,19 +41,29 @@ def _hostname(authority: str) -> str:
 class Guard:
     host: str
     token: str | None = None
+    tenants: tuple[Tenant, ...] = ()
 
     def __post_init__(self) -> None:
-        if not self.token and not is_loopback(self.host):
+        if not self._names and not is_loopback(self.host):
             raise HotsetError(
                 f"{self.host or 'every address'} is not loopback, so anyone who can reach it could "
                 "use it. Set a token with HOTSET_TOKEN, or leave the host at 127.0.0.1."
             )
 
+    @cached_property
+    def _names(self) -> dict[bytes, str]:
+        own = {fingerprint(self.token): ""} if self.token else {}
+        return own | {fingerprint(tenant.token): tenant.name for tenant in self.tenants}
+
+    def tenant(self, headers: Mapping[str, str]) -> str | None:
+        """Empty for the default tenant, and None for a stranger."""
+        return self._names.get(fingerprint(headers.get(TOKEN_HEADER, ""))) if self._names else ""
+
     def refusal(self, headers: Mapping[str, str]) -> tuple[int, str] | None:
         """A status and a reason, for headers whose names are case-insensitive or lower-case."""
         if foreign := self.foreign(headers):
             return foreign
-        if self.token and not is_secret(headers.get(TOKEN_HEADER, ""), self.token):
+        if self.tenant(headers) is None:
             return 401, f"the {TOKEN_HEADER} header is missing or wrong"
         return None
 
@@ -53,7 +71,7 @@ class Guard:
         """The refusal of other web pages alone, for a route with a secret of its own."""
         authority, origin = headers.get("host", ""), headers.get("origin")
         # A name that someone else controls can be pointed at loopback. Elsewhere the token guards.
-        if is_loopback(self.host) and not self.token and not is_loopback(_hostname(authority)):
+        if is_loopback(self.host) and not self._names and not is_loopback(_hostname(authority)):
             return 403, "the Host header does not name this machine"
         if origin is not None and origin.partition("://")[2].lower() != authority.lower():
             return 403, "requests from other web pages are refused"

@@ -1,7 +1,8 @@
 """The proxy: three APIs through one pipeline, and every other route passed through."""
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -14,8 +15,10 @@ from hotset.errors import BadRequest, ForeignStore
 from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import save_unmanaged
 from hotset.manager.manager import log_fault
-from hotset.serve import dashboard
+from hotset.serve import dashboard, monitor
+from hotset.serve.bodies import LARGEST_BODY, LIGHT_BODY, Bodies, drop_the_rest
 from hotset.serve.guard import Guard
+from hotset.serve.monitor import Monitor, visit
 from hotset.serve.relay import (
     MALFORMED,
     UNREACHABLE,
@@ -26,15 +29,12 @@ from hotset.serve.relay import (
     unreachable,
 )
 from hotset.serve.upstream import Upstream, passed_on
+from hotset.store.sql import DEFAULT_TENANT
 from hotset.wire import CHAT, MESSAGES, RESPONSES
 from hotset.wire.base import Format, Request
 from hotset.wire.sse import Decoder
 
 T = TypeVar("T")
-
-LARGEST_BODY = 128 * 2**20
-LIGHT_BODY = 4 * 2**20
-"""A larger one is worked on in a thread, so that other conversations go on meanwhile."""
 
 # By suffix, since gateways and subscription backends put prefixes of their own before these.
 _ROUTES = {"/v1/messages": MESSAGES, "/chat/completions": CHAT, "/responses": RESPONSES}
@@ -55,34 +55,49 @@ async def _work(threaded: bool, work: Callable[[], T], *, heavy: bool = False) -
     return await asyncio.to_thread(work) if threaded or heavy else work()
 
 
+async def _unless(
+    refusal: tuple[int, str] | None, request: web.Request, handler: dashboard.Handler
+) -> web.StreamResponse:
+    response = error_response(format_of(request), *refusal) if refusal else await handler(request)
+    await drop_the_rest(request, response)
+    return response
+
+
 class Proxy:
     upstream: Upstream
 
-    def __init__(self, manager: Manager):
-        self.manager = manager
-        self.guard = Guard(manager.settings.host, manager.settings.token)
+    def __init__(self, managers: Mapping[str, Manager]):
+        """By tenant."""
+        self.managers, own = managers, managers[DEFAULT_TENANT]
+        self.settings, self.store = own.settings, own.store
+        self.guard = Guard(self.settings.host, self.settings.token, self.settings.tenants)
+        self.monitor, self.bodies = Monitor(managers), Bodies()
 
     def application(self) -> web.Application:
-        app = web.Application(client_max_size=LARGEST_BODY, middlewares=[self._guarded])
+        app = web.Application(middlewares=[self._guarded])
         app.cleanup_ctx.append(self._connected)
-        dashboard.mount(app, self.manager.settings, self.manager.store)
+        self.monitor.mount(app)
+        dashboard.mount(app, self.settings, self.store, self.settings.tenants)
         app.router.add_route("*", "/{path:.*}", self._handle)
         return app
 
     async def _connected(self, _: web.Application) -> AsyncIterator[None]:
-        self.upstream = Upstream(self.manager.settings.upstream)
+        self.upstream = Upstream(self.settings.upstream)
         yield
         await self.upstream.close()
 
     @web.middleware
     async def _guarded(
-        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+        self, request: web.Request, handler: dashboard.Handler
     ) -> web.StreamResponse:
-        # A browser cannot send the token, and the dashboard has a key of its own.
-        browsing = request.match_info.route.name == dashboard.ROUTE
-        if refusal := (self.guard.foreign if browsing else self.guard.refusal)(request.headers):
-            return error_response(format_of(request), *refusal)
-        return await handler(request)
+        # A browser or a probe cannot send the token. These routes check what they need themselves.
+        if request.match_info.route.name in (dashboard.ROUTE, *monitor.ROUTES):
+            return await _unless(self.guard.foreign(request.headers), request, handler)
+        with self.monitor.visiting() as this:
+            this.tenant = self.guard.tenant(request.headers) or DEFAULT_TENANT
+            response = await _unless(self.guard.refusal(request.headers), request, handler)
+            this.status = this.status or response.status
+            return response
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         if request.headers.get("upgrade", "").lower() == "websocket":
@@ -93,6 +108,7 @@ class Proxy:
         format = counted or _route(path, _ROUTES)
         if format is None:
             return await self._forward(request, request.content if request.body_exists else None)
+        visit.get().api = format.name
         try:
             return await self._manage(request, format, counting=bool(counted))
         except BadRequest as error:
@@ -101,6 +117,8 @@ class Proxy:
             return error_response(format, 503, str(error))
         except web.HTTPRequestEntityTooLarge:
             return error_response(format, 413, f"the body is larger than {LARGEST_BODY >> 20} MB")
+        except TimeoutError:
+            return error_response(format, 408, "the compressed body came too slowly")
         except (web.RequestPayloadError, HttpProcessingError):
             return error_response(format, 400, "the body does not match its Content-Encoding")
         except MALFORMED as error:
@@ -110,10 +128,11 @@ class Proxy:
     async def _manage(
         self, request: web.Request, format: Format, counting: bool
     ) -> web.StreamResponse:
-        if (request.content_length or 0) > LARGEST_BODY:
-            raise web.HTTPRequestEntityTooLarge(LARGEST_BODY, request.content_length or 0)
-        body, manager = await request.read(), self.manager
-        work = partial(_work, manager.store.remote or len(body) > LIGHT_BODY)
+        body, this = await self.bodies.read(request), visit.get()
+        manager, began = self.managers[this.tenant], time.monotonic()
+        # Memory embeds and searches.
+        waits = manager.store.remote or manager.remembering is not None
+        work = partial(_work, waits or len(body) > LIGHT_BODY)
 
         def begin() -> tuple[Request, Caller, Turn | None]:
             parsed = manager.reader.read(body, format)
@@ -122,6 +141,7 @@ class Proxy:
             return parsed, caller, Turn(manager, parsed, caller, dry=counting) if managed else None
 
         parsed, caller, turn = await work(begin)
+        this.planning = time.monotonic() - began
         if turn and not manager.settings.watch:
             if counting:
                 return await self._forward(request, turn.body(), betas=turn.betas)
@@ -162,6 +182,7 @@ class Proxy:
                 chunks += [chunk] * bool(listener)
         except UNREACHABLE:
             # A clean ending would pass a cut reply off as a whole one.
+            visit.get().status = 502
             if request.transport:
                 request.transport.close()
         finally:

@@ -12,6 +12,7 @@ from hotset.core.jsonio import Json
 from hotset.core.tools import RECALL_TOOL
 from hotset.manager import Turn
 from hotset.manager.manager import log_fault
+from hotset.serve.monitor import visit
 from hotset.serve.upstream import Upstream, passed_on
 from hotset.wire.base import Format, Splicer
 from hotset.wire.sse import Decoder
@@ -79,7 +80,8 @@ class Relay:
 
     async def _send(self) -> aiohttp.ClientResponse:
         while True:
-            response = await self.upstream.send(self.request, self.turn.body(), self.turn.betas)
+            body = await self.work(self.turn.body)
+            response = await self.upstream.send(self.request, body, self.turn.betas)
             self._response = response
             if response.status == 200:
                 return response
@@ -96,8 +98,9 @@ class Relay:
 
     async def _finish(self, response: web.StreamResponse, last: bytes) -> web.StreamResponse:
         books, self._settled = self.turn.books(), True
-        # The next request may reach another process, which must find the hidden rounds.
-        first = self.turn.recalls or self.turn.manager.store.remote
+        # The next request may reach another process, which must find what came of this one.
+        manager = self.turn.manager
+        first = self.turn.recalls or manager.store.remote or manager.settings.workers > 1
         try:
             if first:
                 await asyncio.shield(self.work(books.save))
@@ -141,6 +144,7 @@ class Relay:
                     error = decoded(self._refusal) or {}
                     if not isinstance(error.get("error"), dict):
                         error = self.format.error(response.status, f"HTTP {response.status}")
+                    visit.get().status = response.status
                     await out.write(splicer.error(error))
                     return out
             problem = "the provider's stream ended before the reply did"
@@ -149,6 +153,7 @@ class Relay:
         except MALFORMED as error:
             log_fault("The provider's stream could not be read", error)
             problem = "the provider's stream breaks the API's grammar"
+        visit.get().status = 502
         if not splicer.failed:
             await out.write(splicer.error(self.format.error(502, f"hotset: {problem}")))
         return out

@@ -9,6 +9,7 @@ from threading import Event, Thread
 
 from hotset.errors import StoreError
 from hotset.manager import Manager
+from hotset.store import Store
 
 log = logging.getLogger("hotset")
 
@@ -30,7 +31,8 @@ def sweeper(manager: Manager) -> Iterator[None]:
         yield
     finally:
         stop.set()
-        thread.join()
+        # A remote store may have stopped answering.
+        thread.join(1 if manager.store.remote else None)
 
 
 class _Sweeper:
@@ -48,26 +50,34 @@ class _Sweeper:
                 log.warning("Old conversations were not removed: %s.", error)
 
     def _sweep(self) -> None:
-        from hotset.store import retention, upkeep
+        from hotset.store import upkeep
         from hotset.store.erase import last_active
 
-        settings, now = self.manager.settings, self.manager.clock()
-        days, megabytes = settings.retention_days, settings.retention_mb
-        with upkeep.apart(self.manager.store) as store:
-            active = last_active(store)
-            quiet = now - max(active.values(), default=0) > QUIET_SECONDS
+        now = self.manager.clock()
+        with upkeep.apart(self.manager.store) as store, store.alone("sweep") as ours:
+            views = [store.for_tenant(name) for name in store.tenants()] if ours else []
+            latest = max((at for view in views for at in last_active(view).values()), default=0)
+            quiet = now - latest > QUIET_SECONDS
             if self.erased and quiet and now - self.rewritten > REWRITE_SECONDS:
                 # A request ends it early, and it waits for the next quiet spell.
                 with suppress(StoreError):
                     upkeep.rewrite(self.manager.store, self.stop.is_set)
                     self.erased, self.rewritten = not upkeep.scrub(store), now
-            began = time.monotonic()
-            for _ in retention.sweeping(store, now, days, megabytes):
-                if self.stop.wait(REST * (time.monotonic() - began)):
-                    return
-                began = time.monotonic()
-            self.erased |= not active.keys() <= last_active(store).keys()
-            fits = upkeep.size(store) <= megabytes * 2**20
-        if self.fitted and not fits:
+            fits = [self._trim(view, now) for view in views if not self.stop.is_set()]
+        if self.fitted and not all(fits):
             log.warning("The store is past retention_mb, but live conversations need it all.")
-        self.fitted = fits
+        self.fitted = all(fits)
+
+    def _trim(self, store: Store, now: float) -> bool:
+        """Each tenant has the limits to itself. False if this one is left past its size."""
+        from hotset.store import retention, upkeep
+        from hotset.store.erase import last_active
+
+        days, megabytes = self.manager.settings.retention_days, self.manager.settings.retention_mb
+        active, began = last_active(store), time.monotonic()
+        for _ in retention.sweeping(store, now, days, megabytes):
+            if self.stop.wait(REST * (time.monotonic() - began)):
+                return True
+            began = time.monotonic()
+        self.erased |= not active.keys() <= last_active(store).keys()
+        return upkeep.size(store) <= megabytes * 2**20

@@ -3,7 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -14,7 +14,7 @@ from hotset.core.history import Piece
 from hotset.core.ledger import Charge
 from hotset.core.recall import Original
 from hotset.core.records import Outcome, Record
-from hotset.errors import BadRequest, StoreError
+from hotset.errors import BadRequest, ForeignStore, StoreError
 
 T = TypeVar("T")
 
@@ -88,6 +88,13 @@ class Conversation:
     updated: float
 
 
+def newer_format(what: str, found: int, known: int) -> ForeignStore:
+    return ForeignStore(
+        f"{what} has format {found}, and this hotset reads up to {known}. "
+        "Upgrade hotset, or name another store with --store."
+    )
+
+
 def storable(text: str) -> str:
     """For names and labels. Texts themselves are stored as JSON, which can hold anything."""
     return text.encode(errors="replace").decode().replace("\0", "?")
@@ -121,10 +128,24 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
+    def twin(self) -> "Store":
+        """The same data over connections of its own, where it can have any."""
+
     def for_tenant(self, tenant: str) -> Self:
         view = copy.copy(self)
         view.tenant = tenant
         return view
+
+    def tenants(self) -> list[str]:
+        """All that have anything in the database, whoever this view is for."""
+        query = "SELECT tenant FROM conversations UNION SELECT tenant FROM records ORDER BY 1"
+        with self.transaction() as sql:
+            return [tenant for (tenant,) in sql.execute(query)]
+
+    def alone(self, task: str) -> AbstractContextManager[bool]:
+        """False if another replica is known to be at this task, which need be done only once."""
+        return nullcontext(True)
 
     def rows(self, query: str, *parameters: Any) -> list[Any]:
         """The query's first parameter is the tenant."""
@@ -186,11 +207,13 @@ class Store(ABC):
         """Pin or evict a block from the conversation's next request on. None undoes either."""
         where = (self.tenant, conversation, ref)
         with self.transaction(write=True) as sql:
-            sql.execute(
-                "DELETE FROM steering WHERE tenant = ? AND conversation = ? AND ref = ?", where
-            )
             if action:
-                sql.execute("INSERT INTO steering VALUES (?, ?, ?, ?)", (*where, action))
+                query = """INSERT INTO steering VALUES (?, ?, ?, ?) ON CONFLICT
+                    (tenant, conversation, ref) DO UPDATE SET action = excluded.action"""
+                sql.execute(query, (*where, action))
+            else:
+                query = "DELETE FROM steering WHERE tenant = ? AND conversation = ? AND ref = ?"
+                sql.execute(query, where)
 
     # Originals.
 

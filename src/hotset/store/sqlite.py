@@ -9,7 +9,7 @@ from threading import Lock
 
 from hotset.errors import ForeignStore, StoreError
 from hotset.paths import private_file
-from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store
+from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store, newer_format
 
 IN_MEMORY = ":memory:"
 APPLICATION_ID = int.from_bytes(b"hots")
@@ -32,6 +32,9 @@ class SqliteStore(Store):
 
     def __str__(self) -> str:
         return str(self.path or IN_MEMORY)
+
+    def twin(self) -> Store:
+        return SqliteStore(self.path).for_tenant(self.tenant) if self.path else self
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[Sql]:
@@ -74,10 +77,7 @@ class SqliteStore(Store):
             FROM pragma_application_id, pragma_user_version"""
         application, version, tables = db.execute(query).fetchone()
         if version > FORMAT_VERSION:
-            raise ForeignStore(
-                f"the store {self} has format {version}, and this hotset reads up to "
-                f"{FORMAT_VERSION}. Upgrade hotset, or name another store with --store."
-            )
+            raise newer_format(f"the store {self}", version, FORMAT_VERSION)
         if tables and application != APPLICATION_ID:
             raise ForeignStore(f"{self} is another program's database. Name another with --store.")
         return not tables

@@ -17,19 +17,22 @@ REWRITE_WAITS_MS = 5_000
 @contextmanager
 def apart(store: Store) -> Iterator[Store]:
     """The same data, for long reads that requests must not queue behind."""
-    if not (isinstance(store, SqliteStore) and store.path):
-        yield store
-        return
-    own = SqliteStore(store.path).for_tenant(store.tenant)
+    own = store.twin()
     try:
         yield own
     finally:
-        own.close()
+        if own is not store:
+            own.close()
 
 
 @singledispatch
 def size(store: Store) -> int:
     """The bytes in use."""
+    return own_size(store)
+
+
+def own_size(store: Store) -> int:
+    """The bytes of this tenant's text and decisions."""
     queries = (
         f"SELECT COALESCE(SUM(LENGTH(data)), 0) FROM {table} WHERE tenant = ?"
         for table in ("blocks", "records", "outcomes")
@@ -39,6 +42,9 @@ def size(store: Store) -> int:
 
 @size.register
 def _(store: SqliteStore) -> int:
+    # One tenant's bulk must not cost another its conversations.
+    if store.rows("SELECT 1 FROM records WHERE tenant > ? OR tenant < ? LIMIT 1", store.tenant):
+        return own_size(store)
     query = """SELECT (page_count - freelist_count) * page_size
         FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
     with store.transaction() as sql:

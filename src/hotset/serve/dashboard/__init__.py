@@ -5,18 +5,20 @@ cookie would go to every port of this host, and so to other users' programs.
 """
 
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from functools import cache
 
 from aiohttp import web
 from msgspec.structs import replace
 
-from hotset.settings import Settings
+from hotset.serve.guard import fingerprint
+from hotset.settings import Settings, Tenant
 from hotset.store import Store
 
 PREFIX = "/hotset"
 ROUTE = "dashboard"
+KEY_HEADER = "x-hotset-key"
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 SIMULATED = web.AppKey("simulated", bool)
@@ -32,20 +34,29 @@ def link(url: str, settings: Settings) -> str:
     return f"{url}{PREFIX}/#key={settings.dashboard_key}"
 
 
-def mount(app: web.Application, settings: Settings, store: Store) -> None:
-    """Nothing under the prefix goes upstream."""
+def mount(
+    app: web.Application, settings: Settings, store: Store, tenants: Iterable[Tenant] = ()
+) -> None:
+    """Nothing under the prefix goes upstream. The key says whose conversations are shown."""
     opened = ExitStack()
+    keyed = {fingerprint(t.dashboard_key): t for t in tenants if t.dashboard_key}
 
     @cache
-    def handler() -> Handler:
-        from hotset.serve.dashboard.api import Dashboard
+    def reader() -> Store:
         from hotset.store.upkeep import apart
 
-        own = opened.enter_context(apart(store))
-        return Dashboard(settings, own, simulated=app.get(SIMULATED, False)).handle
+        return opened.enter_context(apart(store))
+
+    @cache
+    def handler(tenant: Tenant | None) -> Handler:
+        from hotset.serve.dashboard.api import Dashboard
+
+        own = settings.of(tenant) if tenant else settings
+        view = reader().for_tenant(tenant.name) if tenant else reader()
+        return Dashboard(own, view, simulated=app.get(SIMULATED, False)).handle
 
     async def handle(request: web.Request) -> web.StreamResponse:
-        return await handler()(request)
+        return await handler(keyed.get(fingerprint(request.headers.get(KEY_HEADER, ""))))(request)
 
     async def close(_: web.Application) -> None:
         opened.close()

@@ -14,7 +14,7 @@ from hotset.core import jsonio
 from hotset.core.blocks import digest
 from hotset.core.jsonio import Json
 from hotset.errors import HotsetError, StoreError
-from hotset.serve.dashboard import PREFIX
+from hotset.serve.dashboard import KEY_HEADER, PREFIX
 from hotset.serve.guard import is_secret
 from hotset.settings import Settings
 from hotset.store import Store
@@ -23,7 +23,6 @@ from hotset.store.steering import Action, steer
 from hotset.store.timeline import Follower
 from hotset.store.totals import totals
 
-KEY_HEADER = "x-hotset-key"
 FOLLOWED = 3
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {

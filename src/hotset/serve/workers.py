@@ -1,0 +1,129 @@
+"""Several processes on one port, under a parent that only replaces them and passes on SIGTERM."""
+
+import asyncio
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from tempfile import TemporaryDirectory
+
+from hotset.errors import ForeignStore, HotsetError, StoreError
+from hotset.serve import logs
+from hotset.serve.guard import Guard
+from hotset.serve.server import bound, on_sigterm, serving, url_of
+from hotset.settings import Settings
+from hotset.store import IN_MEMORY, open_store
+
+log = logging.getLogger("hotset")
+
+RESTART_SECONDS = 1.0
+_SPAWN = multiprocessing.get_context("spawn")
+
+
+def supervise(settings: Settings, announce: Callable[[str], None]) -> None:
+    """Until SIGTERM or Ctrl-C. `announce` is given the URL once every worker is serving."""
+    _check(settings)
+    with ExitStack() as stack:
+        if settings.metrics:
+            # prometheus_client reads this when a worker first imports it.
+            folder = stack.enter_context(TemporaryDirectory(prefix="hotset-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        # The parent holds the port too, so connections wait while a worker is replaced.
+        sockets = [stack.enter_context(each) for each in bound(settings.host, settings.port)]
+        workers: list[_Worker] = []
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            workers.extend(_Worker(settings, sockets, n) for n in range(settings.workers))
+            for worker in workers:
+                worker.wait_until_serving()
+            announce(url_of(settings.host, sockets))
+            while True:
+                ended = wait([worker.process.sentinel for worker in workers])
+                for n, worker in enumerate(workers):
+                    if worker.process.sentinel in ended:
+                        worker.bury()
+                        workers[n] = _Worker(settings, sockets, n)
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            for each in sockets:
+                each.close()
+            for worker in workers:
+                worker.process.terminate()
+            for worker in workers:
+                worker.process.join()
+
+
+def _check(settings: Settings) -> None:
+    if sys.platform == "win32":
+        raise HotsetError("several workers need Linux or macOS. Run replicas instead.")
+    Guard(settings.host, settings.token, settings.tenants)
+    with closing(open_store(settings.store)) as store:
+        if str(store) == IN_MEMORY:
+            raise HotsetError("workers cannot share a store in memory. Give a path or a URL.")
+        try:
+            store.steering("")
+        except StoreError as error:
+            if isinstance(error, ForeignStore):
+                raise
+
+
+class _Worker:
+    def __init__(self, settings: Settings, sockets: list[socket.socket], number: int):
+        self._settings = settings
+        self._news, theirs = _SPAWN.Pipe(duplex=False)
+        self.process: BaseProcess = _SPAWN.Process(
+            target=_work, args=(settings, sockets, number, theirs)
+        )
+        with theirs:
+            self.process.start()
+
+    def wait_until_serving(self) -> None:
+        try:
+            problem = self._news.recv()
+        except EOFError:
+            problem = "a worker ended as it started."
+        if problem:
+            raise HotsetError(problem)
+
+    def bury(self) -> None:
+        self.process.join()
+        log.error("A worker ended with status %s, and is replaced.", self.process.exitcode)
+        if self._settings.metrics:
+            from prometheus_client.multiprocess import mark_process_dead
+
+            mark_process_dead(self.process.pid)  # type: ignore[no-untyped-call]
+        time.sleep(RESTART_SECONDS)
+
+
+def _work(settings: Settings, sockets: list[socket.socket], number: int, news: Connection) -> None:
+    # Ctrl-C reaches the whole group, and it is the parent that decides.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logs.configure(settings.log_format)
+
+    async def serve() -> None:
+        stop, parent = on_sigterm(), multiprocessing.parent_process()
+        assert parent
+        loop = asyncio.get_running_loop()
+
+        def orphaned() -> None:
+            loop.remove_reader(parent.sentinel)
+            stop.set()
+
+        loop.add_reader(parent.sentinel, orphaned)
+        async with serving(settings, sockets=sockets, sweeps=not number):
+            with suppress(BrokenPipeError):
+                news.send("")
+            await stop.wait()
+
+    try:
+        asyncio.run(serve())
+    except HotsetError as error:
+        news.send(str(error))
+        sys.exit(1)
