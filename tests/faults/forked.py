@@ -10,9 +10,11 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+from hotset.store import open_store
+from hotset.store.totals import totals
 from tests.providers import free_port
 
 WATCHED = tuple(f"hotset/{package}/" for package in ("manager", "serve", "store"))
@@ -50,6 +52,10 @@ class ForkedProxy:
     @property
     def log(self):
         return self._log.read_text()
+
+    def ledger(self):
+        with closing(open_store(self.store)) as store:
+            return totals(store)["total"]
 
     def start(self, fuse=None):
         """With a fuse, it gets SIGKILL at that many calls and returns in the watched code."""

@@ -1,3 +1,6 @@
+import copy
+from itertools import pairwise
+
 from tests.faults.thread import Thread
 from tests.providers import Call, Reply, file_text
 
@@ -16,3 +19,25 @@ def test_results_of_a_recall_and_a_call_in_one_reply_each_leave_as_themselves(pr
         if not thread.is_whole(read):
             break
     assert thread.outputs[read.id] in thread.recall(ref=thread.ref(read))
+
+
+def test_recall_that_needs_room_is_counted_and_cached_under_opencodes_marks(provider, proxy):
+    thread = Thread(provider, proxy.url, "marked")
+    plain = thread.agent.body
+
+    def with_the_last_two_messages_marked():
+        body = copy.deepcopy(plain())
+        for message in body["messages"][-2:-1]:
+            if isinstance(message["content"], list):
+                message["content"][-1]["cache_control"] = {"type": "ephemeral"}
+        return body
+
+    thread.agent.body = with_the_last_two_messages_marked
+    thread.fill(8)
+    for _ in range(10):
+        thread.read()
+        thread.check_recall(next(iter(thread.known)))
+        if not thread.seen.extends(thread.prompts[-2]):
+            break
+    assert not thread.seen.extends(thread.prompts[-2]) and thread.seen.parts[-1].mark
+    assert proxy.ledger()["rewrites"] == sum(not b.extends(a) for a, b in pairwise(thread.prompts))

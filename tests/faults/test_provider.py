@@ -8,8 +8,6 @@ from dataclasses import replace
 
 import pytest
 
-from hotset.store import open_store
-from hotset.store.totals import totals
 from tests.faults.thread import Thread
 from tests.providers import APIS, Call, Failure, Refused, Reply, StreamError
 
@@ -74,6 +72,4 @@ def test_hanging_up_before_the_first_byte_cancels_upstream(provider, proxy, stre
     thread.check_recall(ref)
     assert recall.calls[0].id not in thread.seen.calls
     # The round that finished was paid for, though no one heard it.
-    ledger = open_store(proxy.store)
-    assert totals(ledger)["total"]["recalls"] == rounds + 1
-    ledger.close()
+    assert proxy.ledger()["recalls"] == rounds + 1

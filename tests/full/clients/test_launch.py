@@ -133,3 +133,15 @@ def test_gateway_is_trusted_only_by_the_certificate_in_claudes_settings(sit, pro
     out, _ = desk.start(*desk.headless("Hello."), hotset=[]).communicate(timeout=120)
     assert bool(provider.prompts) == trusted
     assert trusted or "CertificateError" in out
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_client_with_no_base_url_of_its_own_goes_where_the_proxy_sends_it(sit, provider, client):
+    desk, model = sit(client)
+    desk.env.pop("ANTHROPIC_BASE_URL", None)
+    if client == "codex":
+        desk.write(".codex/config.toml", desk.QUIET)
+        desk.env["CODEX_API_KEY"] = "dummy"
+    answer(model)
+    desk.ask("Read it.", hotset=["--upstream", provider.url])
+    assert model.finished and provider.requests[-1].path.startswith("/v1/")
