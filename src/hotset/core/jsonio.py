@@ -1,6 +1,7 @@
 """JSON in and out. msgspec is quick but refuses the lone surrogates that real clients send."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -18,6 +19,8 @@ def _plain(value: Any) -> Any:
     """SDK replies are pydantic models, and people put them straight into their history."""
     if isinstance(value, msgspec.Raw):
         return loads(value)
+    if isinstance(value, Mapping):
+        return dict(value)
     if hasattr(value, "model_dump"):
         excluded = getattr(value, "__api_exclude__", None)
         return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=excluded)
@@ -36,9 +39,14 @@ _items = msgspec.json.Decoder(list[msgspec.Raw])
 
 def dumps(value: Any) -> bytes:
     try:
-        return _encoder.encode(value)
-    except UnicodeEncodeError:
-        return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+        try:
+            return _encoder.encode(value)
+        except UnicodeEncodeError:
+            return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+    except TypeError as error:
+        raise BadRequest(f"it cannot be sent as JSON: {error}") from None
+    except RecursionError:
+        raise BadRequest(TOO_DEEP) from None
 
 
 def loads(data: Bytes | str) -> Any:

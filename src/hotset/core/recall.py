@@ -44,7 +44,11 @@ QUERY_PAGES = 8
 MATCH_CHARS = 400
 PATTERN_SECONDS = 1.0
 LONGEST_PATTERN = 500
-MOST_REPEATS = 10_000
+LARGEST_UNROLLED = 20_000
+"""A pattern's length times its counted repeats, each of which is compiled as a copy."""
+SHORTEST_REF = len(REF_PREFIX) + 6
+# Recursion and flags such as verbose escape both that limit and the time limit.
+_EXOTIC = re.compile(r"\(\?(?![=!>]|P?<|P=|[ims]*(?:-[ims]+)?[:)])")
 _RANGE = re.compile(r"\D*?(\d{1,9})(?:\s*(-|\u2013|:|,|\.\.|to)\D*(\d{1,9})?)?\D*")
 _TERM = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+")
 
@@ -99,9 +103,11 @@ def recall(
         for name in ("ref", "lines", "grep", "query")
     )
     originals = originals_of(pieces)
-    if ref := ref.strip(" \n[]()`\"'."):
+    if ref := ref.strip(" \n[]()`\"'.…"):
         ref = REF_PREFIX + ref.removeprefix(REF_PREFIX)
-        scope = [original for original in originals if original.ref == ref] or archive(ref)
+        # A label that quotes a ref may have been cut short in the middle of it.
+        named = [o for o in originals if len(ref) >= SHORTEST_REF and o.ref.startswith(ref)]
+        scope = named or archive(ref)
         if not scope:
             return Answer(GONE)
         if lines or not (pattern or query):
@@ -116,7 +122,7 @@ def recall(
     try:
         hits = _matches(scope, pattern) if pattern else _ranked(scope, query)
         return Answer(_listed(hits, min(tokens, SEARCH_TOKENS)))
-    except TimeoutError:
+    except (TimeoutError, MemoryError):
         return Answer("That pattern takes too long to match. Try a simpler one.")
 
 
@@ -154,7 +160,8 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
     repeats = math.prod(
         max(int(n), 1) for n in re.findall(r"\{\s*(\d{1,20})", pattern[:LONGEST_PATTERN])
     )
-    if len(pattern) <= LONGEST_PATTERN and repeats <= MOST_REPEATS:
+    small = len(pattern) <= LONGEST_PATTERN and repeats * len(pattern) <= LARGEST_UNROLLED
+    if small and not _EXOTIC.search(pattern):
         try:
             regex.compile(pattern)
             return regex.compile(f"{pattern}|{literal}", regex.MULTILINE)
@@ -165,6 +172,8 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
 
 def _matches(scope: Sequence[Original], pattern: str) -> Iterator[Hit]:
     """One scan over all the texts, so that one time limit covers them all."""
+    if not scope:
+        return
     text = "\n".join(original.text for original in scope)
     remaining, original, offset = iter(scope), None, 0
     following = line_end = counted = number = 0

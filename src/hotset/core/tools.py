@@ -11,6 +11,8 @@ from hotset.core.text import shorten
 
 RECALL_TOOL = "hotset_recall"
 LABEL_CHARS = 160
+LONGEST_NAME = 128
+MOST_PATHS = 64
 
 _SOURCES = {
     Source.RECALL: RECALL_TOOL,
@@ -49,7 +51,7 @@ class Action:
 
 
 def describe(tool: str, arguments: Any) -> Action:
-    short = tool.rpartition("__")[2].lower()
+    short = tool.rpartition("__")[2][:LONGEST_NAME].lower()
     source = next((found for found, name in _BY_NAME if name.fullmatch(short)), Source.OTHER)
     fields = arguments if isinstance(arguments, dict) else {"command": arguments}
     path, command = _first(fields, _PATH_KEYS), _first(fields, _COMMAND_KEYS)
@@ -68,7 +70,8 @@ def describe(tool: str, arguments: Any) -> Action:
             subject += f" from {fields['offset']}"
     label = shorten(f"{tool} {subject or arguments_text(arguments)}", LABEL_CHARS)
     asked = command or arguments_text(arguments)
-    return Action(tool, source, label, tuple(dict.fromkeys(paths)), digest(tool, path, asked))
+    distinct = tuple(dict.fromkeys(paths))[:MOST_PATHS]
+    return Action(tool, source, label, distinct, digest(tool, path, asked))
 
 
 def _command_source(command: str) -> Source:

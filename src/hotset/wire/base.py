@@ -79,6 +79,12 @@ def call_block(slot: int, call_id: Any, name: Any, arguments: Any) -> Block:
     return Block(Kind.CALL, slot, arguments_text(arguments), call_id, name, arguments)
 
 
+def made_by_program(call: Json) -> bool:
+    """Code that the model wrote made this call, and that code is what reads the result."""
+    caller = call.get("caller")
+    return isinstance(caller, dict) and caller.get("type") != "direct"
+
+
 def decoded_arguments(arguments: Any) -> Any:
     """A model can write arguments that are not JSON, and a provider passes them on."""
     try:

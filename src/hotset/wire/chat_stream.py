@@ -74,7 +74,9 @@ class ChatSplicer(Splicer):
             self.held.append(event)
             return b""
         if self.finish:
-            self.held.append(Event(self._chunk({}, self.finish), {}))
+            # Some servers put the last words, the finish and the usage in one chunk.
+            ending = data | self.envelope | {"choices": [choice | {"delta": {}, "logprobs": None}]}
+            self.held.append(Event(encode(ending, named=False), {}))
         return self._chunk(visible, None, choice) if visible else b""
 
     def _visible(self, delta: Json) -> Json:

@@ -21,6 +21,7 @@ from hotset.wire.base import (
     call_block,
     count,
     expect,
+    made_by_program,
     parts_of,
     plain_block,
     result_block,
@@ -43,8 +44,7 @@ def _block(part: Json, slot: int) -> Block:
     match part.get("type"):
         case "tool_use":
             block = call_block(slot, part.get("id"), part.get("name"), part.get("input"))
-            caller = part.get("caller")
-            block.fixed = isinstance(caller, dict) and caller.get("type") != "direct"
+            block.fixed = made_by_program(part)
         case "tool_result":
             block = result_block(slot, part.get("tool_use_id"), part.get("content"))
             block.error = bool(part.get("is_error"))
@@ -147,11 +147,11 @@ class Messages(Format):
 
     @staticmethod
     def can_drop_spoiled(request: Request) -> bool:
-        """With thinking off the setting is an error, and a client's own choice stands."""
-        thinking = request.options.get("thinking") or {}
+        """Only two kinds of thinking take the setting, and a client's own choice stands."""
+        thinking = request.options.get("thinking") or {"type": "adaptive"}
         return (
             isinstance(thinking, dict)
-            and thinking.get("type") != "disabled"
+            and thinking.get("type") in ("enabled", "adaptive")
             and "block_binding" not in thinking
         )
 

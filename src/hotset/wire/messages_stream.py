@@ -25,7 +25,7 @@ class _Open:
             for key, value in delta.items():
                 if key == "citation":
                     block["citations"] = [*(block.get("citations") or ()), value]
-                elif key == "signature":
+                elif key == "signature" or (key != "type" and block.get("type") == "compaction"):
                     block[key] = value
                 elif key != "type" and isinstance(value, str):
                     strings[key].append(value)
@@ -72,6 +72,10 @@ class MessagesSplicer(Splicer):
                 self.failed |= kind == "error"
                 return event.raw
         index = self.blocks[data["index"]].shown_as
+        if data.get("incomplete"):
+            # It is no part of the reply, and a fallback model's first block takes its index.
+            del self.blocks[data["index"]]
+            self.shown -= index is not None
         if index is None:
             return b""
         return event.raw if index == data["index"] else encode(data | {"index": index})

@@ -17,6 +17,7 @@ from hotset.wire.base import (
     call_block,
     decoded_arguments,
     expect,
+    made_by_program,
     parts_of,
     plain_block,
     result_block,
@@ -30,6 +31,7 @@ _CLIENT_RUN = frozenset(
     {"computer_call", "local_shell_call", "shell_call", "apply_patch_call", "mcp_approval_request"}
 )
 _CLIENT_SAID = ("compaction_trigger", "configuration_update", "agent_message")
+_SERVER_SAID = ("clock_call_output", "program_output")
 _ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
 
 
@@ -71,8 +73,10 @@ class Responses(OpenAIFormat):
             case "function_call" | "custom_tool_call":
                 arguments = decoded_arguments(data.get("arguments", data.get("input")))
                 block = call_block(0, data.get("call_id"), data.get("name"), arguments)
+                block.fixed = made_by_program(data)
             case "function_call_output" | "custom_tool_call_output" if data.get("call_id"):
                 result = result_block(0, data["call_id"], data.get("output"))
+                result.fixed = made_by_program(data)
                 return Message(Role.USER, [result], data)
             case "reasoning":
                 sealed = len(str(data.get("encrypted_content") or "")) // ENCRYPTED_CHARS_PER_TOKEN
@@ -89,7 +93,8 @@ class Responses(OpenAIFormat):
                 block = plain_block(data, 0)
                 # Another kind of result must stay beside its call, so its step cannot fold.
                 block.fixed = kind.endswith(("_output", "_response"))
-                if block.fixed or "role" in data or kind in _CLIENT_SAID:
+                served = kind in _SERVER_SAID or data.get("execution") == "server"
+                if (block.fixed and not served) or "role" in data or kind in _CLIENT_SAID:
                     return Message(Role.USER, [block], data)
         return Message(Role.ASSISTANT, [block], data)
 
@@ -139,7 +144,8 @@ class Responses(OpenAIFormat):
                 "namespace",
                 "functions",
             ):
-                tools[index] = tool | {"tools": [*(tool.get("tools") or ()), self.recall_tool]}
+                inner = expect(tool.get("tools") or [], list, "a namespace's `tools`")
+                tools[index] = tool | {"tools": [*inner, self.recall_tool]}
                 break
         else:
             tools.append(self.recall_tool)

@@ -8,7 +8,7 @@ from hotset.core import jsonio
 from hotset.core.jsonio import Json
 from hotset.errors import BadRequest
 
-_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+_END = re.compile(rb"\n\r?\n|\r\r")
 
 
 @dataclass(slots=True)

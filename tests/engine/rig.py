@@ -1,0 +1,132 @@
+"""The engine and the mock provider's rules in one process, with no socket between them."""
+
+import json
+import os
+
+from hotset import wire
+from hotset.manager import Caller, Manager, Turn
+from hotset.settings import Settings
+from hotset.store import IN_MEMORY, open_store
+from hotset.wire.sse import Decoder
+from tests.providers import Agent, Call, Reply, chat, file_text, messages, responses
+from tests.providers.agent import read_events
+from tests.providers.cache import PromptCache
+from tests.providers.clients import CLIENTS
+from tests.providers.prompt import Rejected
+from tests.providers.server import encode, frame
+
+RULES = {"messages": messages, "chat": chat, "responses": responses}
+RECALL = "hotset_recall"
+BINDING_MODEL = "claude-opus-5-6"
+
+
+class Model:
+    """Refuses what the provider would, bills as it would, and gives the queued replies."""
+
+    def __init__(self, api):
+        self.api, self.rules = api, RULES[api]
+        self.cache, self.now = PromptCache(), 1e9
+        self.prompts, self.queued = [], []
+
+    def __call__(self, body, betas=()):
+        headers = CLIENTS[self.api].headers | {"anthropic-beta": ",".join(betas)}
+        prompt = self.rules.read(body, headers, {})
+        self.prompts.append(prompt)
+        reply = self.queued.pop(0) if self.queued else Reply("ok")
+        reply = reply(prompt) if callable(reply) else reply
+        prompt.usage = self.cache.bill(prompt, self.now)
+        prompt.usage.output = reply.tokens
+        return json.loads(encode(self.rules.respond(prompt, reply, {})))
+
+    def stream(self, reply):
+        return b"".join(map(frame, self.rules.events(self.prompts[-1], reply)))
+
+
+class Rig:
+    """Carries a turn through its rounds as the proxy does."""
+
+    def __init__(self, api, caller=None, policy=None, **settings):
+        self.model, self.format = Model(api), wire.FORMATS[api]
+        self.caller, self.policy = caller or Caller(), policy
+        self.settings, self.store = Settings(**settings), open_store(IN_MEMORY)
+        self.charges, self.refusals = [], []
+        self.restart()
+
+    def restart(self):
+        """Only the store is left."""
+        self.manager = Manager(
+            self.settings,
+            self.store,
+            lambda: self.model.now,
+            self.policy,
+            on_charge=self.charges.append,
+        )
+
+    def agent(self, **options):
+        return Agent("", self.model.api, **{"stream": False} | options)
+
+    def begin(self, agent):
+        request = self.manager.reader.read(encode(agent.body()), self.format)
+        self.turn = Turn(self.manager, request, self.caller)
+        return self.turn
+
+    def ask(self, agent, *replies, chunked=lambda stream: [stream]):
+        """One request of the client's. Each reply after the first is a hidden round's."""
+        turn, first = self.begin(agent), len(self.model.prompts)
+        self.model.queued = list(replies)
+        if agent.stream:
+            self.streamed = self._spliced(turn, chunked)
+            events = list(filter(None, read_events(self.streamed.splitlines(keepends=True))))
+            whole = agent.client.assemble(events)
+        else:
+            while turn.take(reply := self._send(turn)):
+                pass
+            whole = turn.merged() or reply
+        turn.books().save()
+        self.rounds = self.model.prompts[first:]
+        answer = agent.client.read(whole)
+        agent.client.echo(agent.history, answer.items)
+        return answer
+
+    def _send(self, turn):
+        while True:
+            try:
+                return self.model(json.loads(turn.body()), turn.betas)
+            except Rejected as refusal:
+                self.refusals.append(str(refusal))
+                if not turn.recover(str(refusal).encode()):
+                    raise
+
+    def _spliced(self, turn, chunked):
+        splicer, out = self.format.splicer(turn.request), []
+        while True:
+            out.append(splice(splicer, chunked(self.model.stream(self._send(turn)))))
+            if not turn.take(splicer.reply()):
+                return b"".join([*out, splicer.ending(turn.merged())])
+
+    @property
+    def seen(self):
+        return self.model.prompts[-1]
+
+    @property
+    def record(self):
+        return self.turn.placed.layout.record
+
+
+def splice(splicer, chunks):
+    """What the client gets at once of one round's stream."""
+    decoder = Decoder()
+    splicer.begin()
+    return b"".join(splicer.feed(e) for chunk in [*chunks, b""] for e in decoder.feed(chunk))
+
+
+def read(agent, name, tokens=2_000):
+    """A round that took place without a request. Returns the file's text."""
+    text = file_text(name, tokens)
+    agent.recite(Call("Read", {"file_path": f"src/{name}.py"}), text)
+    return text
+
+
+def seeds(quick):
+    """With ENGINE_SEEDS=200, that many in place of the few that every run takes."""
+    return range(int(os.environ.get("ENGINE_SEEDS", quick)))
