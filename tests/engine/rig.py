@@ -20,6 +20,13 @@ RECALL = "hotset_recall"
 BINDING_MODEL = "claude-opus-5-6"
 
 
+class Oldest:
+    """Leaves no doubt about what goes first."""
+
+    def rank(self, entries, now):
+        return [0.5 ** (now - entry.born) for entry in entries]
+
+
 class Model:
     """Refuses what the provider would, bills as it would, and gives the queued replies."""
 

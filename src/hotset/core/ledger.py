@@ -12,6 +12,8 @@ from hotset.core.records import Record
 
 CACHE_GRAIN = 2048
 """Providers cache in blocks, so a read may fall this far short of the prefix."""
+RESENT_SHARE = 0.8
+"""A request sent again that read this much would have found the client's own in the cache too."""
 
 
 @dataclass(frozen=True)
@@ -70,8 +72,13 @@ def usage_without(
     ratio = usage.prompt / record.size
     tokens, read = round(record.original * ratio), usage.cache_read
     cached = read or usage.cache_write or usage.cache_write_1h
-    if expired and record.long_head:
+    if not before and read >= usage.prompt * RESENT_SHARE:
+        read += tokens - usage.prompt
+    elif expired and record.long_head:
         read = 0
+    elif before and not expired and record.cause:
+        # What a rewrite missed is charged to the rewrite, though the provider may have lost it.
+        read = max(read, round(before.original * ratio)) if cached or record.cached else read
     elif before and not expired and cached:
         as_planned = read >= record.cached * ratio * 0.9 - CACHE_GRAIN
         if read >= usage.prompt * 0.999:

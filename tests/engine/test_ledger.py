@@ -1,0 +1,44 @@
+"""The ledger's "without hotset" beside the bill of the same conversation sent directly."""
+
+import random
+from dataclasses import astuple
+
+import pytest
+
+from hotset.core.prices import Usage, cost
+from tests.engine.rig import BINDING_MODEL, Oldest, Rig
+from tests.providers import Call, Reply, file_text
+
+SETUPS = [
+    ("messages", "claude-sonnet-4-6", "5m"),
+    ("messages", BINDING_MODEL, "1h"),
+    ("messages", "claude-sonnet-4-6", None),
+    ("chat", "gpt-5.5", None),
+    ("responses", "gpt-5.6", None),
+]
+
+
+def played(api, model, ttl, *, managed):
+    """With a retry of every fifth request, and one pause that outlasts any cache."""
+    rig, chance = Rig(api, budget=8_000, policy=Oldest()), random.Random(1)
+    agent = rig.agent(model=model, ttl=ttl).say("Hi.")
+    for n in range(24):
+        rig.model.now += 5_000 if n == 6 else 5
+        call = Call("Read", {"file_path": f"{n}.py"}, f"call_{n}")
+        reply = Reply(thinking="Hmm.", calls=[call])
+        for asker in [agent.fork(), agent] if n % 5 == 4 else [agent]:
+            if managed:
+                rig.ask(asker, reply)
+            else:
+                rig.model.queued = [reply]
+                asker.client.echo(asker.history, asker.client.read(rig.model(asker.body())).items)
+        agent.give(call, file_text(n, chance.randint(200, 1_500)))
+    return rig, sum(cost(model, Usage(*astuple(prompt.usage))) for prompt in rig.model.prompts)
+
+
+@pytest.mark.parametrize("setup", SETUPS, ids=str)
+def test_cost_is_the_bill_and_cost_without_is_near_that_of_a_direct_run(setup):
+    (rig, bill), (_, direct) = played(*setup, managed=True), played(*setup, managed=False)
+
+    assert sum(charge.cost for charge in rig.charges) == pytest.approx(bill)
+    assert sum(charge.cost_without for charge in rig.charges) == pytest.approx(direct, rel=0.12)
