@@ -71,18 +71,6 @@ class Story:
             for prompt in self.prompts[: self.reads + 1]
         ]
 
-    def decisions(self):
-        """For each of those requests: the thinking that stayed, and what became of each result."""
-
-        def fate(prompt, number):
-            shown = prompt.results.get(f"call_{number}")
-            return "folded" if shown is None else shown == Read(self.path(number)) or "stub"
-
-        return [
-            (prompt.texts("thinking"), prompt.refs, [fate(prompt, n + 1) for n in range(step)])
-            for step, prompt in enumerate(self.prompts[: self.reads + 1])
-        ]
-
 
 def among(stories):
     """A script for conversations that run at once."""

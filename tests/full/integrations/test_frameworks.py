@@ -1,10 +1,15 @@
 """What holds in every framework."""
 
 import asyncio
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
 from hotset import HotsetError, Window
+from hotset.core.blocks import Block, Kind
+from hotset.integrations.items import Items
+from hotset.store import open_store
 from tests.full.integrations.hosts import HOSTS, LangChain, LangGraph, PydanticAI
 from tests.full.integrations.story import BUDGET, RECALL, Read, Story, among
 from tests.providers import Call, Reply, file_text
@@ -15,6 +20,15 @@ every_api = pytest.mark.parametrize("kind, api", [(k, api) for k in HOSTS for ap
 
 def managed(kind, provider, api="chat", **options):
     return kind(provider.url, api, kind.adapter_type(BUDGET), **options)
+
+
+def head_seen_by(proxy, task):
+    """The size of the newest conversation's first request, less its task."""
+    with closing(open_store(proxy.store)) as store:
+        keys = store.rows("SELECT key FROM records WHERE tenant = ?")
+        records = [store.record(key) for (key,) in keys]
+    first = max((record for record in records if record.step == 0), key=lambda record: record.at)
+    return first.size - Block(Kind.TEXT, 0, task).tokens
 
 
 @every_api
@@ -34,16 +48,20 @@ def test_budget_holds_recall_is_exact_and_the_stored_history_is_whole(provider, 
 
 @every_api
 @pytest.mark.parametrize("padding", [0, 900], ids=["stubs", "folds"])
-def test_the_decisions_are_those_of_the_proxy(provider, proxy, kind, api, padding):
+def test_the_model_reads_what_it_would_through_the_proxy(
+    provider, proxy, monkeypatch, kind, api, padding
+):
     name = f"{kind.__name__}_{api}_{padding}"
     provider.script = proxied = Story(name, padding=padding)
     kind(proxy.url, api).run(proxied.task)
+    # A host adds to the tools and the system text after the adapter has run. So that those few
+    # tokens cannot tip a close choice, the adapter is given the size that the proxy saw.
+    seen, estimate = head_seen_by(proxy, proxied.task), Items.head
+    monkeypatch.setattr(Items, "head", lambda *given: replace(estimate(*given), tokens=seen))
     provider.script = adapted = Story(name, padding=padding)
     managed(kind, provider, api).run(adapted.task)
 
-    assert adapted.decisions() == proxied.decisions()
-    # On the other APIs the hosts add to the tools or the system text after the adapter has run.
-    assert api != "chat" or adapted.shown() == proxied.shown()
+    assert adapted.shown() == proxied.shown()
     assert adapted.recalled == proxied.recalled == Read(adapted.wanted)
     assert not padding or "<hotset-folded" in adapted.prompts[-1].text
 
