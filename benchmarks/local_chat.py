@@ -2,6 +2,7 @@
 
 Each turn shares a file and asks about it. The user pauses until the rebuild is done, or in the
 `hurried` chat not at all. Without the background, a turn still reuses the unchanged prefix.
+A CPU is timed by the CPU time of the turn's own thread, a GPU by the clock.
 """
 
 import argparse
@@ -17,21 +18,19 @@ from hotset.local import Chat, load
 MODES = {"foreground": False, "background": True, "hurried": True}
 
 
-def timed_turn(chat, question):
-    times, start = [], time.perf_counter()
-    answer = chat.say(
-        question, on_text=lambda _: times.append(time.perf_counter()), max_new_tokens=4
-    )
+def timed_turn(chat, question, clock):
+    times, start = [], clock()
+    answer = chat.say(question, on_text=lambda _: times.append(clock()), max_new_tokens=4)
     return times[0] - start, answer.tokens_read
 
 
-def converse(chat, files, *, pause):
+def converse(chat, files, clock, *, pause):
     """The turns at which something was evicted, and the turns just after those."""
     evicting, following, after = [], [], False
     for number, text in enumerate(files):
         before = len(chat.manifest)
         chat.add(f"node{number}.log", text)
-        turn = timed_turn(chat, f"What does node{number}.log say?")
+        turn = timed_turn(chat, f"What does node{number}.log say?", clock)
         evicted = len(chat.manifest) > before
         if evicted or after:
             (evicting if evicted else following).append(turn)
@@ -55,10 +54,11 @@ def main():
     cases = [tasks.sleeper(seed, args.budget * 3 // 4) for seed in range(args.turns)]
     files = ["\n".join(t.output for t in case.turns[1:-2]) for case in cases]
     files = [text[: len(text) // 9] for text in files]
+    clock = time.thread_time if model.device.type == "cpu" else time.perf_counter
     baseline = None
     for mode, background in MODES.items():
         with Chat(model, tokenizer, budget=args.budget, background=background) as chat:
-            found = converse(chat, files, pause=mode != "hurried")
+            found = converse(chat, files, clock, pause=mode != "hurried")
         for name, turns in zip(("evicting turn", "turn after it"), found, strict=True):
             if turns:
                 seconds, read = map(statistics.median, zip(*turns, strict=True))

@@ -83,9 +83,9 @@ def test_a_model_that_skips_the_middle_shows_the_curve(evaluate, provider):
 def test_a_model_that_fails_the_control_is_said_to_be_unable(evaluate, provider):
     provider.script = Reply("Port 80.")
 
-    _, out, _ = evaluate(*SMALL, "--yes", "--task", "shift")
+    _, out, _ = evaluate(*SMALL, "--yes", "--task", "sleeper", "--strategy", "fifo")
 
-    assert "cannot do `shift`" in out
+    assert "cannot do `sleeper`" in out and "never called hotset_recall" in out
 
 
 @pytest.mark.parametrize("api", MODELS)

@@ -11,6 +11,7 @@ from rich.table import Table
 
 from hotset.evaluation.runner import CONTROL, POSITION, Outcome, bill
 from hotset.evaluation.stats import wilson
+from hotset.evaluation.strategies import BASELINES
 
 ABLE = 0.5
 """A model that passes fewer of the controls than this cannot do the task."""
@@ -78,6 +79,9 @@ def show(rows: Sequence[Row], console: Console) -> None:
         console.print(
             f"This model cannot do `{task}` even alone, so those rows say little of eviction."
         )
+    offered = [row for row in rows if row.task != POSITION and row.arm not in (CONTROL, *BASELINES)]
+    if any(row.in_prompt < row.trials for row in offered) and not any(r.recalls for r in offered):
+        console.print("This model never called hotset_recall, so what was evicted was lost to it.")
     if unfinished := sum(row.unfinished for row in rows):
         console.print(
             f"{unfinished} replies hit --max-output, or called a tool and gave no answer."

@@ -89,6 +89,7 @@ class Runner:
 
         usages: list[Usage] = []
         for trial in trials:
+            await asyncio.sleep(0)
             await strategies.ask(trial.strategy, trial.case.turns, self.budget, self.speller, dry)
         return usages
 
@@ -101,6 +102,7 @@ class Runner:
         async def work() -> None:
             for trial in waiting:
                 done(await self._attempt(trial, send))
+                await asyncio.sleep(0)  # A local model never yields, and Ctrl-C needs it to.
 
         try:
             async with asyncio.TaskGroup() as group:
