@@ -80,7 +80,7 @@ class Rig:
     def ask(self, agent, *replies, chunked=lambda stream: [stream]):
         """One request of the client's. Each reply after the first is a hidden round's."""
         turn, first = self.begin(agent), len(self.model.prompts)
-        self.model.queued = list(replies)
+        self.model.queued, self.first = list(replies), self.record
         if agent.stream:
             self.streamed = self._spliced(turn, chunked)
             events = list(filter(None, read_events(self.streamed.splitlines(keepends=True))))

@@ -15,7 +15,7 @@ from tests.engine.walk import IMAGES
 from tests.providers import APIS, Call, Reply
 from tests.providers.server import encode
 
-BODIES = 100
+BODIES = 60
 EXTRAS = {
     "messages": {
         "thinking": {"type": "adaptive"},

@@ -2,7 +2,7 @@
 
 import copy
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hotset.core.planner import OVER_BUDGET
 from hotset.core.records import Cause
@@ -27,7 +27,7 @@ IMAGES = {
 UNCHANGED = "File unchanged since last read. Refer to the earlier result."
 PINNED_TOOL, PINNED_PATH = "WebFetch", "docs/spec.md"
 SHORTEST_LIFETIME = 300
-ESTIMATE_ERROR = 1.05
+ESTIMATE_ERROR, SKEWED_ERROR = 1.05, 1.25
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Walk:
         )
         self.thinks = chance.choice([0, 0.6, 1])
         self.branch, self.sent, self.others = Branch(agent), [], []
-        self.causes, self.resolved = set(), 0
+        self.resolved = 0
         self.branch.kept["system"] = agent.system
         self.say()
 
@@ -106,16 +106,27 @@ class Walk:
         move = chance.random()
         if move < 0.12 and self.sent:
             self.others.append(self.branch)
-            earlier, rounds = self.sent[-1] if move < 0.05 else chance.choice(self.sent)
+            earlier = self.sent[-1] if move < 0.05 else chance.choice(self.sent)
             self.branch = earlier.fork()
-            self.check_retry(rounds)
+            self.check_retry()
             if chance.random() < 0.4 and earlier.agent.history[-1].get("role") != "system":
-                self.say()
+                self.interrupt()
+        elif move > 0.95:
+            aside = self.branch.agent.fork()
+            aside.extra["tool_choice"] = {"type": "none"} if self.api == "messages" else "none"
+            rig.ask(aside.say("Sum up the work so far."), Reply("A summary."))
         elif move < 0.22 and self.others:
             self.others.append(self.branch)
             self.branch = self.others.pop(chance.randrange(len(self.others) - 1))
 
-    def check_retry(self, rounds):
+    def interrupt(self):
+        """More words in place of a reply. A prefetched quote, which was never cached, follows."""
+        self.say()
+        last = self.branch.last
+        if last.parts[-1].text.startswith("<hotset-quote"):
+            self.branch.last = replace(last, parts=last.parts[:-1])
+
+    def check_retry(self):
         rig = self.rig
         rig.ask(self.branch.agent.fork(), Reply(f"Discarded {self.tag()}."))
         # A recall may have had room made for it, and then that prefix is the one last sent.
@@ -132,14 +143,17 @@ class Walk:
         said = f"Remark {self.tag()}." if not calls or chance.random() < 0.3 else ""
         mixed = calls and chance.random() < 0.08
         thought = self.thought()
+        if self.api == "messages" and thought is not None and not calls and chance.random() < 0.3:
+            said = ""
 
         def final(prompt):
             return Reply(said, thought, [*calls, *([self.recall(prompt)] if mixed else ())])
 
+        rig.refusals.clear()
         answer = rig.ask(branch.agent, *recalls, final)
         assert answer.calls == calls
         self.check(before, rig.rounds)
-        self.sent.append((before, rig.rounds))
+        self.sent.append(before)
         branch.last, branch.last_at = rig.seen, rig.model.now
         branch.fresh, branch.unseen = [], [thought or ""]
         branch.unseen += rig.seen.texts("result")[-len(recalls) :] if recalls else []
@@ -273,8 +287,10 @@ class Walk:
 
     def check_budget(self, branch, rounds):
         first = rounds[0]
-        if first.tokens > self.budget * ESTIMATE_ERROR:
-            assert OVER_BUDGET in self.rig.turn._first.layout.record.warnings, first.tokens
+        # An image's size is a guess, and it skews the scale that the last reply's usage gave.
+        skewed = branch.last and any(part.attachments for part in branch.last.parts)
+        if first.tokens > self.budget * (SKEWED_ERROR if skewed else ESTIMATE_ERROR):
+            assert OVER_BUDGET in self.rig.first.warnings, first.tokens
         needed = [*branch.fresh, *branch.kept.values(), *branch.unseen]
         if sum(map(count_tokens, needed)) < self.budget * 0.4:
             assert all(text in first.text for text in branch.fresh), "a fresh read is not whole"
@@ -283,9 +299,11 @@ class Walk:
         last = branch.last
         if last is None or prompt.extends(last):
             return
-        cause = self.rig.turn._first.layout.record.cause
-        self.causes.add(cause)
+        cause = self.rig.first.cause
         assert cause or self.rig.refusals, "what had been sent changed with no rewrite"
+        if cause is Cause.BUDGET:
+            grown = sum(map(count_tokens, [*branch.unseen, *branch.fresh]))
+            assert last.tokens + grown > self.budget * 0.6, "a rewrite that nothing demanded"
         if cause is Cause.COLD:
             assert self.rig.model.now - branch.last_at > SHORTEST_LIFETIME
 

@@ -71,6 +71,16 @@ def _with_text(result: Json, text: str) -> Json:
     return hoisted | result | {"content": text}
 
 
+def _system_last(messages: list[Message]) -> list[Message]:
+    """A reply of thinking alone can leave, and a system message may not come before a user's."""
+    for start in reversed([n for n, m in enumerate(messages) if m.role is Role.SYSTEM]):
+        end = start + 1
+        while start and end < len(messages) and messages[end].role is Role.USER:
+            end += 1
+        messages[start:end] = [*messages[start + 1 : end], messages[start]]
+    return messages
+
+
 class Messages(Format):
     name = "messages"
     signs_thinking = True
@@ -143,7 +153,7 @@ class Messages(Format):
             thinking = request.options.get("thinking") or {"type": "adaptive"}
             binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
             fields["thinking"] = jsonio.dumps(thinking | binding)
-        return self._assemble(fields, marks.place(fields, request, outgoing))
+        return self._assemble(fields, _system_last(marks.place(fields, request, outgoing)))
 
     @staticmethod
     def can_drop_spoiled(request: Request) -> bool:
