@@ -94,14 +94,14 @@ def copied(files, folder, times):
 def speed(logs: Path, rounds: int = 3):
     files = [file for file in sorted(logs.rglob("*")) if file.is_file() and is_a_log(file)]
     times = {bare_pass: [], reading: []}
-    for _, job in in_turns(list(times), rounds * 2):
+    for _, job in in_turns(list(times), rounds + 2):
         start = time.process_time()
         job(files)
         times[job].append(time.process_time() - start)
     bare, read = map(median, times.values())
     rows = [["json.loads", "", bare, "", 1.0, ""], ["reading", "", read, "", read / bare, ""]]
-    for flags in ([], ["--jobs", "1"], ["--json"], ["--bill", "none"], ["--bill", "all"]):
-        runs = [analyze(files, *flags) for _ in range(1 if flags else rounds)]
+    for flags in ([], ["--bill", "none"]):
+        runs = [analyze(files, *flags) for _ in range(rounds)]
         wall, cpu, memory = map(min, zip(*runs, strict=True))
         rows.append([" ".join(["analyze", *flags]), wall, cpu, wall / bare, cpu / bare, memory])
     megabytes = sum(file.stat().st_size for file in files) / 1e6
@@ -111,9 +111,9 @@ def speed(logs: Path, rounds: int = 3):
     rows = []
     for times in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
-            copied(files[::6], Path(folder), times)
+            copied(files[::12], Path(folder), times)
             rows.append([times, *analyze([folder], "--jobs", "1", "--json", "--bill", "none")[1:]])
-    show("Every sixth log, copied", ["copies", "CPU s", "MB"], rows)
+    show("Every twelfth log, copied", ["copies", "CPU s", "MB"], rows)
 
 
 def ask_peer(python, trace, policy, sizes):

@@ -99,10 +99,10 @@ def command(
     ):
         task = bar.add_task("Replaying", total=analysis.size)
         report = analysis.run(pool, lambda size: bar.advance(task, size))
+    if html:
+        page.write(report, html)
+        print(f"Wrote {html}", file=sys.stderr)
     if output:
         output.finish(report)
     else:
         terminal.show(report, unit)
-    if html:
-        page.write(report, html)
-        print(f"Wrote {html}", file=sys.stderr)

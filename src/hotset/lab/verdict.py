@@ -17,6 +17,10 @@ class Advice(StrEnum):
     SPLIT = "split the task"
 
 
+def _often(rate: float) -> str:
+    return f"{rate:.2f} blocks in 100 steps" if rate else "nothing"
+
+
 def verdict(measures: Measures, study: Study) -> Json:
     steps, budget = measures["steps"] or 1, study.budget
     rates = (measures.misses - measures["compulsory"]) * 100 / steps
@@ -48,7 +52,7 @@ def verdict(measures: Measures, study: Study) -> Json:
         reason = (
             f"{over:.0%} of requests passed {budget:,} tokens, up to {largest:,}, though little "
             f"of that was used again: the best possible eviction would hold that budget with "
-            f"{optimum[budget]:.2f} blocks fetched again in 100 steps."
+            f"{_often(optimum[budget])} fetched again."
         )
     else:
         advice = Advice.FITS

@@ -14,12 +14,16 @@ from hotset.store.sql import FORMAT_VERSION
 
 TABLES = {"blocks", "ledger", "conversations"}
 _ARGUMENT = re.compile(r"^(\w+):[ \n]", re.MULTILINE)
-_KINDS = {Voice.SYSTEM: Kind.SYSTEM, Voice.USER: Kind.USER, Voice.RESULT: Kind.RESULT}
+_KINDS: dict[str, Kind] = {
+    Voice.SYSTEM: Kind.SYSTEM,
+    Voice.USER: Kind.USER,
+    Voice.RESULT: Kind.RESULT,
+}
 
 
 class Block(NamedTuple):
     step: int
-    voice: Voice
+    voice: str
     tool: str
     label: str
     text: str
@@ -66,8 +70,8 @@ class Archive(Conversation):
         if said:
             reply = self.awaited or Event(Kind.REPLY, copied=True)
             self.events += [] if self.awaited else [reply]
-            reply.text = "\n".join(block.text for block in said if block.voice is Voice.REPLY)
-            calls = [block for block in said if block.voice is Voice.CALL]
+            reply.text = "\n".join(block.text for block in said if block.voice == Voice.REPLY)
+            calls = [block for block in said if block.voice == Voice.CALL]
             reply.calls = [Call(call.label, call.tool, _arguments(call.text)) for call in calls]
             self.awaited = None
         for block in blocks:
@@ -83,7 +87,7 @@ def read_one(database: sqlite3.Connection, name: str, tally: Tally) -> Conversat
     query = f"SELECT record, step, voice, tool, label, data FROM blocks {scope}, position"
     for record, step, voice, tool, label, data in database.execute(query, where):
         if content := tally.part(data, tuple[str, list[Any]]):
-            archived[record].append(Block(step, Voice(voice), tool, label, *content))
+            archived[record].append(Block(step, voice, tool, label, *content))
     archive = Archive(f"{tenant} {conversation}".strip())
     columns = "record, at, model, tokens_without, estimated, cost, tokens_sent, output"
     query = f"SELECT {columns}, cache_read, cache_write FROM ledger {scope}, rowid"

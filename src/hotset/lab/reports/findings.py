@@ -109,6 +109,8 @@ def _prefetch(summary: Json) -> str:
     found = summary["prefetch"]
     if not found["refetches"]:
         return f"Nothing to gain: {found['policy']} fetches nothing again at this budget."
+    if not found["foreseeable"]:
+        return f"Nothing to gain: no file that {found['policy']} fetches again is named beforehand."
     return (
         f"Bringing a file back when the step before names it would save at most "
         f"{found['foreseeable']:,} of the {found['refetches']:,} refetches of {found['policy']}."

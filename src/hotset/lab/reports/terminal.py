@@ -12,6 +12,7 @@ from hotset.lab.summary import OPT
 
 CONVERSATIONS_SHOWN = 8
 NOTES_SHOWN = 8
+CURVE_WIDTH = 8
 BARS = "▁▂▃▄▅▆▇█"
 _AMAT = {"tokens": "{:,.0f}", "seconds": "{:.2f}s", "dollars": "${:.4f}"}
 
@@ -50,10 +51,12 @@ def _policies(report: Json, unit: str) -> Table:
         f"The optimum has between {optimum['misses']:,} and {optimum['misses_at_most']:,} misses. "
         f"Curve: hit rate from {budgets[0]:,} to {budgets[-1]:,} tokens."
     )
+    columns = [round(n * (len(budgets) - 1) / (CURVE_WIDTH - 1)) for n in range(CURVE_WIDTH)]
     lowest = min(min(row["curve"]["hit_rate"]) for row in rows.values())
     scale = (len(BARS) - 1) / (report["floor_hit_rate"] - lowest or 1)
     for name, row in sorted(rows.items(), key=lambda item: item[1]["misses"]):
         amat = row["amat"][unit]
+        rates = [row["curve"]["hit_rate"][column] for column in columns]
         table.add_row(
             name,
             f"{row['hit_rate']:.1%}",
@@ -62,7 +65,7 @@ def _policies(report: Json, unit: str) -> Table:
             "-" if amat is None else _AMAT[unit].format(amat),
             f"{row['floor_budget'] / 1000:,.1f}k" if row["floor_budget"] else "never",
             f"{row['floor_ratio']:.2f}" if row["floor_ratio"] else "-",
-            "".join(BARS[round((rate - lowest) * scale)] for rate in row["curve"]["hit_rate"]),
+            "".join(BARS[round((rate - lowest) * scale)] for rate in rates),
             style="bold" if name == OPT else None,
         )
     return table
