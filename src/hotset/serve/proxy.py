@@ -180,6 +180,7 @@ class Proxy:
             async for chunk in response.content.iter_any():
                 await out.write(chunk)
                 chunks += [chunk] * bool(listener)
+            visit.get().status = response.status
         except UNREACHABLE:
             # A clean ending would pass a cut reply off as a whole one.
             visit.get().status = 502

@@ -105,6 +105,8 @@ class Relay:
             if first:
                 await asyncio.shield(self.work(books.save))
             await response.prepare(self.request)
+            # Clients hang up on the last event, before this handler has returned.
+            visit.get().status = response.status
             await response.write_eof(last)
         finally:
             if not first:

@@ -30,4 +30,4 @@ def _manager(settings: Settings, store: Store, reader: Reader) -> Manager:
         else:
             memory = Memory(data_dir() / f"memory-{store.tenant}.db")
         remembering = Remembering(memory)
-    return Manager(settings, store, reader=Reader(), remembering=remembering)
+    return Manager(settings, store, reader=reader.for_tenant(store.tenant), remembering=remembering)

@@ -1,0 +1,45 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+from tests.faults.thread import BUDGET
+from tests.full.team.servers import Postgres, nginx
+from tests.providers import Provider, Proxy
+from tests.providers.process import STACK_FRAME
+
+pytest.register_assert_rewrite("tests.store.contract")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def url(postgres):
+    return postgres.database()
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+    assert not provider.rejected
+
+
+@pytest.fixture
+def gateway(provider, url, tmp_path):
+    """Starts two replicas together behind nginx. Gives nginx's URL, and the replicas."""
+    replicas = [Proxy(provider.url, tmp_path / name, budget=BUDGET, store=url) for name in "ab"]
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+
+        def start(**env):
+            for replica in replicas:
+                replica.env |= env
+            list(pool.map(stack.enter_context, replicas))
+            return stack.enter_context(nginx(tmp_path, [r.port for r in replicas])), replicas
+
+        yield start
+    assert not any(STACK_FRAME in replica.log for replica in replicas)

@@ -1,0 +1,76 @@
+import os
+import random
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+
+import pytest
+
+from tests.faults.thread import BUDGET, Thread
+from tests.providers import Agent, Proxy, Reply
+from tests.providers.process import STACK_FRAME
+from tests.team.probes import get, samples, until
+
+
+def workers_of(proxy):
+    pid = proxy.process.pid
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return [int(n) for n in children if b"spawn_main" in Path(f"/proc/{n}/cmdline").read_bytes()]
+
+
+@pytest.fixture
+def proxy(provider, tmp_path):
+    with Proxy(
+        provider.url, tmp_path, budget=BUDGET, args=["--workers", "2", "--metrics"]
+    ) as proxy:
+        until(lambda: "is listening" in proxy.log)
+        yield proxy
+    assert STACK_FRAME not in proxy.log
+
+
+def test_workers_share_a_conversation_and_metrics_and_are_replaced_and_drained(provider, proxy):
+    thread, chance, workers = (
+        Thread(provider, proxy.url, "one"),
+        random.Random(1),
+        workers_of(proxy),
+    )
+    for number in range(12):
+        # The one that is held still cannot take the connection, so they take turns.
+        os.kill(workers[number % 2], signal.SIGSTOP)
+        try:
+            thread.wander(chance)
+            until(lambda: samples(proxy.url)["hotset_active_requests",] == 0)
+        finally:
+            os.kill(workers[number % 2], signal.SIGCONT)
+    sent = sum(prompt.tokens for prompt in provider.prompts)
+    assert samples(proxy.url)["hotset_sent_tokens_total", ""] == sent
+
+    for worker in workers:
+        os.kill(worker, signal.SIGKILL)
+    thread.check_every_stub()
+    until(lambda: proxy.log.count("is replaced") == 2)
+    assert samples(proxy.url)["hotset_sent_tokens_total", ""] > sent
+
+    release = Event()
+    provider.queue(Reply("The whole answer.", stall=release))
+    with ThreadPoolExecutor() as pool:
+        stream = pool.submit(Agent(proxy.url, "chat").say("Hello.").send)
+        until(lambda: provider.active)
+        proxy.process.terminate()
+        until(lambda: get(proxy.url, "health") is None)
+        release.set()
+        assert stream.result().text == "The whole answer."
+    assert proxy.process.wait(30) == 0
+
+
+def test_workers_do_not_outlive_their_parent(proxy):
+    proxy.kill()
+    until(lambda: get(proxy.url, "health") is None)
+
+
+def test_workers_that_cannot_start_end_in_one_line(tmp_path):
+    proxy = Proxy("http://127.0.0.1:1", tmp_path)
+    for flags, cause in (("--store :memory:", "in memory"), ("--policy none", "none")):
+        ended = proxy.cli("proxy", "--port", "0", "--workers", "2", *flags.split())
+        assert ended.returncode == 1 and cause in ended.stderr and ended.stderr.count("\n") == 1
