@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from hotset import wire
 from hotset.core import jsonio
@@ -128,7 +128,8 @@ class Window:
 
     def answer(self, response: Any) -> list[Json]:
         """Messages with the results of the response's recall calls; none if it made none."""
-        turn = self._last()
+        if (turn := self._turn) is None:
+            return []
         said = map(turn.format.parse, turn.format.echo(_plain(response), turn.request))
         calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name == RECALL_TOOL]
         answers = [(call, turn.recall(call.arguments)) for call in calls]
@@ -143,23 +144,37 @@ class Window:
 
     def call(self, send: Callable[[Json], Any], request: Mapping[str, Any]) -> Json:
         """Pack, send and answer recalls, as the proxy does. The response has no recall in it."""
-        turn = self._turn = self.begin(request)
-        if turn is None:
+        if (turn := self._unstreamed(request)) is None:
             return _plain(send(_plain(request)))
-        while turn.take(_plain(send(_plain_body(turn)))):
-            pass
+        while True:
+            try:
+                if not turn.take(_plain(send(_plain_body(turn)))):
+                    break
+            except Exception as error:
+                if not _recovers(turn, error):
+                    raise
         return _finished(turn)
 
     async def acall(
         self, send: Callable[[Json], Awaitable[Any]], request: Mapping[str, Any]
     ) -> Json:
         """`call` for an async client."""
-        turn = self._turn = self.begin(request)
-        if turn is None:
+        if (turn := self._unstreamed(request)) is None:
             return _plain(await send(_plain(request)))
-        while turn.take(_plain(await send(_plain_body(turn)))):
-            pass
+        while True:
+            try:
+                if not turn.take(_plain(await send(_plain_body(turn)))):
+                    break
+            except Exception as error:
+                if not _recovers(turn, error):
+                    raise
         return _finished(turn)
+
+    def _unstreamed(self, request: Mapping[str, Any]) -> Turn | None:
+        if isinstance(request, Mapping) and request.get("stream") is True:
+            raise BadRequest("call and acall need whole replies. To stream, use pack and answer.")
+        self._turn = self.begin(request)
+        return self._turn
 
     @property
     def report(self) -> Report:
@@ -202,6 +217,12 @@ class Window:
             days, megabytes = self._retention
             manager.journal.attempt(lambda: list(sweeping(manager.store, now, days, megabytes)))
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def _last(self) -> Turn:
         if self._turn is None:
             raise HotsetError("No request has been packed yet: call pack first.")
@@ -215,6 +236,16 @@ def _plain(value: Any) -> Json:
 
 def _plain_body(turn: Turn) -> Json:
     return expect(jsonio.loads(turn.body()), dict, "a request")
+
+
+def _recovers(turn: Turn, error: Exception) -> bool:
+    """Whether there is another body to try. If not, the rounds that did finish are charged."""
+    refused = getattr(error, "status_code", None) == 400
+    if refused and turn.recover(str(error).encode(errors="replace")):
+        return True
+    if turn.replies:
+        turn.abandoned().save()
+    return False
 
 
 def _finished(turn: Turn) -> Json:

@@ -23,6 +23,7 @@ def command(
     shape: str = "80x8x128x2",
     bus: float = 3350,
     format: str = "",
+    store: str | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
 ) -> None:
@@ -54,6 +55,8 @@ def command(
         Memory bandwidth in GB/s, for the KV cache.
     format
         Read every file as this format, in place of telling by content.
+    store
+        Read this store of hotset's, a path or a postgresql:// URL, and any paths given.
     jobs
         Processes to use. By default one for each core.
     cluster
@@ -68,6 +71,7 @@ def command(
     from hotset.lab.reports import page, stream, terminal
     from hotset.lab.study import Shape, Study
     from hotset.settings import load_settings
+    from hotset.store import is_postgres
 
     if format and format not in FORMATS:
         raise HotsetError(f"--format must be one of {', '.join(FORMATS)}.")
@@ -78,8 +82,11 @@ def command(
     settings = load_settings(budget=budget)
     study = Study(settings, tuple(policy or ()), bool(html), Shape.parse(shape, bus))
     output = stream.JsonStream(sys.stdout.buffer) if json else None
+    remote = [store] if store and is_postgres(store) else []
+    paths += (Path(store.removeprefix("sqlite://")),) if store and not remote else ()
+    files = discovery.files_under(paths) if paths else []
     analysis = Analysis(
-        discovery.files_under(paths) if paths else discovery.discover(settings.store),
+        [*files, *remote] or discovery.discover(settings.store),
         study,
         format=format,
         billing=bill,

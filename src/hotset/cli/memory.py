@@ -26,8 +26,8 @@ SHOWN_CHARS = 300
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Where:
-    file: Annotated[Path | None, Parameter(env_var="HOTSET_MEMORY_FILE")] = None
-    """The memory file. By default, your own, in hotset's data folder."""
+    file: Annotated[str | None, Parameter(env_var="HOTSET_MEMORY_FILE")] = None
+    """The memory file, or a postgresql:// URL. By default, your own, in hotset's data folder."""
     scope: Annotated[tuple[str, ...], Parameter(negative="", env_var="HOTSET_MEMORY_SCOPE")] = ()
     """Such as user:ana. Repeat it to read several. By default, this project, or with --file,
     `default`."""
@@ -37,9 +37,10 @@ class Where:
 
         if to_write and len(self.scope) > 1:
             raise HotsetError("A memory is written to one scope. Give --scope once.")
-        if not to_write and self.file and not self.file.expanduser().exists():
+        file = Path(self.file).expanduser() if self.file and "://" not in self.file else None
+        if not to_write and file and not file.exists():
             raise HotsetError(f"There is no memory file at {self.file}.")
-        return Memory(self.file, scope=next(iter(self.scope), None))
+        return Memory(self.file or None, scope=next(iter(self.scope), None))
 
     def scopes(self, memory: "Memory", everywhere: bool) -> list[str]:
         return memory.scopes() if everywhere else list(self.scope) or [memory.scope]

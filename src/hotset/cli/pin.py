@@ -11,6 +11,7 @@ def command(
     evict: Flag = False,
     conversation: str | None = None,
     store: str | None = None,
+    tenant: str | None = None,
 ) -> None:
     """Keep blocks in the window, or bring them back, from the conversation's next request on.
 
@@ -26,6 +27,8 @@ def command(
         Where forks share a block. By default the one that was last active.
     store
         A path or URL. By default the SQLite file in your data folder.
+    tenant
+        Whose conversations, in a store that has tenants.
     """
     from hotset.store import open_store, steering
     from hotset.store.timeline import GONE, timeline
@@ -35,7 +38,8 @@ def command(
     if unpin and evict:
         raise HotsetError("give --unpin or --evict, not both.")
     action: steering.Action = "unpin" if unpin else "evict" if evict else "pin"
-    opened = open_store(load_settings(store=store).store, existing=True)
+    settings = load_settings(store=store, tenant=tenant)
+    opened = open_store(settings.store, existing=True, tenant=settings.tenant)
     within = None if conversation is None else steering.conversation_named(opened, conversation)
     chosen = [steering.block_named(opened, ref, within) for ref in refs]
     blocks = {

@@ -21,6 +21,7 @@ def command(
     yes: Annotated[bool, Parameter(name=["--yes", "-y"], negative="")] = False,
     dry_run: Flag = False,
     store: str | None = None,
+    tenant: str | None = None,
 ) -> None:
     """Erase conversations from the store for good: their text, decisions and ledger.
 
@@ -38,6 +39,8 @@ def command(
         Say how many would go, and erase nothing.
     store
         A path or URL. By default the SQLite file in your data folder.
+    tenant
+        Whose conversations, in a store that has tenants.
     """
     from hotset.store import open_store
 
@@ -45,7 +48,8 @@ def command(
         raise HotsetError("say what to purge: conversations, --older-than DAYS or --all.")
     if older_than is not None and not older_than >= 0:
         raise HotsetError("--older-than must be a number of days, 0 or more.")
-    opened = open_store(load_settings(store=store).store, existing=True)
+    settings = load_settings(store=store, tenant=tenant)
+    opened = open_store(settings.store, existing=True, tenant=settings.tenant)
     names = _chosen(opened, conversations, older_than or 0, everything)
     listed = counted(len({c.id for c in opened.conversations()} & set(names)), "conversation")
     if dry_run:

@@ -30,6 +30,7 @@ def command(
     web: Flag = False,
     last: int = 20,
     store: str | None = None,
+    tenant: str | None = None,
 ) -> None:
     """List conversations, list what one has in its window and why, or print a block's original.
 
@@ -47,12 +48,14 @@ def command(
         How many of the latest conversations are listed.
     store
         A path or URL. By default the SQLite file in your data folder.
+    tenant
+        Whose conversations, in a store that has tenants.
     """
     from hotset.store import open_store
     from hotset.store.steering import conversation_named
 
-    settings = load_settings(store=store)
-    opened = open_store(settings.store, existing=True)
+    settings = load_settings(store=store, tenant=tenant)
+    opened = open_store(settings.store, existing=True, tenant=settings.tenant)
     if web:
         with suppress(KeyboardInterrupt):
             asyncio.run(_serve(opened))

@@ -13,13 +13,17 @@ NOTES = {
 }
 
 
-def command(*, store: str | None = None, json: bool = False, last: int = 20) -> None:
+def command(
+    *, store: str | None = None, tenant: str | None = None, json: bool = False, last: int = 20
+) -> None:
     """Tokens and money with and without hotset, for each conversation and in total.
 
     Parameters
     ----------
     store
         A path or URL. By default the SQLite file in your data folder.
+    tenant
+        Whose conversations, in a store that has tenants.
     json
         Every conversation and every column, as JSON.
     last
@@ -28,7 +32,8 @@ def command(*, store: str | None = None, json: bool = False, last: int = 20) -> 
     from hotset.store import open_store
     from hotset.store.totals import totals
 
-    ledger = totals(open_store(load_settings(store=store).store, existing=True))
+    settings = load_settings(store=store, tenant=tenant)
+    ledger = totals(open_store(settings.store, existing=True, tenant=settings.tenant))
     if json:
         print(json_module.dumps(ledger, indent=2))
     elif ledger["conversations"]:

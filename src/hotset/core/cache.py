@@ -51,11 +51,11 @@ class PromptCache:
             while views[step].folded:
                 step -= 1
             step -= 1
-        if self.caching.marked:
+        if self.caching.marked or self.caching.reach:
             step = max(
                 (min(end - 1, step) for start, end in self.checkpoints if start <= step), default=-1
             )
-        elif self.caching.reach and len(views) - step > self.caching.reach:
+        if self.caching.reach and len(views) - step > self.caching.reach:
             return None
         return step if step >= 0 and self.held else None
 
@@ -84,7 +84,9 @@ class PromptCache:
 
     def after(self, tip: int, marks: Sequence[int], edited: int | None) -> tuple[Span, ...]:
         """The checkpoints once this request has been sent."""
-        limit = tip if edited is None else marks[0] if marks else 0
+        limit = tip if edited is None else edited
+        if edited is not None and self.caching.marked:
+            limit = marks[0] if marks else 0
         kept = [(start, min(end, limit)) for start, end in self.checkpoints if start < limit]
         written = [(step, step + 1) for step in (*marks, tip)]
         return tuple(merge_spans([*(kept if self.held else ()), *written]))[-32:]

@@ -143,12 +143,15 @@ class Step:
     def pieces(self) -> list[Piece]:
         pieces, seen = [], Counter[str]()
         actions: dict[str, Action] = {}
+        # A program that made a call would take a stub for its result.
+        programmatic = {call.call_id for call in self.blocks(Kind.CALL) if call.fixed}
         for message in self.messages:
             for block in message.blocks:
                 if block.kind is Kind.TEXT and block.text:
                     voice = _VOICES[message.role]
                 elif block.kind in (Kind.CALL, Kind.RESULT):
                     voice = Voice(block.kind)
+                    block.fixed |= block.call_id in programmatic
                 else:
                     continue
                 name = f"{voice} {block.call_id}"

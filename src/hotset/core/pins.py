@@ -88,6 +88,11 @@ def is_unchanged_notice(piece: Piece) -> bool:
     return len(piece.text) < 1000 and "unchanged since" in piece.text[:100].lower()
 
 
+def _ends_turn(step: Step) -> bool:
+    """A reply that only recalled on its way is still an answer to the user."""
+    return all(result.action.source is Source.RECALL for result in step.results)
+
+
 def pinned(steps: Iterable[Step], pins: Pins) -> dict[Piece, str]:
     reasons: dict[Piece, str] = {}
     newest: dict[tuple[str, str], Piece] = {}
@@ -100,7 +105,7 @@ def pinned(steps: Iterable[Step], pins: Pins) -> dict[Piece, str]:
                 reasons[piece] = reason
             elif claim := _while_newest(piece, pins):
                 newest[claim] = piece
-            elif piece.voice is Voice.REPLY and not step.results:
+            elif piece.voice is Voice.REPLY and _ends_turn(step):
                 reasons[piece] = "dialogue"
     held = {piece: reason for (reason, _), piece in newest.items()}
     shown: set[str] = set()

@@ -87,7 +87,7 @@ class Planner:
     def limit(self, size: int) -> int:
         most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
         most -= self.terms.tiering.recall_tokens if self.terms.tiering else 0
-        return int(most - UNMEASURED_ERROR * max(min(size, most) - self.measured, 0))
+        return int(most - UNMEASURED_ERROR * max(min(size - self.measured, most), 0))
 
     def plan(self, *, spoiled: bool = False, note: str = "") -> None:
         """`spoiled` says that the provider refused the thinking that was last sent."""
@@ -101,6 +101,9 @@ class Planner:
         if self.terms.can_recall:
             self._prefetch()
             self._evict()
+            if self._supply(self.record.step):
+                # The rewrite took the very read that the newest step points to.
+                self._evict()
         elif self.terms.tiering:
             self._retire_dialogue()
         self.record.shed = max(thoughts - sum([view.thoughts for view in self.views]), 0)
@@ -151,15 +154,20 @@ class Planner:
             first = 0
         self.views = [*self.views[:first], *without_thinking(self.views[first:], 0)]
 
-    def _admit(self, step: int) -> None:
-        earlier = self.views[:step]
-        supplied = {}
-        for piece in self.views[step].step.results:
+    def _supply(self, step: int) -> bool:
+        """Put a file's text in place of a notice that points to a read which is not whole."""
+        view, earlier, supplied = self.views[step], self.views[:step], {}
+        for piece in view.step.results:
             read = admission.earlier_read(piece, earlier)
             if read and read[0].state_of(read[1]) is not State.WHOLE:
                 supplied[piece.ref] = read[1].text
         if supplied:
-            self._revise(step, replace(self.views[step].plan, supplied=supplied))
+            self._revise(step, replace(view.plan, supplied=(view.plan.supplied or {}) | supplied))
+        return bool(supplied)
+
+    def _admit(self, step: int) -> None:
+        earlier = self.views[:step]
+        self._supply(step)
         view, joining = self.views[step], step < self.record.step - 1
         if not joining:
             self.record.misses += tuple(miss for _, miss in feedback.misses_in(view, self.views))

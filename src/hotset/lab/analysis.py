@@ -21,7 +21,7 @@ from hotset.errors import HotsetError
 from hotset.lab import uses
 from hotset.lab.events import Conversation
 from hotset.lab.measures import Measured, Measures, measure
-from hotset.lab.readers import Log, Unreadable, logs_in
+from hotset.lab.readers import Log, Unreadable, logs_at, logs_in
 from hotset.lab.study import Study
 from hotset.lab.summary import summary
 from hotset.lab.words import printable
@@ -100,7 +100,7 @@ class Analysis:
 
     def __init__(
         self,
-        files: Sequence[Path],
+        files: Sequence[Path | str],
         study: Study,
         *,
         format: str = "",
@@ -119,7 +119,10 @@ class Analysis:
         for task in self._billed(billing):
             task.bill = True
 
-    def _tasks(self, file: Path, format: str) -> list[Task]:
+    def _tasks(self, file: Path | str, format: str) -> list[Task]:
+        if isinstance(file, str):
+            shown, logs, size = logs_at(file)
+            return [Task(log, shown, size // len(logs)) for log in logs]
         shown = printable(str(file))
         try:
             logs = logs_in(file.absolute(), format)

@@ -96,7 +96,8 @@ class Books:
         return replace(
             charge,
             record=record.key,
-            rewrites=int(bool(record.cause) and first_send),
+            rewrites=(bool(record.cause) and first_send)
+            + (bool(self.last.record.cause) and remade),
             rewrite_cost=ledger.rewrite_cost(model, rounds[0], record, before),
             recalls=self._recalls + answered * first_send,
             rereads=rereads,

@@ -113,6 +113,16 @@ class Journal:
             return self._built(winner) or layout
         return self._remember(layout)
 
+    def answered(self, layout: Layout, link: str) -> Layout:
+        """A place may have been planned more than once. The plan that led to this reply stands."""
+        place, earlier = (layout.record.anchor, layout.record.variant), layout
+        while (outcome := self.outcome(earlier, link)) is None or outcome.link != link:
+            parent = self._layout(earlier.record.parent) if earlier.record.parent else None
+            if not parent or (parent.record.anchor, parent.record.variant) != place:
+                return layout
+            earlier = parent
+        return earlier
+
     def outcome(self, layout: Layout, link: str | None) -> Outcome | None:
         """Of the reply that the client echoed. Any other still tells the time and the scale."""
         if link not in layout.outcomes:

@@ -94,6 +94,9 @@ class Manager:
         found = journal.latest_on(
             self._points(history, scope), conversation, named=bool(caller.session)
         )
+        if found and found.record.step < tip.step:
+            echoed = history.steps[found.record.step + 1]
+            found = journal.answered(found, reply_link(echoed.messages))
         # The same opening, sent much later, is a new conversation with newer memories to recall.
         reopened = found and remembers and not (caller.session or tip.step)
         parent = (

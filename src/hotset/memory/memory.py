@@ -26,6 +26,7 @@ from hotset.memory.sqlite import SqliteStorage
 from hotset.memory.storage import Storage
 from hotset.memory.text import speaker, storable
 from hotset.paths import data_dir
+from hotset.store import is_postgres
 
 DEFAULT_BUDGET = 2_000
 QUERY_CHARS = 4_000
@@ -37,8 +38,9 @@ Tiers = Tier | Literal["all"]
 class Memory:
     """Recall memory, searched by words, meaning and time, over an archive of verbatim text.
 
-    `path` is a SQLite file, a folder to keep one in, `:memory:` for a temporary one, or any
-    `Storage`. With none, it is the user's own file, and the scope defaults to the current project.
+    `path` is a SQLite file, a folder to keep one in, `:memory:` for a temporary one, a
+    `postgresql://` URL or any `Storage`.
+    With none, it is the user's own file, and the scope defaults to the current project.
     `embedder` defaults to MiniLM if the `memory` extra is installed; None means keywords only.
     Safe to share between threads, and several processes may open one file.
     """
@@ -56,6 +58,11 @@ class Memory:
         if path == ":memory:":
             self._scratch = tempfile.TemporaryDirectory(prefix="hotset-")
             path = self._scratch.name
+        if is_postgres(path):
+            from hotset.memory.postgres import PostgresStorage
+            from hotset.store.postgres import PostgresStore
+
+            path = PostgresStorage(PostgresStore(str(path)))
         if path is None or isinstance(path, str | os.PathLike):
             file = Path(path).expanduser() if path is not None else data_dir() / "memory.db"
             path = SqliteStorage(file / "memory.db" if file.is_dir() else file)

@@ -51,6 +51,17 @@ def place(fields: dict[str, Bytes], request: Request, outgoing: Outgoing) -> lis
         return messages
     needless = [n for n in range(len(head) - 1) if head[n] == head[n + 1]]
     free = MOST - len(head) - len(theirs)
+    crowded = len(outgoing.marks) > free + len(needless)
+    if crowded and len(theirs) > 1 and outgoing.marks[-1] > theirs[-1][0]:
+        # A hidden round follows the client's marks, and needs one more than their first does.
+        first = messages[theirs[0][0]]
+        parts = unmarked(parts_of(first.data.get("content"), "text"))
+        if not lifetimes(parts):
+            messages[theirs[0][0]] = Message(
+                first.role, first.blocks, first.data | {"content": parts}
+            )
+            free += len(first.marks)
+            theirs = theirs[len(first.marks) :] or theirs[-1:]
     added = 0
     for index in outgoing.marks:
         while index and messages[index].role is Role.SYSTEM:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from copy import copy
 from threading import Lock
 
 from xxhash import xxh3_64
@@ -20,18 +21,20 @@ ANALYSED_BYTES = 4 * 2**20
 MESSAGE_BYTES = 400
 """Counted for each message beside its text, since parsed it takes room however short it is."""
 
+_Key = tuple[str, int]
+
 
 class _Recent:
     """Histories, up to a size. The newest stays whatever its own."""
 
     def __init__(self, limit: int):
         self.limit, self.size = limit, 0
-        self.histories: OrderedDict[int, tuple[History, int]] = OrderedDict()
+        self.histories: OrderedDict[_Key, tuple[History, int]] = OrderedDict()
 
-    def forget(self, key: int) -> None:
+    def forget(self, key: _Key) -> None:
         self.size -= self.histories.pop(key, (None, 0))[1]
 
-    def add(self, key: int, history: History, size: int) -> list[History]:
+    def add(self, key: _Key, history: History, size: int) -> list[History]:
         """Returns those that had to leave."""
         self.forget(key)
         self.histories[key] = (history, size)
@@ -48,6 +51,13 @@ class Reader:
     def __init__(self) -> None:
         self._parsed, self._analysed = _Recent(REMEMBERED_BYTES), _Recent(ANALYSED_BYTES)
         self._lock = Lock()
+        self._tenant = ""
+
+    def for_tenant(self, tenant: str) -> "Reader":
+        """It shares this one's room, and finds only the histories that it has read itself."""
+        view = copy(self)
+        view._tenant = tenant
+        return view
 
     def read(self, body: bytes, format: Format) -> Request:
         fields = jsonio.members(body)
@@ -63,7 +73,7 @@ class Reader:
         return Request(format, fields, history, format.head(fields), options)
 
     def _history(self, raws: Sequence[Bytes], format: Format, size: int) -> History:
-        keys = _keys(raws, format)
+        keys = [(self._tenant, key) for key in _keys(raws, format)]
         with self._lock:
             parsed = self._parsed.histories
             found = next((key for key in reversed(keys) if key in parsed), None)

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
+from hotset.errors import HotsetError
 from hotset.lab.events import Conversation
 from hotset.lab.readers import (
     benchmark_runs,
@@ -23,8 +24,10 @@ from hotset.lab.readers import (
     pi,
 )
 from hotset.lab.readers.records import READ_ERRORS, Members, Records, Tally, Unreadable, open_utf8
+from hotset.store import open_store
+from hotset.store.upkeep import own_size
 
-__all__ = ["FORMATS", "Log", "Unreadable", "logs_in"]
+__all__ = ["FORMATS", "Log", "Unreadable", "logs_at", "logs_in"]
 
 SQLITE = b"SQLite format 3\0"
 
@@ -62,13 +65,19 @@ DATABASES: dict[str, ModuleType] = {"opencode": opencode, "hotset": hotset_store
 class Log(Tally):
     """A file, or one conversation of a database. `format` and the tally fill in as it is read."""
 
-    path: Path
+    path: Path | str
+    """A string is the URL of a store."""
     format: str = ""
     member: str | None = None
 
     def conversations(self) -> Iterator[Conversation]:
         """Raises `Unreadable`, possibly after some conversations were given."""
         try:
+            if isinstance(self.path, str):
+                with closing(open_store(self.path, existing=True)) as db, db.transaction() as sql:
+                    conversation = hotset_store.read_one(sql, str(self.member), self)
+                yield conversation
+                return
             if self.member is not None:
                 with closing(_connect(self.path)) as database:
                     yield DATABASES[self.format].read_one(database, self.member, self)
@@ -97,6 +106,17 @@ def logs_in(path: Path, format: str = "") -> list[Log]:
     except (OSError, sqlite3.Error) as error:
         raise _unreadable(error) from error
     raise Unreadable("is a database of neither opencode nor hotset")
+
+
+def logs_at(url: str) -> tuple[str, list[Log], int]:
+    """A store's name, which has no password in it, its conversations and their bytes in all."""
+    with closing(open_store(url, existing=True)) as store:
+        size = sum(own_size(store.for_tenant(tenant)) for tenant in store.tenants())
+        with store.transaction() as sql:
+            members = hotset_store.listed(sql)
+    if not members:
+        raise HotsetError(f"the store {store} holds no conversation yet.")
+    return str(store), [Log(url, "hotset", member) for member in members], size
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from hotset.core.history import Voice
 from hotset.lab.events import Call, Conversation, Event, Kind, usage_inside
 from hotset.lab.readers.records import Tally, Unreadable
-from hotset.store.sql import FORMAT_VERSION
+from hotset.store.sql import FORMAT_VERSION, Sql
 
 TABLES = {"blocks", "ledger", "conversations"}
 _ARGUMENT = re.compile(r"^(\w+):[ \n]", re.MULTILINE)
@@ -34,6 +34,10 @@ def names_in(database: sqlite3.Connection) -> list[str]:
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > FORMAT_VERSION:
         raise Unreadable(f"has store format {version}; this hotset reads up to {FORMAT_VERSION}")
+    return listed(database)
+
+
+def listed(database: Sql) -> list[str]:
     query = "SELECT tenant, conversation FROM conversations ORDER BY started, 1, 2"
     return [json.dumps(row) for row in database.execute(query)]
 
@@ -80,7 +84,7 @@ class Archive(Conversation):
         self.step = step
 
 
-def read_one(database: sqlite3.Connection, name: str, tally: Tally) -> Conversation:
+def read_one(database: Sql, name: str, tally: Tally) -> Conversation:
     tenant, conversation = where = json.loads(name)
     scope = "WHERE tenant = ? AND conversation = ? ORDER BY at"
     archived: dict[str, list[Block]] = defaultdict(list)
@@ -90,7 +94,7 @@ def read_one(database: sqlite3.Connection, name: str, tally: Tally) -> Conversat
             archived[record].append(Block(step, voice, tool, label, *content))
     archive = Archive(f"{tenant} {conversation}".strip())
     columns = "record, at, model, tokens_without, estimated, cost, tokens_sent, output"
-    query = f"SELECT {columns}, cache_read, cache_write FROM ledger {scope}, rowid"
+    query = f"SELECT {columns}, cache_read, cache_write FROM ledger {scope}, tokens_without"
     for record, at, model, whole, estimated, cost, *counts in database.execute(query, where):
         blocks = archived.pop(record, [])
         for step, group in groupby(blocks, key=lambda block: block.step):
