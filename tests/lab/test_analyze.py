@@ -120,6 +120,15 @@ def test_a_log_without_usage_is_estimated_and_says_so(tmp_path, capsys):
     assert "No usage was logged" in capsys.readouterr().out
 
 
+def test_the_proxys_other_settings_do_not_reach_a_replay(analyze, tmp_path, monkeypatch):
+    path = ClaudeLog().user("Look.").read(*"abcdefgh").save(tmp_path / "log.jsonl")
+    plain = analyze(path, "--budget", 6_000)
+    monkeypatch.setenv("HOTSET_BUDGET", "6000")
+    monkeypatch.setenv("HOTSET_WATCH", "true")
+
+    assert analyze(path) == plain
+
+
 def test_an_absurd_token_count_does_not_exhaust_memory(analyze, tmp_path):
     log = ClaudeLog()
     log.tokens = 10**11

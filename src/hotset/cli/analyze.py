@@ -69,7 +69,7 @@ def command(
     from hotset.lab.analysis import Analysis
     from hotset.lab.readers import FORMATS
     from hotset.lab.reports import page, stream, terminal
-    from hotset.lab.study import Shape, Study
+    from hotset.lab.study import Shape, Study, planning_only
     from hotset.settings import load_settings
     from hotset.store import is_postgres
 
@@ -80,7 +80,7 @@ def command(
     if html:
         page.check_target(html)
     settings = load_settings(budget=budget)
-    study = Study(settings, tuple(policy or ()), bool(html), Shape.parse(shape, bus))
+    study = Study(planning_only(settings), tuple(policy or ()), bool(html), Shape.parse(shape, bus))
     output = stream.JsonStream(sys.stdout.buffer) if json else None
     remote = [store] if store and is_postgres(store) else []
     paths += (Path(store.removeprefix("sqlite://")),) if store and not remote else ()

@@ -13,8 +13,14 @@ from hotset.settings import Settings
 
 REFERENCE = "lru" + PINNED
 """Thrashing and prefetch are measured under this policy."""
+PLANNING = ("budget", "policy", "pin_tools", "pin_paths", "keep_thinking")
 SHARES = (0.25, 0.5, 0.7, 1, 1.4, 2, 4, 10)
 FINER_SHARES = (0.15, 0.2, 0.3, 0.35, 0.4, 0.6, 0.8, 0.9, 1.1, 1.2, 1.6, 1.8, 2.5, 3)
+
+
+def planning_only(settings: Settings) -> Settings:
+    """A replay must not write to the user's memory, nor carry their tokens to a cluster."""
+    return Settings(**{name: getattr(settings, name) for name in PLANNING})
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,8 @@ function drawTable(view, at) {
   rows.sort(([a, x], [b, y]) => x.curve.misses[at] - y.curve.misses[at] || (b === "opt") - (a === "opt"));
   const widest = rows.at(-1)[1].curve.misses[at] - optimum.compulsory || 1;
   byId("split").textContent = `${whole(view.accesses)} accesses in ${whole(view.steps)} steps. ` +
-    `${whole(optimum.compulsory)} misses are compulsory. At this budget the optimum has between ` +
-    `${whole(least)} and ${whole(optimum.curve.misses_at_most[at])} in all.`;
+    `${whole(optimum.compulsory)} misses are compulsory. At this budget the optimum has ` +
+    `${[...new Set([least, optimum.curve.misses_at_most[at]])].map(whole).join(" to ")} in all.`;
   byId("policies").replaceChildren(...rows.map(([name, { curve, floor_budget, floor_ratio }]) => {
     const split = { capacity: least - optimum.compulsory, conflict: curve.misses[at] - least };
     const box = make("input", { type: "checkbox" });

@@ -47,8 +47,9 @@ def _policies(report: Json, unit: str) -> Table:
         f"{optimum['compulsory']:,} compulsory misses",
     )
     table.caption_justify = "left"
+    bounds = dict.fromkeys(f"{optimum[name]:,}" for name in ("misses", "misses_at_most"))
     table.caption = (
-        f"The optimum has between {optimum['misses']:,} and {optimum['misses_at_most']:,} misses. "
+        f"The optimum has {' to '.join(bounds)} misses. "
         f"Curve: hit rate from {budgets[0]:,} to {budgets[-1]:,} tokens."
     )
     columns = [round(n * (len(budgets) - 1) / (CURVE_WIDTH - 1)) for n in range(CURVE_WIDTH)]
