@@ -65,7 +65,15 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
             upstream=upstream,
         )
         # Those of `hotset proxy` do not apply: the client's own config says where its key goes.
-        settings = replace(settings, host=LOOPBACK, port=0, token=None, upstream=upstream)
+        settings = replace(
+            settings,
+            host=LOOPBACK,
+            port=0,
+            token=None,
+            tenants=(),
+            notice_seconds=0,
+            upstream=upstream,
+        )
         exit_as(asyncio.run(run(client, words[named + 1 :], settings)))
 
     usage = "Usage: hotset run [OPTIONS] CLIENT [CLIENT'S ARGUMENTS]"

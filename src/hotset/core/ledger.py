@@ -12,6 +12,9 @@ from hotset.core.records import Record
 
 CACHE_GRAIN = 2048
 """Providers cache in blocks, so a read may fall this far short of the prefix."""
+TELLING_TOKENS = 200
+LIKELY_SKEW = 1.25
+"""A larger difference between new text and the whole prompt is put down to an image."""
 RESENT_SHARE = 0.8
 """A request sent again that read this much would have found the client's own in the cache too."""
 
@@ -63,14 +66,26 @@ def resized(usage: Usage, tokens: int, read: int, long: bool | None = None) -> U
     return Usage(plain, min(read, tokens), 0 if long else written, written * long, usage.output)
 
 
+def _scale_of_new_text(usage: Usage, record: Record, before: Record | None) -> float:
+    """What left is like what has just come, and unlike the stubs and outlines in its place."""
+    ratio = usage.prompt / record.size
+    if not before or record.cause or record.size <= before.size:
+        return ratio
+    theirs, ours = usage.prompt - before.size * record.ratio, record.size - before.size
+    scale = (theirs + ratio * TELLING_TOKENS) / (ours + TELLING_TOKENS)
+    return min(max(scale, ratio / LIKELY_SKEW), ratio * LIKELY_SKEW)
+
+
 def usage_without(
     usage: Usage, record: Record, before: Record | None, *, expired: bool, long: bool | None
 ) -> Usage:
     """`expired` and `long` describe the cache as the client itself asked for it."""
     if record.size == record.original and not record.long_head and not record.cause:
         return usage
-    ratio = usage.prompt / record.size
-    tokens, read = round(record.original * ratio), usage.cache_read
+    ratio, read = usage.prompt / record.size, usage.cache_read
+    scale = _scale_of_new_text(usage, record, before)
+    tokens = usage.prompt + round((record.original - record.size) * scale)
+    new = round((record.original - before.original) * ratio) if before else 0
     cached = read or usage.cache_write or usage.cache_write_1h
     if not before and read >= usage.prompt * RESENT_SHARE:
         read += tokens - usage.prompt
@@ -78,13 +93,13 @@ def usage_without(
         read = 0
     elif before and not expired and record.cause:
         # What a rewrite missed is charged to the rewrite, though the provider may have lost it.
-        read = max(read, round(before.original * ratio)) if cached or record.cached else read
+        read = max(read, tokens - new) if cached or record.cached else read
     elif before and not expired and cached:
         as_planned = read >= record.cached * ratio * 0.9 - CACHE_GRAIN
         if read >= usage.prompt * 0.999:
             read = tokens
         elif as_planned:
-            read += round((before.original - record.cached) * ratio)
+            read += tokens - new - round(record.cached * ratio)
     return resized(usage, tokens, max(read, 0), long)
 
 

@@ -15,7 +15,7 @@ _SPOKEN = re.compile(
     r"|Permission (?:to use|for this)|\[Request interrupted|\[Operation Cancelled\]"
     r"|\w+ (?:command )?rejected by user)"
 )
-_REMINDER = "<system-reminder>"
+_REMINDER, _END = "<system-reminder>", "</system-reminder>"
 _QUEUED = re.compile(r"user (?:sent|said|wrote|typed|has sent)|message from the user", re.I)
 _RULES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
@@ -40,7 +40,8 @@ class Pins:
 def users_words(piece: Piece) -> list[str]:
     """Messages typed while a tool ran, which the client appends to its result."""
     reminders = piece.text.split(_REMINDER)[1:]
-    return [_REMINDER + text for text in reminders if _QUEUED.search(text, 0, 300)]
+    queued = (text.rpartition(_END) for text in reminders if _QUEUED.search(text, 0, 300))
+    return [_REMINDER + (text + end or unclosed) for text, end, unclosed in queued]
 
 
 def _matches(path: str, globs: Iterable[str]) -> bool:

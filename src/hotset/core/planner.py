@@ -9,7 +9,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from hotset.core import admission, feedback, prefetch
-from hotset.core.blocks import Dialect
+from hotset.core.blocks import Dialect, Kind, Role
 from hotset.core.cache import PromptCache
 from hotset.core.history import History, Piece
 from hotset.core.pins import pinned
@@ -110,7 +110,8 @@ class Planner:
 
     def append(self, note: str) -> None:
         """Quoted text for the newest step, until a rewrite passes over it."""
-        if not note:
+        # A request that ends in a reply asks the model to go on with that reply.
+        if not note or self.history.messages[-1].role is Role.ASSISTANT:
             return
         plan = self.views[-1].plan
         note = "\n".join(filter(None, [plan.note, note]))
@@ -232,6 +233,10 @@ class Planner:
     def _fit(self, size: int, limit: int) -> None:
         record, before, head = self.record, self.before, self.terms.head
         stuck = before is not None and OVER_BUDGET in before.warnings
+        if stuck and self.unsent <= record.step:
+            # The newest calls could not leave then, and now they can.
+            calls = self.views[self.unsent - 1].step.blocks(Kind.CALL)
+            record.surveyed -= sum(call.tokens for call in calls)
         # When the budget cannot be held, a rewrite on every request would only multiply the bill.
         if len(self.views) > 1 and not (stuck and size - record.surveyed < limit // 5):
             unread = size_of(self.views) + head - size

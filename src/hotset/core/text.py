@@ -25,6 +25,8 @@ _WORD = re.compile(r"\w{4,80}", re.ASCII)
 
 def split_lines(text: str) -> list[str]:
     """Joined again they are the text. A minified file's one line counts as many."""
+    if len(text) > 2**20:  # One long call would let no other thread run.
+        return [line[0] for line in _LINE.finditer(text)]
     return _LINE.findall(text)
 
 

@@ -21,6 +21,7 @@ from hotset.manager.caller import Caller
 from hotset.manager.manager import Manager, Placed
 from hotset.wire.base import Outgoing, Request
 from hotset.wire.messages import BINDING_BETA, Messages
+from hotset.wire.responses import Responses
 
 log = logging.getLogger("hotset")
 
@@ -31,6 +32,7 @@ FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
 FLATTENED_SHARE = 0.85
 """Of the budget. No usage has yet corrected the estimate of a flattened history."""
 SPOILED = b"bound to a different conversation"
+ORPHANED = b"following item"
 
 
 class Turn:
@@ -65,6 +67,7 @@ class Turn:
         self._drop_spoiled = caller.sets_headers
         self._recovered = self._rewritten = False
         self._may_lengthen = True
+        self._orphans = b""
 
     @cached_property
     def views(self) -> list[View]:
@@ -82,6 +85,8 @@ class Turn:
         marks = [prompt.ends[n] for n in record.marks]
         if self._rounds:
             marks = [*marks[:1] * self._rewritten, len(messages) - 1]
+        if self._orphans:
+            messages = Responses.without_reasoning(messages, self._orphans)
         outgoing = Outgoing(
             messages,
             offer_recall=self.offer,
@@ -117,6 +122,10 @@ class Turn:
             self._first = self._first if self.replies else self.placed
             self._drop_spoiled &= self.placed.terms.model.binds_thinking
             return True
+        if ORPHANED in error and isinstance(self.format, Responses):
+            # What followed it was a recall whose round is lost, to a purge or an outage.
+            before, self._orphans = self.body(), self._orphans + error
+            return self.body() != before
         if self.betas and (BINDING_BETA.encode() in error or b"block_binding" in error):
             # Not every gateway knows the setting. What hotset spoils, it has left out anyway.
             self._drop_spoiled = False

@@ -20,6 +20,8 @@ ANALYSED_BYTES = 4 * 2**20
 """A text's lines, pages and names take ten times its room, so only the latest keep theirs."""
 MESSAGE_BYTES = 400
 """Counted for each message beside its text, since parsed it takes room however short it is."""
+LEAST_BYTES = 96 * 2**10
+"""Counted for the shortest history. Thousands of those would take five times their length."""
 
 _Key = tuple[str, int]
 
@@ -90,7 +92,7 @@ class Reader:
             if found is not None and same >= len(known) - 2:
                 self._parsed.forget(found)
                 self._analysed.forget(found)
-            self._parsed.add(keys[-1], history, size)
+            self._parsed.add(keys[-1], history, max(size, LEAST_BYTES))
             idle = self._analysed.add(keys[-1], history, size)
         for other in idle:
             other.slim()

@@ -159,6 +159,22 @@ class Responses(OpenAIFormat):
         # The provider kept no copy of this reasoning, and the ids of later items would ask for it.
         return [{k: v for k, v in item.items() if k != "id"} for item in items if item not in bare]
 
+    @staticmethod
+    def without_reasoning(messages: Sequence[Message], refusals: bytes) -> list[Message]:
+        """Less the reasoning that the refusals name, and the ids that would ask for it again."""
+        kept, orphaned = [], False
+        for message in messages:
+            data = message.data
+            if data.get("type") == "reasoning":
+                orphaned = f"'{data.get('id')}'".encode(errors="replace") in refusals
+            orphaned &= message.role is Role.ASSISTANT
+            if not orphaned:
+                kept.append(message)
+            elif data.get("type") != "reasoning":
+                nameless = {key: value for key, value in data.items() if key != "id"}
+                kept.append(Message(message.role, message.blocks, nameless))
+        return kept
+
     def was_cut(self, reply: Json) -> bool:
         return reply.get("status") not in (None, "completed")
 
