@@ -287,8 +287,8 @@ class Walk:
 
     def check_budget(self, branch, rounds):
         first = rounds[0]
-        # An image's size is a guess, and it skews the scale that the last reply's usage gave.
-        skewed = branch.last and any(part.attachments for part in branch.last.parts)
+        # Images and outlines are far cheaper at the mock than estimated, and so skew the scale.
+        skewed = self.rig.first.ratio < 0.95
         if first.tokens > self.budget * (SKEWED_ERROR if skewed else ESTIMATE_ERROR):
             assert OVER_BUDGET in self.rig.first.warnings, first.tokens
         needed = [*branch.fresh, *branch.kept.values(), *branch.unseen]
