@@ -138,7 +138,7 @@ def huge(*, megabytes: int = 20, postgres: bool = False) -> None:
             times += [turn(agent, "ok") for _ in range(3)]
         return times
 
-    with running(postgres) as (provider, proxy, _), ThreadPoolExecutor(1) as pool:
+    with running(postgres) as (_, proxy, _), ThreadPoolExecutor(1) as pool:
         giant = conversation(proxy.url, "Read the log.")
         lines = (f"{n} worker_{n % 997} wrote {n * 7919 % 10**6} rows" for n in range(2**21))
         giant.recite(Call("Bash", {"command": "cat log"}), "\n".join(lines)[: megabytes * 2**20])

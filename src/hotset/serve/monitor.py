@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 ROUTES = ("health", "ready", "metrics")
 HUNG_UP = 499
-PROBE_SECONDS = 0.5
+PROBE_SECONDS = 0.8
 FRESH_SECONDS = 1.0
 _LOGGED = ("conversation", "tokens_sent", "tokens_without", "cache_read", "rewrites", "recalls")
 

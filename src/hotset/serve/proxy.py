@@ -51,10 +51,6 @@ def format_of(request: web.Request) -> Format:
     return MESSAGES if anthropic else CHAT
 
 
-async def _work(threaded: bool, work: Callable[[], T], *, heavy: bool = False) -> T:
-    return await asyncio.to_thread(work) if threaded or heavy else work()
-
-
 async def _unless(
     refusal: tuple[int, str] | None, request: web.Request, handler: dashboard.Handler
 ) -> web.StreamResponse:
@@ -72,6 +68,7 @@ class Proxy:
         self.settings, self.store = own.settings, own.store
         self.guard = Guard(self.settings.host, self.settings.token, self.settings.tenants)
         self.monitor, self.bodies = Monitor(managers), Bodies()
+        self._threads_busy = 0
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guarded])
@@ -125,6 +122,16 @@ class Proxy:
             log_fault("A request could not be prepared", error)
             return error_response(format, 500, "an internal fault; the proxy's log says where")
 
+    async def _work(self, threaded: bool, work: Callable[[], T], *, heavy: bool = False) -> T:
+        if not (threaded or heavy):
+            # A thread may be holding the store, and to wait for it here would stop every stream.
+            return await asyncio.to_thread(work) if self._threads_busy else work()
+        self._threads_busy += 1
+        try:
+            return await asyncio.to_thread(work)
+        finally:
+            self._threads_busy -= 1
+
     async def _manage(
         self, request: web.Request, format: Format, counting: bool
     ) -> web.StreamResponse:
@@ -132,7 +139,7 @@ class Proxy:
         manager, began = self.managers[this.tenant], time.monotonic()
         # Memory embeds and searches.
         waits = manager.store.remote or manager.remembering is not None
-        work = partial(_work, waits or len(body) > LIGHT_BODY)
+        work = partial(self._work, waits or len(body) > LIGHT_BODY)
 
         def begin() -> tuple[Request, Caller, Turn | None]:
             parsed = manager.reader.read(body, format)
@@ -144,7 +151,7 @@ class Proxy:
         this.planning = time.monotonic() - began
         if turn and not manager.settings.watch:
             if counting:
-                return await self._forward(request, turn.body(), betas=turn.betas)
+                return await self._forward(request, await work(turn.body), betas=turn.betas)
             return await Relay(request, turn, self.upstream, work).run()
         if counting:
             return await self._forward(request, body)
