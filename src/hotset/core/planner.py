@@ -20,7 +20,7 @@ from hotset.core.rewrite import Rewrite, Rewriter, without_thinking
 from hotset.core.terms import Terms
 from hotset.core.tokens import count_tokens
 
-HEADROOM = 0.985
+HEADROOM = 0.99
 UNMEASURED_ERROR = 0.1
 """How far off the estimate may be for text that no reply's usage has covered yet."""
 SURVEY_EVERY = 6_000
@@ -31,7 +31,6 @@ OVERDRAFT = 0.04
 """Rewrites are paid from what has been saved so far, and this share of the bill beyond it."""
 DIALOGUE_WATER = 0.5
 LONG_LIFETIME = 3600
-PREFETCH = True
 
 OVER_BUDGET = "What must stay (system text, tools, the user's words and pins) passes the budget."
 THRASHING = "Evicted results keep being asked for again: the work needs a larger budget."
@@ -76,6 +75,7 @@ class Planner:
             self.cache.credit = record.unmanaged * (1 + OVERDRAFT) - record.spent
             # One pause that the long lifetime would have outlasted foretells others.
             outlasted = record.cold and terms.caching.marked and idle <= LONG_LIFETIME
+            outlasted &= terms.uses("long-cache")
             record.long_head = (before.long_head or outlasted) and not terms.caching.long
             record.misses = feedback.recent(before.misses, record.step)
         self.measured = before.size if before and measured else 0
@@ -170,17 +170,17 @@ class Planner:
         earlier = self.views[:step]
         self._supply(step)
         view, joining = self.views[step], step < self.record.step - 1
-        if not joining:
+        if not joining and self.terms.uses("feedback"):
             self.record.misses += tuple(miss for _, miss in feedback.misses_in(view, self.views))
         if not self.terms.can_recall:
             return
         room = max(self.limit(0) - self.terms.head, self.limit(0) // 4)
-        edits = {}
+        edits, points = {}, not joining and self.terms.uses("pointers")
         for piece in self._shapeable(view):
             exact = piece.action.source in (Source.READ, Source.OTHER)
             if piece.tokens > room * (0.9 if exact else 0.6):
                 edits[piece.key] = admission.paged(piece, room // 4)
-            elif not joining and (edit := admission.without_repeats(piece, earlier)):
+            elif points and (edit := admission.without_repeats(piece, earlier)):
                 edits[piece.key] = edit
         if edits:
             self._revise(step, replace(view.plan, edits=edits))
@@ -198,7 +198,10 @@ class Planner:
         view = self.views[-1]
         # Text beside the results would break a server tool's open call.
         plain = view.step.can_fold or not view.step.results
-        if not (PREFETCH and plain and self.unsent <= self.record.step) or view.plan.note:
+        if (
+            not (self.terms.uses("prefetch") and plain and self.unsent <= self.record.step)
+            or view.plan.note
+        ):
             return
         if wanted := prefetch.wanted(self.views):
             weighed = self._rewriter(wanted)
@@ -214,7 +217,7 @@ class Planner:
         limit = self.limit(size)
         if size > limit:
             self._fit(size, limit)
-        elif cause := self._occasion(size, limit):
+        elif self.terms.uses("early-eviction") and (cause := self._occasion(size, limit)):
             self._apply(self._rewriter().if_it_pays(cause, size / limit), cause)
             record.surveyed = self.size
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
+MECHANISMS = ("pointers", "prefetch", "feedback", "early-eviction", "long-cache")
+"""Parts of the planner that a policy's `without` attribute can switch off, to see their worth."""
+
 
 class Source(StrEnum):
     """The kind of work that produced a block."""

@@ -35,7 +35,7 @@ SHED_TOKENS = 100
 FULL_POWER = 1
 SKELETON_SHARE = 0.35
 """The most of that room that stubs and manifest lines take before they are squeezed."""
-THOUGHT_PRICE = 300
+THOUGHT_PRICE = 1200
 """What losing one thinking block counts as, in input tokens."""
 PINNED_AT_MISSES = 2
 FRESH_HEAT, FRESH_DECAY = 0.02, 0.7

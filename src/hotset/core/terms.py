@@ -38,3 +38,6 @@ class Terms:
     tiering: Tiering | None = None
     floor: int = 0
     """The first step that the provider still reads."""
+
+    def uses(self, mechanism: str) -> bool:
+        return mechanism not in getattr(self.policy, "without", ())

@@ -4,6 +4,7 @@ Another package adds one through the entry-point group `hotset.policies`. The en
 something that, called with no arguments, gives a `hotset.core.policy.Policy`.
 """
 
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 BUILT_IN = {
     "hotset": "reuse:Reuse",
+    "hotset-rules": "reuse:Rules",
     "fifo": "fifo:FIFO",
     "lru": "lru:LRU",
     "lfu": "lfu:LFU",
@@ -38,7 +40,13 @@ def names() -> list[str]:
 
 def load(name: str) -> "Policy":
     """A new policy. A plug-in cannot take the name of a built-in one."""
-    if name in BUILT_IN:
+    if name.startswith("hotset-without-"):
+        without = name.removeprefix("hotset-without-").split("+")
+        make = partial(resolve_name(f"{__name__}.reuse:Reuse"), without)
+    elif name == "hotset-embeddings":
+        # Not among the built-in names, since it needs an extra and a download.
+        make = resolve_name(f"{__name__}.reuse:with_embeddings")
+    elif name in BUILT_IN:
         make = resolve_name(f"{__name__}.{BUILT_IN[name]}")
     elif name in (plugins := _plugins()).names:
         try:

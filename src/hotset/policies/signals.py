@@ -33,50 +33,52 @@ _FILE_KINDS = {
     **dict.fromkeys(("json", "yaml", "yml", "toml", "lock", "jsonl", "log", "csv"), "data"),
 }
 
-PIECE_FACTS = (
-    ("kind", "kind"),
-    ("kind", "size"),
-    ("kind", "file type"),
-    ("use", "age"),
-    ("use", "kind and age"),
-    ("use", "file touched"),
-    ("use", "file edited"),
-    ("use", "file's popularity"),
-    ("use", "read again"),
-    ("task", "turns since"),
-    ("task", "file named"),
-    ("task", "phase"),
-    ("task", "reach"),
-    ("sleepers", "opening"),
-)
-PAGE_FACTS = (
-    ("kind", "tokens"),
-    ("kind", "place"),
-    ("kind", "defines"),
-    ("kind", "lines"),
-    ("use", "quoted"),
-    ("use", "neighbour quoted"),
-    ("use", "seen again"),
-    ("use", "copies"),
-    ("dependencies", "names in use"),
-    ("dependencies", "names just seen"),
-    ("dependencies", "definition in use"),
-    ("relevance", "words of the request"),
-    ("relevance", "words of the replies"),
-)
-NAME_FACTS = (
-    ("kind", "shape"),
-    ("kind", "seen in"),
-    ("use", "written"),
-    ("use", "last written"),
-    ("use", "seen"),
-    ("use", "last seen"),
-    ("use", "file touched"),
-    ("use", "file edited"),
-    ("dependencies", "defined"),
-    ("task", "phase"),
-    ("task", "reach"),
-)
+# Each fact, in the order that Signals gives it, and the signal that it belongs to.
+PIECE_FACTS = {
+    "kind": "kind",
+    "size": "kind",
+    "file type": "kind",
+    "age": "use",
+    "kind and age": "use",
+    "file touched": "use",
+    "file edited": "use",
+    "file's popularity": "use",
+    "read again": "use",
+    "turns since": "task",
+    "file named": "task",
+    "phase": "task",
+    "reach": "task",
+    "opening": "sleepers",
+}
+PAGE_FACTS = {
+    "tokens": "kind",
+    "place": "kind",
+    "defines": "kind",
+    "lines": "kind",
+    "quoted": "use",
+    "neighbour quoted": "use",
+    "seen again": "use",
+    "copies": "use",
+    "names in use": "dependencies",
+    "names just seen": "dependencies",
+    "definition in use": "dependencies",
+    "words of the request": "relevance",
+    "words of the replies": "relevance",
+}
+MEANING_FACTS = {"near the request": "embeddings", "near the replies": "embeddings"}
+NAME_FACTS = {
+    "shape": "kind",
+    "seen in": "kind",
+    "written": "use",
+    "last written": "use",
+    "seen": "use",
+    "last seen": "use",
+    "file touched": "use",
+    "file edited": "use",
+    "defined": "dependencies",
+    "phase": "task",
+    "reach": "task",
+}
 
 
 def _band(value: float, edges: Sequence[float]) -> int:
@@ -96,7 +98,7 @@ def _shape(name: str) -> str:
 
 
 class Signals:
-    def __init__(self, survey: Survey):
+    def __init__(self, survey: Survey, *, embeddings: bool = False):
         self.survey, self.now, self.activity = survey, survey.now, survey.activity
         self.sightings: dict[str, list[Piece]] = defaultdict(list)
         self.last_shown: dict[str, int] = {}
@@ -107,9 +109,14 @@ class Signals:
         for piece in pieces:
             if piece.voice is not Voice.SYSTEM:
                 self._see(piece)
-        typed = [piece for piece in pieces if piece.voice is Voice.USER]
-        self.request = self._words(typed[-2:])
-        self.replies = self._words([p for p in pieces if p.voice is Voice.REPLY][-4:])
+        request = [piece for piece in pieces if piece.voice is Voice.USER][-2:]
+        replies = [piece for piece in pieces if piece.voice is Voice.REPLY][-4:]
+        self.request, self.replies = self._words(request), self._words(replies)
+        self.topics = []
+        if embeddings:
+            from hotset.policies.meaning import Topic
+
+            self.topics = [Topic(request), Topic(replies)]
         edits = sum(
             p.action.source is Source.EDIT for v in survey.views[-12:] for p in v.step.results
         )
@@ -117,9 +124,10 @@ class Signals:
         self.reach = self._reach()
         self.spread = Counter[str]()
         self.page_count = 1
+        spoken = self.request | self.replies
         for pages in survey.pages.values():
             for page in pages:
-                self.spread.update(_page_traits(page.text)[1] & (self.request | self.replies))
+                self.spread.update(_page_traits(page.text)[1] & spoken)
                 self.page_count += 1
         self.in_use = {
             name: 4 / (4 + self.now - steps[-1]) / len(self.sightings[name] or [0]) ** 0.5
@@ -217,7 +225,7 @@ class Signals:
                 self._shared(vocabulary & self.request),
                 self._shared(vocabulary & self.replies),
             )
-            yield page, facts
+            yield page, facts + tuple([topic.nearness(page.text) for topic in self.topics])
 
     def _shared(self, common: frozenset[str]) -> int:
         rarity = sum([log(self.page_count / self.spread[word]) for word in sorted(common)])
