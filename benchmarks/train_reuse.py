@@ -151,7 +151,7 @@ class Examples:
         return model, logits
 
     def missed(self, facts):
-        """The share of use that is lost when each share of the tokens is kept, on held-out folds."""
+        """The share of use that is lost at each share of tokens kept, on held-out folds."""
         logits = sum(self.fit(facts, fold)[1] * (self.fold == fold) for fold in range(FOLDS))
         order = np.argsort((1 + np.exp(-logits)) * self.tokens, kind="stable")
         tokens, used = (np.cumsum((x * self.weight)[order]) for x in (self.tokens, self.label))

@@ -33,7 +33,7 @@ DIALOGUE_WATER = 0.5
 LONG_LIFETIME = 3600
 
 OVER_BUDGET = "What must stay (system text, tools, the user's words and pins) passes the budget."
-THRASHING = "Evicted results keep being asked for again: the work needs a larger budget."
+THRASHING = "Thrashing: evicted results keep being asked for again. The work needs a larger budget."
 
 
 class Planner:

@@ -38,7 +38,8 @@ SKELETON_SHARE = 0.35
 THOUGHT_PRICE = 1200
 """What losing one thinking block counts as, in input tokens."""
 PINNED_AT_MISSES = 2
-FRESH_HEAT, FRESH_DECAY = 0.02, 0.7
+FRESH_HEAT, PROMOTED_HEAT, FRESH_DECAY = 0.02, 4, 0.7
+"""Above a heat of 1 a page yields only to the budget: what was missed does, for four steps."""
 
 _WHY = {
     Cause.BUDGET: "among the coldest when the budget was reached",
@@ -84,7 +85,7 @@ class Rewriter:
         ]
         # When more is pinned than fits, the same few must stay: by turns, every one would miss.
         held = [piece for piece, misses in promoted.items() if misses >= PINNED_AT_MISSES]
-        rank = {piece: 3 + len(held) - index for index, piece in enumerate(held)}
+        rank = {piece: PROMOTED_HEAT + 2 + len(held) - index for index, piece in enumerate(held)}
         tiering, turns = self.terms.tiering, sorted(set(self.survey.activity.turns))
         due = (
             turns[-tiering.results_after - 1 :][0]
@@ -101,7 +102,7 @@ class Rewriter:
                 part.heat *= RETURN_DISCOUNT
             else:
                 # What the model has only just read, it is likely still to be reasoning about.
-                fresh = 1 if part.piece in promoted else FRESH_HEAT
+                fresh = PROMOTED_HEAT if part.piece in promoted else FRESH_HEAT
                 part.heat += fresh * FRESH_DECAY ** (age - 1) if part.page else 0
         return sorted(parts, key=lambda part: (-part.heat, -part.piece.step))
 
@@ -150,7 +151,7 @@ class Rewriter:
             if skeleton - floor <= room * SKELETON_SHARE:
                 break
         most = floor + room * (HIGH_WATER if self.survey.fine or self.thrashing else LOW_WATER)
-        if not self.thrashing:
+        if not (self.thrashing or (self.parts and self.parts[0].heat > 1 and self.survey.fine)):
             most = min(most, max(self.cache.affordable, floor + room * LEAST_WATER))
         overhead = MARK_OVERHEAD
         for attempt in range(5):
@@ -178,7 +179,7 @@ class Rewriter:
             size = skeleton + taken * overhead
             if size > most or size >= limit:
                 return inf
-            return self.break_even * (1 + again * size / (limit - size) ** 2)
+            return min(self.break_even * (1 + again * size / (limit - size) ** 2), 1)
 
         return price
 
