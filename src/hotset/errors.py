@@ -24,6 +24,10 @@ class MissingExtra(HotsetError, ImportError):
     """A feature whose optional dependencies are not installed."""
 
 
+class LongJob(Exception):
+    """Not an error: a hurried request needs more than a moment, and nothing has been saved."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wrap the imports of an optional feature, so that their absence names the fix."""

@@ -19,6 +19,7 @@ from hotset.core.render import View, size_of, view_of, views_of
 from hotset.core.rewrite import Rewrite, Rewriter, without_thinking
 from hotset.core.terms import Terms
 from hotset.core.tokens import count_tokens
+from hotset.errors import LongJob
 
 HEADROOM = 0.99
 UNMEASURED_ERROR = 0.1
@@ -57,6 +58,7 @@ class Planner:
         self.views = views_of(history, plans, dialect)
         self.unsent = before.step + 1 if before else 0
         self.edited: int | None = None
+        self._sized: tuple[list[View], int] = ([], 0)
 
         measured = outcome.ratio if outcome else None
         record.ratio = measured or (before.ratio if before else terms.model.ratio)
@@ -82,16 +84,20 @@ class Planner:
 
     @property
     def size(self) -> int:
-        return self.terms.head + size_of(self.views[self.terms.floor :])
+        if self._sized[0] != self.views:
+            self._sized = (self.views[:], size_of(self.views[self.terms.floor :]))
+        return self.terms.head + self._sized[1]
 
     def limit(self, size: int) -> int:
         most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
         most -= self.terms.tiering.recall_tokens if self.terms.tiering else 0
-        return int(most - UNMEASURED_ERROR * max(min(size - self.measured, most), 0))
+        # A scale below one comes of outlines or images, and does not hold for new text.
+        error = UNMEASURED_ERROR + max(1 / self.record.ratio - 1, 0)
+        return int(most - error * max(min(size - self.measured, most), 0))
 
     def plan(self, *, spoiled: bool = False, note: str = "") -> None:
         """`spoiled` says that the provider refused the thinking that was last sent."""
-        thoughts = sum([view.thoughts for view in self.views])
+        unplanned = self.views[:]
         if self.terms.binds:
             self._shed_spoiled_thinking(spoiled)
         if note:
@@ -106,7 +112,8 @@ class Planner:
                 self._evict()
         elif self.terms.tiering:
             self._retire_dialogue()
-        self.record.shed = max(thoughts - sum([view.thoughts for view in self.views]), 0)
+        pairs = zip(unplanned, self.views, strict=True) if unplanned != self.views else ()
+        self.record.shed = max(sum(old.thoughts - new.thoughts for old, new in pairs), 0)
 
     def append(self, note: str) -> None:
         """Quoted text for the newest step, until a rewrite passes over it."""
@@ -192,6 +199,8 @@ class Planner:
         return [p for p in results if p not in pins and p.action.source is not Source.RECALL]
 
     def _rewriter(self, wanted: Collection[Piece] = ()) -> Rewriter:
+        if self.terms.hurried:
+            raise LongJob
         return Rewriter(self.views, self.terms, self.cache, self.record.misses, wanted)
 
     def _prefetch(self) -> None:
@@ -231,7 +240,11 @@ class Planner:
         if self.terms.binds and any(view.thoughts for view in self.views):
             return None
         grown = size - record.surveyed
-        return Cause.PAYS if grown >= SURVEY_EVERY / (1 if self.cache.held else 4) else None
+        return (
+            Cause.PAYS
+            if grown >= max(SURVEY_EVERY, size // 6) / (1 if self.cache.held else 4)
+            else None
+        )
 
     def _fit(self, size: int, limit: int) -> None:
         record, before, head = self.record, self.before, self.terms.head

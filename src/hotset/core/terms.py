@@ -33,6 +33,8 @@ class Terms:
     binds: bool = False
     keep_thinking: bool = False
     """No rewrite may cost a thinking block, even to hold the budget."""
+    hurried: bool = False
+    """It is planned on an event loop, which weighing a rewrite would hold up."""
     reserve: int = 0
     """Tokens to leave free for the rounds of a recall."""
     tiering: Tiering | None = None

@@ -19,6 +19,7 @@ from hotset.core.planner import Planner
 from hotset.core.policy import Policy
 from hotset.core.records import Layout, Outcome, Record
 from hotset.core.terms import Terms, Tiering
+from hotset.errors import LongJob
 from hotset.manager.caller import Caller
 from hotset.manager.journal import Journal
 from hotset.settings import Settings
@@ -79,6 +80,7 @@ class Manager:
         dry: bool = False,
         spoiled: bool = False,
         reserve: int = 0,
+        hurried: bool = False,
     ) -> Placed:
         """With `offer` the recall tool goes out with it. With `dry` nothing is saved.
 
@@ -121,7 +123,7 @@ class Manager:
             **tip._asdict(),
         )
         tiering = self._heard(history, record, before, scope, terms, dry) if remembers else None
-        terms = replace(terms, reserve=reserve, tiering=tiering)
+        terms = replace(terms, reserve=reserve, tiering=tiering, hurried=hurried)
         layout = self._planned(record, request, caller, terms, parent, scope, spoiled)
         for warning in layout.record.warnings:
             if not (before and warning in before.warnings):
@@ -175,6 +177,8 @@ class Manager:
             if self.remembering and terms.tiering and planner.unsent <= record.step:
                 tokens = terms.tiering.recall_tokens
                 planner.append(self.remembering.recall(planner.views, scope, tokens))
+        except LongJob:
+            raise
         except Exception as error:
             # The client's own request is no fallback: it may no longer fit the model's window.
             log_fault("Planning failed, so the last prefix goes out with the new tail", error)

@@ -45,6 +45,7 @@ class Turn:
         caller: Caller,
         *,
         dry: bool = False,
+        hurried: bool = False,
         offer: bool | None = None,
     ):
         """`offer` overrides the rule that the recall tool goes only with the client's own tools."""
@@ -55,7 +56,9 @@ class Turn:
             request.format,
         )
         self.offer = self.format.has_tools(request) if offer is None else offer
-        self.placed: Placed = manager.place(request, caller, offer=self.offer, dry=dry)
+        self.placed: Placed = manager.place(
+            request, caller, offer=self.offer, dry=dry, hurried=hurried
+        )
         self._first = self.placed
         """As it was for the first round. A recall may need room made for it."""
         self.replies: list[Json] = []

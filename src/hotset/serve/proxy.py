@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from hotset.core.jsonio import Json
-from hotset.errors import BadRequest, ForeignStore
+from hotset.errors import BadRequest, ForeignStore, LongJob
 from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import save_unmanaged
 from hotset.manager.manager import log_fault
@@ -139,15 +139,20 @@ class Proxy:
         manager, began = self.managers[this.tenant], time.monotonic()
         # Memory embeds and searches.
         waits = manager.store.remote or manager.remembering is not None
-        work = partial(self._work, waits or len(body) > LIGHT_BODY)
+        threaded = waits or len(body) > LIGHT_BODY
+        work = partial(self._work, threaded)
 
-        def begin() -> tuple[Request, Caller, Turn | None]:
-            parsed = manager.reader.read(body, format)
+        def begin(hurried: bool) -> tuple[Request, Caller, Turn | None]:
+            parsed = manager.reader.read(body, format, hurried=hurried)
             caller = Caller.of(request.headers, parsed.options)
-            managed = not format.out_of_reach(parsed)
-            return parsed, caller, Turn(manager, parsed, caller, dry=counting) if managed else None
+            if format.out_of_reach(parsed):
+                return parsed, caller, None
+            return parsed, caller, Turn(manager, parsed, caller, dry=counting, hurried=hurried)
 
-        parsed, caller, turn = await work(begin)
+        try:
+            parsed, caller, turn = await work(partial(begin, not threaded))
+        except LongJob:
+            parsed, caller, turn = await work(partial(begin, False), heavy=True)
         this.planning = time.monotonic() - began
         if turn and not manager.settings.watch:
             if counting:

@@ -11,10 +11,11 @@ from hotset.core import jsonio
 from hotset.core.blocks import Message
 from hotset.core.history import History
 from hotset.core.jsonio import Bytes
-from hotset.errors import BadRequest
+from hotset.errors import BadRequest, LongJob
 from hotset.wire.base import Format, Request, expect
 
 MOST_MESSAGES = 100_000
+QUICK_BYTES = 2**17
 REMEMBERED_BYTES = 48 * 2**20
 ANALYSED_BYTES = 4 * 2**20
 """A text's lines, pages and names take ten times its room, so only the latest keep theirs."""
@@ -61,7 +62,8 @@ class Reader:
         view._tenant = tenant
         return view
 
-    def read(self, body: bytes, format: Format) -> Request:
+    def read(self, body: bytes, format: Format, *, hurried: bool = False) -> Request:
+        """If it is `hurried` and much of the body is new, raises LongJob."""
         fields = jsonio.members(body)
         raws = format.listed(fields.get(format.messages_field))
         if len(raws) > MOST_MESSAGES:
@@ -71,10 +73,10 @@ class Reader:
             key: jsonio.loads_shallow(raw, 1) for key, raw in fields.items() if key not in large
         }
         expect(options.get("model", ""), str, "`model`")
-        history = self._history(raws, format, len(body) + MESSAGE_BYTES * len(raws))
+        history = self._history(raws, format, len(body) + MESSAGE_BYTES * len(raws), hurried)
         return Request(format, fields, history, format.head(fields), options)
 
-    def _history(self, raws: Sequence[Bytes], format: Format, size: int) -> History:
+    def _history(self, raws: Sequence[Bytes], format: Format, size: int, hurried: bool) -> History:
         keys = [(self._tenant, key) for key in _keys(raws, format)]
         with self._lock:
             parsed = self._parsed.histories
@@ -83,6 +85,8 @@ class Reader:
         known = earlier.messages if earlier else []
         matches = [bytes(raw) == old.source for raw, old in zip(raws, known, strict=False)]
         same = matches.index(False) if False in matches else len(matches)
+        if hurried and sum(map(len, raws[same:])) > QUICK_BYTES:
+            raise LongJob
         messages = known[:same] + [
             known[n] if n < len(matches) and matches[n] else _parse(raws[n], n, format)
             for n in range(same, len(raws))
