@@ -1,6 +1,6 @@
 """The proxy under load on loopback, against the tests' mock provider.
 
-python -m benchmarks.load streams|soak|huge|sizing [--postgres]
+python -m benchmarks.load streams|soak|huge|bombs|sizing [--postgres]
 """
 
 import json
@@ -16,7 +16,7 @@ from threading import Event
 import cyclopts
 
 from benchmarks.harness import cpu_seconds, resident_mb, settle, show
-from tests.providers import APIS, Agent, Call, Provider, Proxy, Reply, file_text
+from tests.providers import APIS, Agent, Call, Provider, Proxy, Reply, file_text, request
 from tests.providers.process import STACK_FRAME
 from tests.team.probes import until
 
@@ -162,6 +162,24 @@ def huge(*, megabytes: int = 20, postgres: bool = False) -> None:
         ["", "requests", "median", "95th", "longest"],
         [[name, len(ms), median(ms), quantiles(ms, n=20)[-1], max(ms)] for name, ms in rows],
     )
+
+
+@app.command
+def bombs() -> None:
+    """Compressed bodies that inflate past the limit, one at a time."""
+    from tests.full.team.test_bombs import BOMBS
+
+    rows = []
+    with running(postgres=False) as (_, proxy, _):
+        for encoding, make in BOMBS.items():
+            body, headers = make(), {"content-encoding": encoding}
+            before, began = cpu_seconds(proxy.process.pid), time.perf_counter()
+            status = request(f"{proxy.url}/v1/messages", "POST", body, headers)[0]
+            seconds = time.perf_counter() - began
+            settle(proxy.process.pid)
+            cpu = cpu_seconds(proxy.process.pid) - before
+            rows.append([encoding, status, seconds, cpu, resident_mb(proxy.process.pid)])
+    show("Bodies past the limit", ["", "status", "seconds", "CPU seconds", "MB after"], rows)
 
 
 @app.command

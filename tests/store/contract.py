@@ -11,6 +11,9 @@ from hotset.cli import main
 from hotset.core.ledger import Charge
 from hotset.core.records import Outcome, Record
 from hotset.errors import HotsetError, StoreError
+from hotset.manager import Manager
+from hotset.serve import sweeper
+from hotset.settings import Settings
 from hotset.store import open_store, retention, steering, upkeep
 from hotset.store.erase import erasing, last_active
 from hotset.store.sql import Conversation
@@ -18,6 +21,7 @@ from hotset.store.timeline import timeline
 from hotset.store.totals import totals
 from tests.control.desk import DAY, Desk
 from tests.providers import Provider
+from tests.team.probes import until
 
 TABLES = ("records", "outcomes", "blocks", "steering", "ledger", "conversations")
 AWKWARD = "100% ? $1 '; DROP TABLE blocks; -- \\x00 \0 \ud83d é 日本\r\n"
@@ -166,6 +170,16 @@ class Contract:
 
         list(retention.sweeping(desk.store, time.time() + desk.offset, 30, 2048))
         assert set(last_active(desk.store)) == {"quoted", "live"}
+
+    def test_a_sweep_gives_each_tenant_the_limits_to_itself(self, store, url, monkeypatch):
+        monkeypatch.setattr(sweeper, "FIRST_SECONDS", 0)
+        modest, bulky = store.for_tenant("a-modest"), store.for_tenant("bulky")
+        modest.seal(record("k", at=time.time() - 2 * DAY))
+        bulky.seal(record("k", at=time.time() - 2 * DAY, model="x" * 2**15))
+
+        with sweeper.sweeper(Manager(Settings(retention_mb=0.01), store)):
+            until(lambda: not bulky.record("k"))
+        assert modest.record("k")
 
     def test_a_command_makes_no_store_and_names_an_unknown_tenant(self, url):
         with pytest.raises(HotsetError, match="there is no store"):

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from hotset.cli import main
 from hotset.errors import HotsetError
 from hotset.paths import config_dir
 from hotset.settings import load_settings
@@ -58,16 +57,13 @@ def test_each_dashboard_key_shows_and_steers_its_own_tenant(team):
     assert dashboard(team, TENANTS[0]["token"], "conversations")[0] == 401
 
 
-def test_commands_take_a_tenant(team, capsys):
+def test_commands_take_a_tenant(team, hotset):
     team.begin("chat", headers=ANA).ask()
     team.settle()
 
-    def requests(*flags):
-        with pytest.raises(SystemExit, match="0"):
-            main(["stats", "--json", *flags])
-        return json.loads(capsys.readouterr().out)["total"]["requests"]
-
-    assert (requests("--tenant", "ana"), requests()) == (1, 0)
+    assert "chat" in hotset("show", "--tenant", "ana") and "chat" not in hotset("show")
+    assert "Purged 0" in hotset("purge", "--all")
+    assert json.loads(hotset("stats", "--json", "--tenant", "ana"))["total"]["requests"] == 1
 
 
 def test_with_tenants_no_one_gets_in_without_a_token_and_none_goes_upstream(provider):
@@ -91,7 +87,6 @@ def test_a_tenant_has_its_own_budget(provider):
 
 
 def test_tenants_are_read_from_the_file_or_from_json(monkeypatch):
-    config_dir().mkdir(parents=True)
     text = '\ufeff[[tenants]]\r\nname = "ana"\r\ntoken = "the-token-of-ana"\r\n'
     (config_dir() / "hotset.toml").write_bytes(text.encode())
     assert [tenant.name for tenant in load_settings().tenants] == ["ana"]

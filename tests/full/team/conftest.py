@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.faults.thread import BUDGET
-from tests.full.team.servers import Postgres, nginx
+from tests.full.team.servers import Postgres, nginx, run
 from tests.providers import Provider, Proxy
 from tests.providers.process import STACK_FRAME
 
@@ -13,13 +13,14 @@ pytest.register_assert_rewrite("tests.store.contract")
 
 @pytest.fixture(scope="session")
 def postgres():
-    with Postgres() as server:
+    with Postgres(fsync=False) as server:
         yield server
 
 
 @pytest.fixture
 def url(postgres):
-    return postgres.database()
+    run(postgres.url(), "DROP SCHEMA IF EXISTS hotset CASCADE")
+    return postgres.url()
 
 
 @pytest.fixture

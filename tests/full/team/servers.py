@@ -27,7 +27,9 @@ def program(name):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *, fsync=True):
+        """Without `fsync` a commit outlives PostgreSQL's crash, though not the machine's."""
+        self._fsync = fsync
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="hotset-postgres-")), free_port()
         self._names = count()
         self._options = {"cwd": self.folder, "env": {"LC_ALL": "C"}, "stdin": subprocess.DEVNULL}
@@ -61,6 +63,7 @@ class Postgres:
 
     def start(self):
         flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        flags += [] if self._fsync else ["-F"]
         with (self.folder / "log").open("ab") as log:
             command = [program("bin/postgres"), *flags]
             self.process = subprocess.Popen(command, stderr=log, **self._options)

@@ -31,7 +31,7 @@ def memory(proxy, kind):
 
 def deflated(megabytes):
     packer = zlib.compressobj()
-    first, *_, again = (
+    first, again = (
         packer.compress(bytes(2**20)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2)
     )
     return first + again * megabytes

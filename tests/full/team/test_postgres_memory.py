@@ -23,15 +23,9 @@ globals().update(
 )
 
 
-@pytest.fixture(scope="module")
-def shared_url(postgres):
-    return postgres.database()
-
-
 @pytest.fixture
-def path(shared_url):
-    run(shared_url, "DROP SCHEMA IF EXISTS hotset CASCADE")
-    return shared_url
+def path(url):
+    return url
 
 
 def test_tenants_share_no_memory_even_in_one_scope(path, embedder):  # noqa: F811
