@@ -2,6 +2,7 @@
 
 import random
 import sqlite3
+import time
 from contextlib import closing
 
 import pytest
@@ -48,7 +49,10 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_corrupt_store_is_named_and_the_conversation_goes_on(provider, proxy, damage):
     thread = Thread(provider, proxy.url, damage, "responses")
+    before, deadline = len(provider.prompts), time.monotonic() + 60
     thread.fill(8)
+    while proxy.ledger()["requests"] < len(provider.prompts) - before:
+        assert time.monotonic() < deadline, "the last reply was never saved"
     proxy.kill()
     with closing(sqlite3.connect(proxy.store)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -25,7 +25,9 @@ async def supervise(command: Sequence[str], env: Mapping[str, str]) -> int:
             # The shell waits on us, and takes the terminal back only once we stop too.
             if _has_terminal():
                 os.kill(os.getpid(), signal.SIGSTOP)
-                os.kill(child.pid, signal.SIGCONT)
+                # `fg` has woken the whole group, and the client may have stopped again since.
+                if not _in_foreground():
+                    os.kill(child.pid, signal.SIGCONT)
         elif pid:
             child.returncode = os.waitstatus_to_exitcode(status)
             ended.set_result(child.returncode)
