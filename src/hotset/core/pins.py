@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from hotset.core.history import Piece, Step, Voice
+from hotset.core.history import LONGEST_ANALYSED, Piece, Step, Voice
 from hotset.core.policy import Source
 
 # How Claude Code, Codex, opencode and Gemini CLI open a result that holds the user's own words.
@@ -60,7 +60,9 @@ def _always(piece: Piece, pins: Pins) -> str | None:
         return "pinned by you"
     if piece.voice is not Voice.RESULT:
         return None
-    if piece.action.source is Source.ANSWER or _SPOKEN.match(piece.text):
+    # Any tool's output can open with those words, and must not pin megabytes by them.
+    spoken = len(piece.text) <= LONGEST_ANALYSED and _SPOKEN.match(piece.text)
+    if piece.action.source is Source.ANSWER or spoken:
         return "holds the user's words"
     if any(fnmatchcase(piece.action.tool, glob) for glob in pins.tools):
         return "its tool is pinned"
