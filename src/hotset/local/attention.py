@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.backends.cuda import SDPAParams, can_use_cudnn_attention
 from torch.nn.attention.bias import causal_lower_right
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
@@ -22,6 +23,8 @@ Attend = Callable[[int, Tensor, Tensor, Tensor, float], Tensor]
 
 NAME = "hotset"
 CPU_QUERIES = 256
+CUDNN_FROM = 4096
+"""cuDNN compiles a plan for each new shape, which only large ones repay."""
 stand_in: ContextVar[Attend | None] = ContextVar("stand_in", default=None)
 
 _lock = threading.Lock()
@@ -59,6 +62,8 @@ def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, scale: float)
             stop += band.shape[2]
             bands.append(fused_attention(band, keys[:, :, :stop], values[:, :, :stop], scale))
         return torch.cat(bands, 2)
+    if min(new, held - new) >= CUDNN_FROM and _prefers_cudnn(queries, keys, values):
+        return _cudnn_attention(queries, keys, values, scale)
     grouped = True
     if queries.is_cuda and queries.dtype == torch.float32:
         # CUDA's only fused kernel for 32-bit floats wants as many key heads as query heads.
@@ -68,6 +73,27 @@ def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, scale: float)
     return scaled_dot_product_attention(
         queries, keys, values, mask, is_causal=new == held, scale=scale, enable_gqa=grouped
     )
+
+
+def _prefers_cudnn(queries: Tensor, keys: Tensor, values: Tensor) -> bool:
+    """From Hopper on it is much faster than the flash kernel in torch."""
+    if not queries.is_cuda or torch.cuda.get_device_capability(queries.device) < (9, 0):
+        return False
+    return can_use_cudnn_attention(SDPAParams(queries, keys, values, None, 0.0, False, True))
+
+
+def _cudnn_attention(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+    """cuDNN's causal mask cannot be offset, so the past and the chunk are attended to apart."""
+    split = keys.shape[2] - queries.shape[2]
+    (past, past_weight, *_), (own, own_weight, *_) = (
+        torch.ops.aten._scaled_dot_product_cudnn_attention(
+            queries, keys[:, :, part], values[:, :, part], None, True, is_causal=causal, scale=scale
+        )
+        for part, causal in ((slice(split), False), (slice(split, None), True))
+    )
+    # The weights are the logarithms of each part's softmax denominator.
+    share = torch.sigmoid(own_weight - past_weight).reshape(*queries.shape[:3], 1)
+    return torch.lerp(past, own, share.to(past.dtype))
 
 
 def logits(queries: Tensor, keys: Tensor, scale: float) -> Tensor:

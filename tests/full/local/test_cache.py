@@ -7,6 +7,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from hotset.errors import HotsetError
 from hotset.local import BoundedCache, generate
+from hotset.local.attention import fused_attention
 from hotset.local.models import ARCHITECTURES, cache_argument
 
 LOGITS = {"max_new_tokens": 6, "output_logits": True, "return_dict_in_generate": True}
@@ -197,3 +198,15 @@ def test_cuda_kernels_give_the_unmodified_logits(tiny, dtype, error):
     theirs = model.generate(ids, **LOGITS).logits[0]
     assert (ours - theirs).norm() / theirs.norm() < error
     assert generate(model, tokens(900), budget=64, pins=[(3, 9)], max_new_tokens=4).shape[1] == 904
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+def test_large_half_precision_chunks_agree_with_full_precision():
+    sizes = (8, 4096), (2, 9001), (2, 9001)
+    states = [torch.randn(1, *size, 64, device="cuda").bfloat16() for size in sizes]
+
+    ours = fused_attention(*states, 0.3)
+
+    exact = fused_attention(*(each.float() for each in states), 0.3)
+    assert (ours - exact).norm() / exact.norm() < 1e-2
