@@ -62,7 +62,8 @@ def show(rows: Sequence[Row], console: Console) -> None:
     curve = _table("Accuracy by the position of the fact, in full context", "fact at")
     curve.add_column("")
     success = _table("Task success", "task", "strategy")
-    for name in ("fact in prompt", "recalls", "tokens"):
+    success.columns[0].no_wrap = True
+    for name in ("in prompt", "recalls", "tokens"):
         success.add_column(name, justify="right")
     for row in rows:
         score = f"{row.passed}/{row.trials}", "{:.0%}-{:.0%}".format(*row.interval)
@@ -92,5 +93,11 @@ def show(rows: Sequence[Row], console: Console) -> None:
 
 def _table(title: str, *first: str) -> Table:
     return Table(
-        *first, "passed", "95% interval", title=title, box=box.SIMPLE, min_width=len(title)
+        *first,
+        "passed",
+        "95% interval",
+        title=title,
+        box=box.SIMPLE,
+        collapse_padding=True,
+        min_width=len(title),
     )

@@ -180,15 +180,18 @@ def test_the_real_model_keeps_the_file_it_uses_and_the_ignored_ones_go_stale(smo
 
 def test_the_engine_evicts_by_attention_and_not_by_age(loaded):
     with Chat(*loaded, budget=2000) as chat:
-        turn(chat, 0)
-        oldest = next(b.ref for b in chat.window.report.blocks if b.voice == "result")
         observe = chat.policy.observe
-        chat.policy.observe = lambda mass: observe({ref: float(ref == oldest) for ref in mass})
-        for number in range(1, 9):
+
+        def attend_to_one_file(mass):
+            labels = {block.ref: block.label for block in chat.window.report.blocks}
+            observe({ref: float(labels[ref] == "read_file 3.log") for ref in mass})
+
+        chat.policy.observe = attend_to_one_file
+        for number in range(12):
             turn(chat, number)
 
-        gone = [block.label for block in chat.manifest]
-        assert "read_file 1.log" in gone and "read_file 0.log" not in gone
+        gone = {block.label.removeprefix("read_file ") for block in chat.manifest}
+        assert {"2.log", "4.log"} <= gone and "3.log" not in gone
 
 
 def test_the_command_reads_files_lists_evictions_and_survives_mistakes(
