@@ -2,6 +2,9 @@ PYTHON ?= python3
 # The release that the local-model tests are run against.
 TORCH ?= torch==2.13.0
 
+# Tests run two at a time, and a numerical library that takes every core makes both crawl.
+test test-all: export OMP_NUM_THREADS = 1
+
 .PHONY: run demo test lint test-all referee clean
 
 run: .venv/installed

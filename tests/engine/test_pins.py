@@ -17,3 +17,16 @@ def test_a_result_is_taken_for_the_users_answer_only_up_to_a_size_that_people_ty
 
     assert "use tabs." in packed
     assert (json.dumps(text) in packed) is stays
+
+
+def test_the_latest_result_outlasts_older_ones_while_dialogue_follows_it():
+    agent, texts = Agent("", "chat").say("Go."), [file_text(seed, 700) for seed in range(6)]
+    for number, text in enumerate(texts):
+        agent.recite(Call("Bash", {"command": f"./job {number}"}), text)
+    for _ in range(6):
+        agent.history.append({"role": "assistant", "content": "It failed."})
+        agent.say("Look again.")
+
+    packed = json.dumps(Window(budget=2_500).pack(agent.body()))
+
+    assert [json.dumps(text) in packed for text in (texts[0], texts[-1])] == [False, True]

@@ -77,7 +77,8 @@ class Planner:
             self.cache.credit = record.unmanaged * (1 + OVERDRAFT) - record.spent
             # One pause that the long lifetime would have outlasted foretells others.
             outlasted = record.cold and terms.caching.marked and idle <= LONG_LIFETIME
-            outlasted &= terms.uses("long-cache")
+            dearer = (terms.model.long_write_price - terms.model.write_price) * terms.head
+            outlasted &= terms.uses("long-cache") and self.cache.credit >= dearer
             record.long_head = (before.long_head or outlasted) and not terms.caching.long
             record.misses = feedback.recent(before.misses, record.step)
         self.measured = before.size if before and measured else 0

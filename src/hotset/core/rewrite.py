@@ -33,7 +33,7 @@ MARK_OVERHEAD = 1.1
 LEAST_WATER = 0.4
 SHED_TOKENS = 100
 FULL_POWER = 1
-SKELETON_SHARE = 0.35
+SKELETON_SHARE = 0.2
 """The most of that room that stubs and manifest lines take before they are squeezed."""
 THOUGHT_PRICE = 1200
 """What losing one thinking block counts as, in input tokens."""
@@ -92,6 +92,7 @@ class Rewriter:
             if tiering and len(turns) > tiering.results_after
             else -1
         )
+        latest = next((v.step.results for v in reversed(self.views) if v.step.results), [])
         for part in parts:
             age = now - part.piece.step
             if part.piece in rank and part.page:
@@ -100,6 +101,9 @@ class Rewriter:
                 part.heat = 0
             elif part.absent:
                 part.heat *= RETURN_DISCOUNT
+            elif part.page and part.piece in latest:
+                # Dialogue has followed, but no newer result: the talk is likely to be about this.
+                part.heat += PROMOTED_HEAT if part.piece.tokens < self.terms.budget / 2 else 0
             else:
                 # What the model has only just read, it is likely still to be reasoning about.
                 fresh = PROMOTED_HEAT if part.piece in promoted else FRESH_HEAT
