@@ -1,6 +1,5 @@
 """hotset proxy"""
 
-import asyncio
 import logging
 import sys
 from collections.abc import Callable
@@ -78,7 +77,9 @@ def command(
 
             supervise(keyed, announce)
         else:
-            asyncio.run(_serve(keyed, announce))
+            from hotset.serve.server import run
+
+            run(_serve(keyed, announce))
 
 
 async def _serve(settings: Settings, announce: Callable[[str], None]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Any, Protocol
 
@@ -12,11 +12,23 @@ from hotset.core.jsonio import Json
 from hotset.core.tokens import count_tokens
 
 BLOCK_OVERHEAD = 6
+SHORT_CHARS = 64
 
 
 def digest(*parts: str) -> str:
     joined = "\0".join(parts).encode(errors="surrogatepass")
     return blake2b(joined, digest_size=12).hexdigest()
+
+
+def _estimate(text: str) -> int:
+    if len(text) < SHORT_CHARS and text.isascii():
+        # Waking the vocabulary takes longer than all else that a short block needs.
+        return -(-len(text) * 10 // 36)
+    # A block is parsed again when its cache mark moves on.
+    return (_count_recent if len(text) < 2**16 else count_tokens)(text)
+
+
+_count_recent = lru_cache(maxsize=128)(count_tokens)
 
 
 class Role(StrEnum):
@@ -54,7 +66,7 @@ class Block:
 
     @cached_property
     def tokens(self) -> int:
-        return count_tokens(self.text) + self.hidden_tokens + BLOCK_OVERHEAD
+        return _estimate(self.text) + self.hidden_tokens + BLOCK_OVERHEAD
 
 
 @dataclass(eq=False)

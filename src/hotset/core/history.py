@@ -230,6 +230,13 @@ def _points(step: Step, before: Point) -> list[Point]:
     return points
 
 
+def _opens_step(messages: Sequence[Message], index: int, same: int) -> bool:
+    """Whether a reply starts there, with nothing changed before it."""
+    if index > same or index >= len(messages) or messages[index].role is not Role.ASSISTANT:
+        return False
+    return index == 0 or messages[index - 1].role is not Role.ASSISTANT
+
+
 class History:
     """Built on an earlier request's history, it works only on the messages that differ."""
 
@@ -242,17 +249,15 @@ class History:
         self.floor = 0
         """The first step that the provider still reads."""
         if earlier:
-            # A step is closed only if the reply that follows it is unchanged too.
-            closed = len(earlier.steps) - 1
-            while closed and earlier._ends[closed - 1] >= same:
+            closed = len(earlier.steps)
+            while closed and not _opens_step(messages, earlier._ends[closed - 1], same):
                 closed -= 1
             if earlier.floor < closed:
                 self.steps, self._ends = earlier.steps[:closed], earlier._ends[:closed]
                 self._points, self.floor = earlier._points[:closed], earlier.floor
         start = self._ends[-1] if self._ends else 0
         for index in range(start + bool(self.steps), len(messages)):
-            opens = index == 0 or messages[index - 1].role is not Role.ASSISTANT
-            if opens and messages[index].role is Role.ASSISTANT:
+            if _opens_step(messages, index, index):
                 self._close(start, index)
                 start = index
         self._close(start, len(messages))

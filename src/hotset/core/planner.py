@@ -209,7 +209,12 @@ class Planner:
         # Text beside the results would break a server tool's open call.
         plain = view.step.can_fold or not view.step.results
         if (
-            not (self.terms.uses("prefetch") and plain and self.unsent <= self.record.step)
+            not (
+                self.inherited
+                and self.terms.uses("prefetch")
+                and plain
+                and self.unsent <= self.record.step
+            )
             or view.plan.note
         ):
             return

@@ -20,6 +20,10 @@ _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
 # What viewers, searches and diffs print before a line of a file.
 _MARGIN = re.compile(r"\s*(?:[\w./@-]{1,200}[:-])?\d+(?:→|\t|[:|-])|[-+>]")
 _FOUND_IN = re.compile(r"([\w./@-]{1,200}?\.\w{1,8})[:-](?=\d+[:-])")
+_DEFINES = re.compile(
+    r"\b(?:def|class|func|function|fn|type|interface|struct|enum|const|export)\s+"
+    r"(?:\([^)\n]*\) )?(\w+)"
+)
 _WORD = re.compile(r"\w{4,80}", re.ASCII)
 
 
@@ -86,6 +90,14 @@ class Page:
     @cached_property
     def names(self) -> list[str]:
         return names(self.text)
+
+    @cached_property
+    def defines(self) -> frozenset[str]:
+        return frozenset(_DEFINES.findall(self.text))
+
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(words(self.text.lower()))
 
 
 def paginate(

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from hotset.core import jsonio
@@ -50,9 +51,13 @@ class Action:
     """The same for two calls that ask for the same thing."""
 
 
+@lru_cache(maxsize=1024)
+def _source_of(name: str) -> Source:
+    return next((found for found, names in _BY_NAME if names.fullmatch(name)), Source.OTHER)
+
+
 def describe(tool: str, arguments: Any) -> Action:
-    short = tool.rpartition("__")[2][:LONGEST_NAME].lower()
-    source = next((found for found, name in _BY_NAME if name.fullmatch(short)), Source.OTHER)
+    source = _source_of(tool.rpartition("__")[2][:LONGEST_NAME].lower())
     fields = arguments if isinstance(arguments, dict) else {"command": arguments}
     path, command = _first(fields, _PATH_KEYS), _first(fields, _COMMAND_KEYS)
     paths = [path] if path else _PATCHED.findall(command or _first(fields, ("input", "patchText")))

@@ -4,7 +4,6 @@ A signal is a few facts, each a short label with few possible values. The reuse 
 weight for each value, so a signal is switched off by leaving its facts out.
 """
 
-import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,10 +23,6 @@ _COUNTS = (0, 1, 2, 4, 8, 16)
 _SHARES = (0, 0.1, 0.3, 0.6, 0.95)
 _SCORES = (0, 0.15, 0.4, 0.8, 1.5, 3, 6)
 _TOKENS = (30, 60, 120, 200, 400, 1000, 3000, 8000)
-_DEFINES = re.compile(
-    r"\b(?:def|class|func|function|fn|type|interface|struct|enum|const|export)\s+"
-    r"(?:\([^)\n]*\) )?(\w+)"
-)
 _FILE_KINDS = {
     **dict.fromkeys(("md", "txt", "rst", "mdx"), "prose"),
     **dict.fromkeys(("json", "yaml", "yml", "toml", "lock", "jsonl", "log", "csv"), "data"),
@@ -85,11 +80,6 @@ def _band(value: float, edges: Sequence[float]) -> int:
     return bisect_left(edges, value)
 
 
-@lru_cache(maxsize=8192)
-def _page_traits(text: str) -> tuple[frozenset[str], frozenset[str]]:
-    return frozenset(_DEFINES.findall(text)), frozenset(words(text.lower()))
-
-
 @lru_cache(maxsize=16384)
 def _shape(name: str) -> str:
     digits = sum(map(str.isdigit, name))
@@ -127,7 +117,7 @@ class Signals:
         spoken = self.request | self.replies
         for pages in survey.pages.values():
             for page in pages:
-                self.spread.update(_page_traits(page.text)[1] & spoken)
+                self.spread.update(page.vocabulary & spoken)
                 self.page_count += 1
         self.in_use = {
             name: 4 / (4 + self.now - steps[-1]) / len(self.sightings[name] or [0]) ** 0.5
@@ -205,7 +195,7 @@ class Signals:
             for page in pages
         ]
         for index, page in enumerate(pages):
-            lines, (defines, vocabulary) = len(page.lines), _page_traits(page.text)
+            lines, defines, vocabulary = len(page.lines), page.defines, page.vocabulary
             again = sum(self.last_shown.get(line, 0) > piece.step for line in page.lines)
             copies = max((self.copies[line] for line in page.lines), default=0)
             near = [step for steps in quoted[max(index - 1, 0) : index + 2] for step in steps]
@@ -234,10 +224,7 @@ class Signals:
     def of_names(self, parts: Sequence[Part]) -> Iterator[Facts]:
         activity = self.activity
         defined = {
-            name
-            for pages in self.survey.pages.values()
-            for page in pages
-            for name in _page_traits(page.text)[0]
+            name for pages in self.survey.pages.values() for page in pages for name in page.defines
         }
         about: dict[Piece, tuple[int, int, int]] = {}
         for part in parts:

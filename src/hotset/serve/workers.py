@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from hotset.errors import ForeignStore, HotsetError, StoreError
 from hotset.serve import logs
 from hotset.serve.guard import Guard
-from hotset.serve.server import bound, on_sigterm, serving, url_of
+from hotset.serve.server import bound, on_sigterm, run, serving, url_of
 from hotset.settings import Settings
 from hotset.store import IN_MEMORY, open_store
 
@@ -123,7 +123,7 @@ def _work(settings: Settings, sockets: list[socket.socket], number: int, news: C
             await stop.wait()
 
     try:
-        asyncio.run(serve())
+        run(serve())
     except HotsetError as error:
         news.send(str(error))
         sys.exit(1)
