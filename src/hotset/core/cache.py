@@ -63,7 +63,8 @@ class PromptCache:
         """For each step, the tokens that would still be read if it were the first one edited."""
         ends = list(accumulate((view.tokens for view in views), initial=self.head))
         entries = (self.last_entry_before(views, n) if n else None for n in range(len(views)))
-        return [min(self.held, self.head if n is None else ends[n + 1]) for n in entries]
+        head = self.head + views[0].step.system_tokens
+        return [min(self.held, head if n is None else ends[n + 1]) for n in entries]
 
     def marks_for(self, old: Sequence[View], new: Sequence[View], edited: int) -> tuple[int, ...]:
         """One mark to read the untouched head, and the rest for the next rewrite to read."""

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from hotset.core import jsonio
@@ -175,6 +176,12 @@ class Step:
     @cached_property
     def tokens_without_hotset(self) -> int:
         return self.tokens - sum(piece.tokens for piece in self.recalled)
+
+    @cached_property
+    def system_tokens(self) -> int:
+        """Of the messages that open it. OpenAI's APIs put there what Messages puts in `system`."""
+        leading = takewhile(lambda message: message.role is Role.SYSTEM, self.messages)
+        return sum(message.tokens for message in leading)
 
     @cached_property
     def thoughts(self) -> list[Block]:

@@ -182,7 +182,8 @@ class Planner:
             self.record.misses += tuple(miss for _, miss in feedback.misses_in(view, self.views))
         if not self.terms.can_recall:
             return
-        room = max(self.limit(0) - self.terms.head, self.limit(0) // 4)
+        head = self.terms.head + self.views[0].step.system_tokens
+        room = max(self.limit(0) - head, self.limit(0) // 4)
         edits, points = {}, not joining and self.terms.uses("pointers")
         for piece in self._shapeable(view):
             exact = piece.action.source in (Source.READ, Source.OTHER)

@@ -179,11 +179,13 @@ class Rewriter:
         weight = BINDING_SLACK_PRICE if self.terms.binds else SLACK_PRICE
         again = (self.cache.write_price / self.cache.read_price - 1) * growth * weight
 
+        system = self.views[0].step.system_tokens
+
         def price(taken: float) -> float:
             size = skeleton + taken * overhead
             if size > most or size >= limit:
                 return inf
-            return min(self.break_even * (1 + again * size / (limit - size) ** 2), 1)
+            return min(self.break_even * (1 + again * (size - system) / (limit - size) ** 2), 1)
 
         return price
 
