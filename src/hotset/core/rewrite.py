@@ -156,7 +156,8 @@ class Rewriter:
                 break
         most = floor + room * (HIGH_WATER if self.survey.fine or self.thrashing else LOW_WATER)
         if not (self.thrashing or (self.parts and self.parts[0].heat > 1 and self.survey.fine)):
-            most = min(most, max(self.cache.affordable, floor + room * LEAST_WATER))
+            affordable = self.cache.affordable + self.views[0].step.system_tokens
+            most = min(most, max(affordable, floor + room * LEAST_WATER))
         overhead = MARK_OVERHEAD
         for attempt in range(5):
             price = self._price(skeleton, overhead, most, limit) if attempt < 4 else None
@@ -175,7 +176,7 @@ class Rewriter:
     ) -> Callable[[float], float]:
         """Each token kept must also pay for bringing the next rewrite nearer."""
         recent = self.views[-GROWTH_STEPS:]
-        growth = sum(view.step.tokens for view in recent) / len(recent)
+        growth = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
         weight = BINDING_SLACK_PRICE if self.terms.binds else SLACK_PRICE
         again = (self.cache.write_price / self.cache.read_price - 1) * growth * weight
 
