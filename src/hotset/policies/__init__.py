@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 BUILT_IN = {
     "hotset": "reuse:Reuse",
-    "hotset-rules": "reuse:Rules",
     "fifo": "fifo:FIFO",
     "lru": "lru:LRU",
     "lfu": "lfu:LFU",
@@ -31,6 +30,8 @@ BUILT_IN = {
     "masking": "masking:ObservationMasking",
     "batch-clearing": "batch_clearing:BatchClearing",
 }
+VARIANTS = {"hotset-rules": "reuse:Rules", "hotset-embeddings": "reuse:with_embeddings"}
+"""They differ from `hotset` only inside the engine, so comparisons of whole blocks omit them."""
 
 
 def names() -> list[str]:
@@ -43,11 +44,8 @@ def load(name: str) -> "Policy":
     if name.startswith("hotset-without-"):
         without = name.removeprefix("hotset-without-").split("+")
         make = partial(resolve_name(f"{__name__}.reuse:Reuse"), without)
-    elif name == "hotset-embeddings":
-        # Not among the built-in names, since it needs an extra and a download.
-        make = resolve_name(f"{__name__}.reuse:with_embeddings")
-    elif name in BUILT_IN:
-        make = resolve_name(f"{__name__}.{BUILT_IN[name]}")
+    elif target := BUILT_IN.get(name) or VARIANTS.get(name):
+        make = resolve_name(f"{__name__}.{target}")
     elif name in (plugins := _plugins()).names:
         try:
             make = plugins[name].load()

@@ -48,7 +48,7 @@ class Rules:
 
     def rank(self, entries: Sequence[Entry], now: int) -> Sequence[float]:
         return [
-            _WORTH.get(entry.source, 0.08) / (1 + (now - max([entry.born, *entry.uses])) / 3)
+            _WORTH.get(entry.source, 0.24) / (1 + (now - max([entry.born, *entry.uses])) / 3)
             for entry in entries
         ]
 
