@@ -13,6 +13,7 @@ from hotset.core.dialogue import is_in_memory
 from hotset.core.draft import Drafter, without_pointers
 from hotset.core.history import Piece, Voice
 from hotset.core.pins import DIALOGUE, EVICT, pinned
+from hotset.core.policy import Source
 from hotset.core.records import Cause, Miss
 from hotset.core.render import View, size_of
 from hotset.core.selection import select
@@ -32,6 +33,7 @@ SLACK_PRICE, BINDING_SLACK_PRICE = 1, 3
 MARK_OVERHEAD = 1.1
 LEAST_WATER = 0.4
 SHED_TOKENS = 100
+IN_HAND_HEAT = 0.01
 FULL_POWER = 1
 SKELETON_SHARE = 0.2
 """The most of that room that stubs and manifest lines take before they are squeezed."""
@@ -95,6 +97,14 @@ class Rewriter:
         latest = next((v.step.results for v in reversed(self.views) if v.step.results), [])
         for part in parts:
             age = now - part.piece.step
+            if (
+                part.page
+                and part.piece.voice is Voice.RESULT
+                and part.piece.action.source is Source.READ
+            ):
+                # A file that is being worked on is read over, though little of it is ever quoted.
+                idle = now - self.survey.last_touched(part.piece)
+                part.heat += IN_HAND_HEAT * FRESH_DECAY**idle if idle < age else 0
             if part.piece in rank and part.page:
                 part.heat = rank[part.piece]
             elif part.piece.step <= due and part.piece.voice is Voice.RESULT and part.page:

@@ -96,9 +96,13 @@ class Survey:
             self.absent.update(set(pages).difference(present))
         self.pages[piece], self.outlines[piece] = pages, edit.names if edit else ()
 
+    def last_touched(self, piece: Piece) -> int:
+        """The step of the latest call on any of its files, or its own."""
+        calls = (steps[-1] for file in piece.files if (steps := self.activity.files.get(file)))
+        return max([piece.step, *calls])
+
     def _may_return(self, piece: Piece) -> bool:
-        touched = (steps[-1] for file in piece.files if (steps := self.activity.files.get(file)))
-        recent = self.now - max([piece.step, *touched]) <= RESTORABLE_STEPS
+        recent = self.now - self.last_touched(piece) <= RESTORABLE_STEPS
         likely = (
             recent or piece in self.wanted or (piece.voice is Voice.CALL and piece.tokens < 100)
         )

@@ -1,0 +1,74 @@
+"""hotset's own policy, through the engine."""
+
+import json
+
+import pytest
+
+from hotset import HotsetError, Window, policies
+from hotset.policies.reuse import SWITCHES
+from tests.providers import Agent, Call, file_text
+
+DECISION = "We decided that the exporter must never write to the shared volume."
+
+
+def packed(policy, agent, budget=6_000):
+    window = Window(budget, policy=policy)
+    return json.dumps(window.pack(agent.body())), window.report
+
+
+def busy(agent, steps=12):
+    for number in range(steps):
+        agent.recite(Call("Bash", {"command": f"./job {number}"}), file_text(f"log {number}", 900))
+    return agent
+
+
+def test_a_file_that_is_being_edited_outlasts_an_equally_old_one():
+    agent, texts = Agent("", "chat").say("Go."), {n: file_text(n, 1_200) for n in ("a.py", "b.py")}
+    for path, text in texts.items():
+        agent.recite(Call("Read", {"file_path": path}), text)
+    edit = {"file_path": "a.py", "old_string": "x = 1", "new_string": "x = 2"}
+    busy(agent, 6).recite(Call("Edit", edit), "Done.")
+
+    # Every line of these listings has a name of its own, and outlines would take all the room.
+    body, _ = packed("hotset-without-names", agent, 8_000)
+
+    def lines_kept(path):
+        return sum(line.split("\t")[1].strip() in body for line in texts[path].split("\n"))
+
+    assert lines_kept("a.py") > lines_kept("b.py")
+
+
+def test_a_decision_in_an_old_report_outlasts_the_prose_around_it():
+    prose = [f"Module {n} was looked at, and it is much like the others.\n" * 12 for n in range(12)]
+    report = "\n".join(
+        [*prose[:6], f"{DECISION}\n" + "That is all there is to it.\n" * 12, *prose[6:]]
+    )
+    agent = Agent("", "chat").say("Go.").recite(Call("Task", {"description": "Survey"}), report)
+    for number in range(40):
+        agent.recite(Call("Bash", {"command": f"./job {number}"}), f"job {number} is fine\n" * 400)
+
+    with_signal, without = (
+        packed(name, agent, 60_000)[0] for name in ("hotset", "hotset-without-sleepers")
+    )
+
+    assert DECISION in with_signal and "Module 3 was" not in with_signal
+    assert DECISION not in without
+
+
+@pytest.mark.parametrize("name", ["hotset-rules", *(f"hotset-without-{s}" for s in SWITCHES)])
+def test_the_budget_holds_with_any_part_switched_off(name):
+    _, report = packed(name, busy(Agent("", "chat").say("Go.")))
+
+    assert report.tokens <= 6_000 < report.original_tokens
+
+
+def test_outlines_go_when_names_are_switched_off():
+    agent = busy(Agent("", "chat").say("Go."))
+
+    assert "[mentions:" in packed("hotset", agent)[0]
+    assert "[mentions:" not in packed("hotset-without-names+task", agent)[0]
+
+
+def test_an_unknown_switch_is_refused_with_the_list():
+    with pytest.raises(HotsetError, match=r"no prefech.*prefetch"):
+        policies.load("hotset-without-prefech")
