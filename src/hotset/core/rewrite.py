@@ -94,6 +94,8 @@ class Rewriter:
             if tiering and len(turns) > tiering.results_after
             else -1
         )
+        # Where rewrites cost thinking, the room that this takes brings too many of them.
+        in_hand = 0 if self.terms.binds else IN_HAND_HEAT
         latest = next((v.step.results for v in reversed(self.views) if v.step.results), [])
         for part in parts:
             age = now - part.piece.step
@@ -104,7 +106,7 @@ class Rewriter:
             ):
                 # A file that is being worked on is read over, though little of it is ever quoted.
                 idle = now - self.survey.last_touched(part.piece)
-                part.heat += IN_HAND_HEAT * FRESH_DECAY**idle if idle < age else 0
+                part.heat += in_hand * FRESH_DECAY**idle if idle < age else 0
             if part.piece in rank and part.page:
                 part.heat = rank[part.piece]
             elif part.piece.step <= due and part.piece.voice is Voice.RESULT and part.page:
