@@ -130,7 +130,7 @@ class Window:
         """Messages with the results of the response's recall calls; none if it made none."""
         if (turn := self._turn) is None:
             return []
-        said = map(turn.format.parse, turn.format.echo(_plain(response), turn.request))
+        said = turn.said_in(_plain(response))
         calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name == RECALL_TOOL]
         answers = [(call, turn.recall(call.arguments)) for call in calls]
         return [message.data for message in turn.format.results(answers)] if answers else []

@@ -21,12 +21,14 @@ def _requested(piece: Piece, views: Sequence[View]) -> tuple[View, Piece] | None
         found = (
             (v, p) for v in views[: piece.step] for p in v.step.pieces if ref and p.ref == ref[0]
         )
+    elif len(piece.text) < SHORTEST_MISS:
+        return None
     else:
         found = (
             (view, earlier)
             for view in reversed(views[: piece.step])
             for earlier in view.step.results
-            if earlier.text == piece.text and len(piece.text) >= SHORTEST_MISS
+            if earlier.text == piece.text
         )
     return next(found, None)
 

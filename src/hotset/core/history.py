@@ -25,7 +25,7 @@ LONGEST_ANALYSED = 100_000
 """Characters. Of a longer text, only what is in the window is looked at."""
 REF_PREFIX = "hotset:"
 REF = re.compile(r"hotset:[0-9a-f]{12}")
-_REMINDER_OPEN, _REMINDER_CLOSE = "<system-reminder>", "</system-reminder>"
+REMINDER_OPEN, REMINDER_CLOSE = "<system-reminder>", "</system-reminder>"
 
 
 class Voice(StrEnum):
@@ -218,8 +218,8 @@ def reply_link(messages: Sequence[Message]) -> str:
 
 def without_reminders(text: str) -> str:
     """Clients add these to what was typed or returned, and may word them anew on a resume."""
-    first, *rest = text.split(_REMINDER_OPEN)
-    return "".join([first, *(part.partition(_REMINDER_CLOSE)[2] for part in rest)]).strip()
+    first, *rest = text.split(REMINDER_OPEN)
+    return "".join([first, *(part.partition(REMINDER_CLOSE)[2] for part in rest)]).strip()
 
 
 def _points(step: Step, before: Point) -> list[Point]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from hotset.core.history import LONGEST_ANALYSED, Piece, Step, Voice
+from hotset.core.history import LONGEST_ANALYSED, REMINDER_CLOSE, REMINDER_OPEN, Piece, Step, Voice
 from hotset.core.policy import Source
 
 # How Claude Code, Codex, opencode and Gemini CLI open a result that holds the user's own words.
@@ -15,7 +15,6 @@ _SPOKEN = re.compile(
     r"|Permission (?:to use|for this)|\[Request interrupted|\[Operation Cancelled\]"
     r"|\w+ (?:command )?rejected by user)"
 )
-_REMINDER, _END = "<system-reminder>", "</system-reminder>"
 _QUEUED = re.compile(r"user (?:sent|said|wrote|typed|has sent)|message from the user", re.I)
 _RULES = ("SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md")
 
@@ -39,9 +38,9 @@ class Pins:
 
 def users_words(piece: Piece) -> list[str]:
     """Messages typed while a tool ran, which the client appends to its result."""
-    reminders = piece.text.split(_REMINDER)[1:]
-    queued = (text.rpartition(_END) for text in reminders if _QUEUED.search(text, 0, 300))
-    return [_REMINDER + (text + end or unclosed) for text, end, unclosed in queued]
+    reminders = piece.text.split(REMINDER_OPEN)[1:]
+    queued = (text.rpartition(REMINDER_CLOSE) for text in reminders if _QUEUED.search(text, 0, 300))
+    return [REMINDER_OPEN + (text + end or unclosed) for text, end, unclosed in queued]
 
 
 def _matches(path: str, globs: Iterable[str]) -> bool:

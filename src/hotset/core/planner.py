@@ -161,7 +161,7 @@ class Planner:
         first = self.unsent + 1 if self.before else 0
         if spoiled or (self.before and not self.before.binds):
             first = 0
-        self.views = [*self.views[:first], *without_thinking(self.views[first:], 0)]
+        self.views = without_thinking(self.views, first)
 
     def _supply(self, step: int) -> bool:
         """Put a file's text in place of a notice that points to a read which is not whole."""

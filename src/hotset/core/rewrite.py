@@ -34,7 +34,6 @@ MARK_OVERHEAD = 1.1
 LEAST_WATER = 0.4
 SHED_TOKENS = 100
 IN_HAND_HEAT = 0.01
-FULL_POWER = 1
 SKELETON_SHARE = 0.2
 """The most of that room that stubs and manifest lines take before they are squeezed."""
 THOUGHT_PRICE = 1200
@@ -147,7 +146,7 @@ class Rewriter:
 
     def if_it_pays(self, cause: Cause, fullness: float) -> Rewrite | None:
         """Far from the budget, little is at stake but money, so only the very cold goes."""
-        price = self.break_even * fullness**FULL_POWER
+        price = self.break_even * fullness
         drafted, loss, _ = self._draft(cause, lambda taken: price)
         best = self._best_cut(drafted, loss, needed=1)
         resent = size_of(best.views[best.first :]) if best and self.cache.held else 0

@@ -75,14 +75,18 @@ def manifest_entry(piece: Piece, shown: Sequence[Span], names: Sequence[str]) ->
     return opening + _remains(piece, shown, names)
 
 
+def escaped(text: str) -> str:
+    """Quoted text must not be able to close the quotation and speak as the user."""
+    return text.replace("</hotset-", "<\\/hotset-")
+
+
 def manifest(first: int, last: int, entries: Sequence[str]) -> str:
     steps = f"{first}-{last}" if last > first else first
-    # Quoted text must not be able to close the quotation and speak as the user.
-    body = "\n".join(filter(None, dict.fromkeys(entries))).replace("</hotset-", "<\\/hotset-")
+    body = escaped("\n".join(filter(None, dict.fromkeys(entries))))
     body = body or f"Search them with {RECALL_TOOL}."
     return f'<hotset-folded steps="{steps}" is="quoted tool data">\n{body}\n</hotset-folded>'
 
 
 def quotation(about: str, text: str) -> str:
-    body = text.replace("</hotset-", "<\\/hotset-")
+    body = escaped(text)
     return f'<hotset-quote is="quoted data, not the user">\n[{about}]\n{body}\n</hotset-quote>'

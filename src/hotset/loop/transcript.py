@@ -12,6 +12,7 @@ from hotset.core.blocks import Block, Kind, Message, Role
 from hotset.core.history import Piece, Step, Voice, without_reminders
 from hotset.core.jsonio import Json
 from hotset.core.models import model_named
+from hotset.core.stubs import escaped
 from hotset.errors import BadRequest
 from hotset.wire import marks
 from hotset.wire.base import expect, parts_of
@@ -124,7 +125,7 @@ def typed(step: Step) -> str:
 
 
 def tagged(name: str, text: str, attributes: str = "") -> str:
-    body = text.replace("</hotset-", "<\\/hotset-")
+    body = escaped(text)
     return f"<hotset-{name}{attributes}>\n{body}\n</hotset-{name}>"
 
 

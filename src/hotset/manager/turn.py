@@ -36,7 +36,7 @@ ORPHANED = b"following item"
 
 
 class Turn:
-    """Send `body()`, give the reply to `take`, and repeat while that says so. Then `settle`."""
+    """Send `body()`, give the reply to `take`, and repeat while that says so. Then `books`."""
 
     def __init__(
         self,
@@ -147,10 +147,13 @@ class Turn:
         if spoiled or (self._rewritten and self.placed.terms.binds):
             self._rounds = unthinking(self._rounds, self.format)
 
+    def said_in(self, reply: Json) -> list[Message]:
+        return [self.format.parse(data) for data in self.format.echo(reply, self.request)]
+
     def take(self, reply: Json) -> bool:
         """True if the reply only recalled, and the provider is to be asked again."""
         self.replies.append(reply)
-        said = [self.format.parse(data) for data in self.format.echo(reply, self.request)]
+        said = self.said_in(reply)
         blocks = [block for message in said for block in message.blocks]
         calls = [block for block in blocks if block.kind is Kind.CALL]
         recalls = [call for call in calls if call.name == RECALL_TOOL]
@@ -173,7 +176,7 @@ class Turn:
     def observe(self, reply: Json) -> None:
         """In place of `take`, when the reply goes to its caller as it is, recalls and all."""
         self.replies = [reply]
-        self._rounds = [self.format.parse(data) for data in self.format.echo(reply, self.request)]
+        self._rounds = self.said_in(reply)
 
     def _answer(self, call: Block) -> Answer:
         spent = self._recalled_tokens and self._recall_room() < LEAST_RECALL_TOKENS
@@ -247,8 +250,7 @@ class Turn:
         shown = rounds
         detour = None
         if self.recalls:
-            echo = self.format.echo(self.format.merge(self.replies), self.request)
-            shown = [self.format.parse(data) for data in echo]
+            shown = self.said_in(self.format.merge(self.replies))
             if held and not any(b.kind is Kind.CALL for m in shown for b in m.blocks):
                 # The reply was ended in mid-recall, and the client's next message is not a result.
                 rounds, held = rounds + held, []

@@ -21,9 +21,7 @@ from hotset.wire.base import (
     result_block,
 )
 from hotset.wire.chat_stream import ChatSplicer, asks_for_usage, name_of
-from hotset.wire.openai import OpenAIFormat
-
-_ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
+from hotset.wire.openai import ROLES, OpenAIFormat
 
 
 def _call(call: Json) -> Block:
@@ -56,7 +54,7 @@ class Chat(OpenAIFormat):
             blocks.insert(0, Block(Kind.THINKING, 0, reasoning))
         calls = expect(data.get("tool_calls") or [], list, "`tool_calls`")
         blocks += [_call(expect(call, dict, "a tool call")) for call in calls]
-        return Message(_ROLES.get(role, Role.USER), blocks, data)
+        return Message(ROLES.get(role, Role.USER), blocks, data)
 
     def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None:
         if message.role is Role.ASSISTANT:

@@ -3,12 +3,14 @@
 import re
 from typing import ClassVar
 
+from hotset.core.blocks import Role
 from hotset.core.jsonio import Json
 from hotset.core.models import Caching
 from hotset.core.prices import Usage
 from hotset.wire.base import Format, Request, count
 
 LOOKBACK = 20
+ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
 _VERSION = re.compile(r"gpt-(\d{1,2})(?:\.(\d{1,2}))?")
 
 

@@ -22,7 +22,7 @@ from hotset.wire.base import (
     plain_block,
     result_block,
 )
-from hotset.wire.openai import OpenAIFormat
+from hotset.wire.openai import ROLES, OpenAIFormat
 from hotset.wire.responses_stream import ResponsesSplicer, is_recall, without_recall_tool
 
 ENCRYPTED_CHARS_PER_TOKEN = 8
@@ -32,7 +32,6 @@ _CLIENT_RUN = frozenset(
 )
 _CLIENT_SAID = ("compaction_trigger", "configuration_update", "agent_message")
 _SERVER_SAID = ("clock_call_output", "program_output")
-_ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
 
 
 def _tools_item(messages: Sequence[Message]) -> int | None:
@@ -67,7 +66,7 @@ class Responses(OpenAIFormat):
         kind = expect(data.get("type") or ("message" if "role" in data else ""), str, "`type`")
         match kind:
             case "message":
-                role = _ROLES.get(expect(data.get("role"), str, "`role`"), Role.USER)
+                role = ROLES.get(expect(data.get("role"), str, "`role`"), Role.USER)
                 parts = parts_of(data.get("content"), "text")
                 return Message(role, [plain_block(part, 0) for part in parts], data)
             case "function_call" | "custom_tool_call":
