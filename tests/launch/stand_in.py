@@ -4,10 +4,21 @@ import sys
 
 RUN = [sys.executable, "-m", "hotset", "run"]
 
+# Python runs a handler only between bytecodes, so a signal that lands just before a blocking call
+# waits for that call to end. Clients that handle signals must therefore never block for long.
+PRELUDE = """
+import json, os, select, signal, sys, time
+
+def typed():
+    while not select.select([0], [], [], 0.05)[0]:
+        pass
+    return input()
+"""
+
 
 def environment(home, source, **variables):
     client = home / "bin" / "claude"
     client.parent.mkdir()
-    client.write_text(f"#!{sys.executable} -S\nimport json, os, signal, sys, time\n{source}")
+    client.write_text(f"#!{sys.executable} -S{PRELUDE}{source}")
     client.chmod(0o700)
     return {"HOME": str(home), "PATH": str(client.parent), "OMP_NUM_THREADS": "1", **variables}

@@ -55,7 +55,7 @@ def test_arguments_streams_and_exit_code_are_the_clients_and_logs_wait_for_its_e
 def test_signal_reaches_the_client_and_its_death_is_hotsets(tmp_path):
     source = (
         "signal.signal(signal.SIGINT, lambda *_: os.write(1, b'interrupted\\n'))\n"
-        "print('ready', flush=True)\ntime.sleep(60)"
+        "print('ready', flush=True)\nfor _ in range(1200): time.sleep(0.05)"
     )
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     env = environment(tmp_path, source)

@@ -7,7 +7,7 @@ CLIENT = """
 heard = []
 signal.signal(signal.SIGINT, lambda *_: (heard.append(1), os.write(1, b"interrupted")))
 print("on a terminal:", all(map(os.isatty, range(3))), flush=True)
-while (line := input()) != "quit":
+while (line := typed()) != "quit":
     if line == "suspend":
         os.kill(os.getpid(), signal.SIGSTOP)
     print("heard", line, len(heard), flush=True)
