@@ -4,6 +4,8 @@ import ctypes
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from rich import box
@@ -12,6 +14,28 @@ from rich.table import Table
 
 QUIET_SECONDS = 0.015
 SETTLE_SECONDS = 5
+
+
+@dataclass
+class Figure:
+    interface: str
+    feature: str
+    size: str
+    unit: str
+    ours: float
+    peer: str = ""
+    theirs: float | None = None
+
+
+@contextmanager
+def pinned(core: int) -> Iterator[None]:
+    """This thread, and the processes that it starts, to one of the cores that it may use."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {sorted(cores)[core]})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def resident_mb(pid: int) -> float:
@@ -49,3 +73,18 @@ def show(title: str, columns: Sequence[str], rows: Iterable[Sequence]) -> None:
     for row in rows:
         table.add_row(*(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row))
     Console(width=120).print(table)
+
+
+def report(figures: Iterable[Figure]) -> None:
+    """The ratio is hotset's figure over the peer's."""
+
+    def spelt(value: float) -> str:
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+    table = Table("Interface", "Feature", "Size", "Unit", box=box.MARKDOWN)
+    for column in ("hotset", "Peer", "Its figure", "Ratio"):
+        table.add_column(column, justify="left" if column == "Peer" else "right")
+    for f in figures:
+        beside = (f.peer, spelt(f.theirs), spelt(f.ours / f.theirs)) if f.theirs else ()
+        table.add_row(f.interface, f.feature, f.size, f.unit, spelt(f.ours), *beside)
+    Console(width=180).print(table)

@@ -2,35 +2,36 @@
 
     python -m benchmarks.proxy PATH_TO_LITELLM
 
-The provider is the tests' mock, on loopback, and token counts are its own. Its time on each
-request is subtracted, since hotset sends it less to read. Replies are streamed.
+Both proxies are pinned to one core, and the clients and the provider to another. All of them get
+the same streamed conversations, by turns. What a proxy adds is its median less that of no proxy.
 """
 
-import json
+import asyncio
 import os
 import subprocess
 import sys
 import time
+import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import cyclopts
+import uvloop
 
-from benchmarks.harness import cpu_seconds, in_turns, resident_mb, settle, show
-from tests.providers import APIS, Agent, Call, Provider, Reply, file_text, free_port
+from benchmarks.harness import Figure, cpu_seconds, in_turns, pinned, report, resident_mb, settle
+from benchmarks.traffic import NEW_RESULT_TOKENS, Exchange, Stage, stage
+from tests.providers import APIS, free_port
 from tests.providers.clients.answer import KEY
 from tests.providers.process import wait_until_listening
 
 SIZES = (25_000, 100_000, 400_000)
-OLD_RESULT_TOKENS, NEW_RESULT_TOKENS = 1_200, 300
 WARM_UP = 3
-CLIENTS, CROWD_TOKENS = 8, 25_000
+CLIENTS, CROWD_TOKENS, BATCHES = 8, 25_000, 5
 LITELLM_ROUTES = {"messages": "/anthropic", "chat": "/openai", "responses": "/openai_passthrough"}
 LITELLM_OFFLINE = (
     "AUTOROUTER_PRESETS",
@@ -39,51 +40,43 @@ LITELLM_OFFLINE = (
     "BLOG_POSTS",
     "POLICY_TEMPLATES",
 )
+DIRECT, OURS, PEER = "direct", "hotset", "LiteLLM"
 
 
 @dataclass
 class Entrant:
     name: str
+    stage: Stage
     url: str
     pid: int | None = None
     start_seconds: float = 0
 
-    def agent(self, api: str, task: str, tokens: int = 0) -> Agent:
-        route = LITELLM_ROUTES[api] if self.name == "LiteLLM" else ""
-        agent = Agent(self.url + route, api).say(task)
-        for n in range(tokens // (OLD_RESULT_TOKENS + 40)):
-            call = Call("Read", {"file_path": f"src/module_{n}.py"})
-            agent.recite(call, file_text(f"{task} {n}", OLD_RESULT_TOKENS))
-        return agent
+    async def play(self, api: str, exchange: Exchange) -> float:
+        return await self.stage.play(self.url + LITELLM_ROUTES[api] * (self.name == PEER), exchange)
 
     def settled_cpu(self) -> float:
-        if self.pid is None:
-            return 0
-        settle(self.pid)
-        return cpu_seconds(self.pid)
+        settle(self.pid or os.getpid())
+        return cpu_seconds(self.pid) if self.pid else 0
 
 
-def model(prompt):
-    return Reply("Let me look at the next file.", calls=[Call("Read", {"file_path": "next.py"})])
-
-
-@contextmanager
-def serve(name: str, command: list[str], env: dict[str, str]) -> Iterator[Entrant]:
+@asynccontextmanager
+async def serve(name: str, on: Stage, command: list[str], env: dict) -> AsyncIterator[Entrant]:
     with TemporaryDirectory() as home, (Path(home) / "log").open("wb") as log:
         port, started = free_port(), time.perf_counter()
-        process = subprocess.Popen(
-            [*command, "--host", "127.0.0.1", "--port", str(port)],
-            env={"HOME": home, "PATH": os.environ["PATH"], **env},
-            cwd=home,
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-        )
+        with pinned(0):
+            process = subprocess.Popen(
+                [*command, "--host", "127.0.0.1", "--port", str(port)],
+                env={"HOME": home, "PATH": os.environ["PATH"], **env},
+                cwd=home,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
         try:
             if not wait_until_listening(process, port):
                 raise SystemExit(f"{name} did not start:\n{Path(log.name).read_text()}")
-            entrant = Entrant(name, f"http://127.0.0.1:{port}", process.pid)
-            entrant.agent("messages", "Hello.").send()
+            entrant = Entrant(name, on, f"http://127.0.0.1:{port}", process.pid)
+            await entrant.play("messages", *on.conversation("messages", "Hello.", 0, 1))
             entrant.start_seconds = time.perf_counter() - started
             yield entrant
         finally:
@@ -91,123 +84,129 @@ def serve(name: str, command: list[str], env: dict[str, str]) -> Iterator[Entran
             process.wait()
 
 
-def hotset(upstream: str):
-    return serve("hotset", [sys.executable, "-m", "hotset", "proxy", "--upstream", upstream], {})
+def hotset(on: Stage):
+    return serve(OURS, on, [sys.executable, "-m", "hotset", "proxy", "--upstream", on.url], {})
 
 
-def litellm(executable: Path, upstream: str):
+def litellm(executable: Path, on: Stage):
     env = {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_OFFLINE}
     env |= {"DO_NOT_TRACK": "1", "LITELLM_TELEMETRY": "False", "LITELLM_MASTER_KEY": KEY}
     for vendor in ("ANTHROPIC", "OPENAI"):
-        env |= {f"{vendor}_API_BASE": upstream, f"{vendor}_API_KEY": KEY}
-    return serve("LiteLLM", [str(executable.absolute())], env)
+        env |= {f"{vendor}_API_BASE": on.url, f"{vendor}_API_KEY": KEY}
+    return serve(PEER, on, [str(executable.absolute())], env)
 
 
-def take_turn(agent: Agent, output: str) -> float:
-    """The seconds from the request's first byte to the reply's last."""
-    payload = json.dumps(agent.body()).encode()
-    started = time.perf_counter()
-    with agent.open(payload) as response:
-        answer = agent.receive(response)
-    seconds = time.perf_counter() - started
-    agent.client.echo(agent.history, answer.items)
-    agent.give(answer.calls[0], output)
-    return seconds
+def figure(feature: str, size: str, unit: str, values: dict[str, float]) -> Figure:
+    return Figure("proxy", feature, size, unit, values[OURS], PEER, values.get(PEER))
 
 
-def delays(provider: Provider, entrants: list[Entrant], api: str, size: int, rounds: int) -> list:
+def medians(samples: dict[str, list[float]], less: float = 0) -> dict[str, float]:
+    return {name: median(values) - less for name, values in samples.items()}
+
+
+async def delays(entrants: list[Entrant], api: str, size: int, rounds: int, seed: int) -> list:
     opening = size - (rounds // 2 + WARM_UP) * NEW_RESULT_TOKENS
-    agents = {e.name: e.agent(api, f"Review {api} at {size}.", opening) for e in entrants}
+    task = f"Review {api} at {size}, part {seed}."
+    script = entrants[0].stage.conversation(api, task, opening, WARM_UP + rounds)
     wall, cpu = defaultdict(list), defaultdict(list)
-    for number, entrant in in_turns(entrants, WARM_UP + rounds):
-        output = file_text(f"{api} {size} {number}", NEW_RESULT_TOKENS)
+    for number, entrant in in_turns(entrants, len(script)):
         before = cpu_seconds(entrant.pid) if entrant.pid else 0
-        seconds = take_turn(agents[entrant.name], output) - provider.last.seconds
+        seconds = await entrant.play(api, script[number])
         used = entrant.settled_cpu() - before
         if number >= WARM_UP:
             wall[entrant.name].append(seconds * 1e3)
             cpu[entrant.name].append(used * 1e3)
-    direct = median(wall["direct"])
-    added = beside(*(median(wall[name]) - direct for name in ("hotset", "LiteLLM")))
-    busy = beside(*(median(cpu[name]) for name in ("hotset", "LiteLLM")))
-    return [api, f"{size // 1000}k", direct, *added, *busy]
-
-
-def requests_a_second(entrant: Entrant, batch: int, rounds: int) -> float:
-    tasks = [f"Task {batch}.{n}" for n in range(CLIENTS)]
-    agents = [entrant.agent(APIS[n % 3], task, CROWD_TOKENS) for n, task in enumerate(tasks)]
-    outputs = [
-        [file_text(f"{task}/{n}", NEW_RESULT_TOKENS) for n in range(rounds)] for task in tasks
+    tokens = f"{size:,} tokens"
+    return [
+        figure(f"{api}: delay added", tokens, "ms", medians(wall, less=median(wall[DIRECT]))),
+        figure(f"{api}: a request", tokens, "CPU ms", medians(cpu)),
     ]
-    for agent in agents:
-        take_turn(agent, "ok")
-    entrant.settled_cpu()
-    started = time.perf_counter()
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(lambda agent, own: [take_turn(agent, text) for text in own], agents, outputs))
-    rate = CLIENTS * rounds / (time.perf_counter() - started)
-    entrant.settled_cpu()
-    return rate
 
 
-def beside(ours: float, theirs: float) -> list[float]:
-    return [ours, theirs, ours / theirs]
+async def throughput(entrants: list[Entrant], rounds: int, seed: int) -> list[Figure]:
+    """Each client has a conversation of its own, which the proxy has seen the opening of."""
+
+    async def converse(entrant: Entrant, api: str, script: Sequence[Exchange]) -> None:
+        for exchange in script:
+            await entrant.play(api, exchange)
+
+    apis, opening = (APIS * CLIENTS)[:CLIENTS], CROWD_TOKENS - rounds // 2 * NEW_RESULT_TOKENS
+    wall, cpu, scripts = defaultdict(list), defaultdict(list), {}
+    for batch, entrant in in_turns(entrants, BATCHES):
+        if batch not in scripts:
+            tasks = (f"Task {seed}.{batch}.{n}" for n in range(CLIENTS))
+            made = zip(apis, tasks, strict=True)
+            scripts = {batch: [entrant.stage.conversation(*m, opening, 1 + rounds) for m in made]}
+        clients = list(zip(apis, scripts[batch], strict=True))
+        await asyncio.gather(*(converse(entrant, api, script[:1]) for api, script in clients))
+        before, started = entrant.settled_cpu(), time.perf_counter()
+        await asyncio.gather(*(converse(entrant, api, script[1:]) for api, script in clients))
+        wall[entrant.name].append(CLIENTS * rounds / (time.perf_counter() - started))
+        if entrant.pid:
+            cpu[entrant.name].append(CLIENTS * rounds / (entrant.settled_cpu() - before))
+    size = f"{CLIENTS} clients, {CROWD_TOKENS:,} tokens"
+    return [
+        figure(f"requests (no proxy: {median(wall[DIRECT]):,.0f})", size, "/ s", medians(wall)),
+        figure("requests", size, "/ CPU s", medians(cpu)),
+    ]
 
 
-def main(litellm_executable: Path, *, rounds: int = 20, starts: int = 3) -> None:
+async def compare(
+    peer: Path | None, sizes: Sequence[int], rounds: int, starts: int, seed: int
+) -> list[Figure]:
+    async with stage() as on, AsyncExitStack() as running:
+        start_seconds = defaultdict(list)
+        for _ in range(starts):
+            await running.aclose()
+            servers = [hotset(on), *([litellm(peer, on)] if peer else [])]
+            proxies = [await running.enter_async_context(server) for server in servers]
+            for proxy in proxies:
+                start_seconds[proxy.name].append(proxy.start_seconds)
+        entrants = [Entrant(DIRECT, on, on.url), *proxies]
+
+        def memory(when: str) -> Figure:
+            for proxy in proxies:
+                proxy.settled_cpu()
+            return figure(f"memory {when}", "", "MB", {p.name: resident_mb(p.pid) for p in proxies})
+
+        figures = [figure("start to first answer", "", "s", medians(start_seconds)), memory("then")]
+        with pinned(-1):
+            for api in APIS:
+                for size in sizes:
+                    figures += await delays(entrants, api, size, rounds, seed)
+            figures += await throughput(entrants, rounds, seed)
+        return [*figures, memory("after all of that")]
+
+
+def measure(
+    peer: Path | None, sizes: Sequence[int], rounds: int, starts: int = 1, seed: int = 0
+) -> list[Figure]:
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        return uvloop.run(compare(peer, sizes, rounds, starts, seed))
+
+
+def main(
+    litellm_executable: Path | None = None,
+    *,
+    sizes: tuple[int, ...] = SIZES,
+    rounds: int = 30,
+    starts: int = 1,
+    seed: int = 0,
+) -> None:
     """Compare delay, start-up, memory and throughput.
 
     Parameters
     ----------
     litellm_executable
         The `litellm` command of an environment that has `litellm[proxy]`.
+    sizes
+        Tokens of history.
     rounds
         Timed requests for each format and size.
     starts
         How many times each proxy is started.
     """
-    with Provider(model, keep=1) as provider, ExitStack() as running:
-        start_seconds = []
-        for _ in range(starts):
-            running.close()
-            ours = running.enter_context(hotset(provider.url))
-            theirs = running.enter_context(litellm(litellm_executable, provider.url))
-            start_seconds.append((ours.start_seconds, theirs.start_seconds))
-        entrants = [Entrant("direct", provider.url), ours, theirs]
-
-        def memory() -> list[float]:
-            for entrant in entrants:
-                entrant.settled_cpu()
-            return beside(resident_mb(ours.pid), resident_mb(theirs.pid))
-
-        fresh = memory()
-        show(
-            "Median milliseconds a request",
-            [
-                *("format", "tokens", "direct"),
-                *("hotset adds", "LiteLLM adds", "ratio"),
-                *("hotset CPU", "LiteLLM CPU", "ratio"),
-            ],
-            [delays(provider, entrants, api, size, rounds) for api in APIS for size in SIZES],
-        )
-        rates = defaultdict(list)
-        for batch, entrant in in_turns(entrants, 3):
-            rates[entrant.name].append(requests_a_second(entrant, batch, rounds // 2))
-        direct, *proxied = (median(rates[entrant.name]) for entrant in entrants)
-        crowd = f"Requests a second, {CLIENTS} clients at {CROWD_TOKENS // 1000}k"
-        show(
-            "The process",
-            ["", "hotset", "LiteLLM", "ratio"],
-            [
-                [
-                    "Seconds to first answer",
-                    *beside(*map(median, zip(*start_seconds, strict=True))),
-                ],
-                ["Idle MB", *fresh],
-                ["Idle MB after traffic", *memory()],
-                [f"{crowd} (direct: {direct:.0f})", *beside(*proxied)],
-            ],
-        )
+    report(measure(litellm_executable, sizes, rounds, starts, seed))
 
 
 if __name__ == "__main__":
