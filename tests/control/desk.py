@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from hotset.serve import dashboard
 from hotset.serve.server import serving
 from hotset.settings import load_settings
-from tests.providers import Agent, request
+from tests.providers import PATIENCE, Agent, request
 from tests.proxy.scene import BUDGET, Scene
 
 DAY = 86_400
@@ -19,8 +19,9 @@ DAY = 86_400
 class Desk:
     """Reads hotset.toml and the environment, as `hotset proxy` does."""
 
-    def __init__(self, provider, **flags):
-        self.provider, self.offset = provider, 0
+    def __init__(self, provider, *, sweeps=False, **flags):
+        """A sweep comes by the real clock, which on a slow machine is in the midst of a test."""
+        self.provider, self.offset, self._sweeps = provider, 0, sweeps
         self.settings = load_settings(
             **{"upstream": provider.url, "port": 0, "budget": BUDGET} | flags
         )
@@ -29,7 +30,7 @@ class Desk:
         started = Future()
         self._thread = Thread(target=lambda: asyncio.run(self._serve(started)))
         self._thread.start()
-        started.result(60)
+        started.result(PATIENCE)
         return self
 
     def __exit__(self, *exception):
@@ -41,7 +42,7 @@ class Desk:
         self._stop = lambda: loop.call_soon_threadsafe(stop.set)
         self._loop = loop
         try:
-            async with serving(self.settings) as (self.url, self.manager):
+            async with serving(self.settings, sweeps=self._sweeps) as (self.url, self.manager):
                 self.manager.clock = lambda: time.time() + self.offset
                 self.store, self.key = self.manager.store, self.manager.settings.dashboard_key
                 self.link = dashboard.link(self.url, self.manager.settings)

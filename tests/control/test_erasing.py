@@ -17,7 +17,7 @@ from hotset.store import open_store, retention, upkeep
 from hotset.store.erase import last_active
 from tests.control.crowd import TOOLS, play
 from tests.control.desk import DAY
-from tests.providers import Reply, file_text
+from tests.providers import Reply, file_text, until
 
 SUMMARY = "This session is being continued from a previous conversation."
 TABLES = ("records", "outcomes", "blocks", "steering", "ledger", "conversations")
@@ -26,13 +26,6 @@ TABLES = ("records", "outcomes", "blocks", "steering", "ledger", "conversations"
 def on_disk(store):
     """Read by another process, as closing a database's file here would drop SQLite's locks."""
     return subprocess.check_output(["cat", *Path(store.path).parent.glob("*.db*")])
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def sweep(desk, days=30, megabytes=2048):
@@ -193,7 +186,7 @@ def test_proxy_sweeps_by_itself(home, start, monkeypatch, caplog):
     path = home / "swept.db"
     play(path, "stale", 3, at=time.time() - 3 * DAY)
     play(path, "live", 3)
-    desk = start(store=str(path), retention_mb=0.001)
+    desk = start(sweeps=True, store=str(path), retention_mb=0.001)
 
     until(lambda: "live conversations need it all" in caplog.text)
     assert list(last_active(desk.store)) == ["live"]
@@ -209,7 +202,7 @@ def test_proxy_writes_the_file_afresh_once_it_is_quiet(home, start, monkeypatch)
         careless.executescript("""PRAGMA secure_delete = OFF;
             INSERT INTO steering VALUES ('', 'stale', 'REMNANT', 'pin'); DELETE FROM steering
             WHERE action = 'pin'""")
-    desk = start(store=str(path))
+    desk = start(sweeps=True, store=str(path))
     until(lambda: list(last_active(desk.store)) == ["live"])
     assert b"REMNANT" in on_disk(desk.store)
 

@@ -2,14 +2,13 @@
 
 import random
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 
 from tests.faults.thread import Thread
-from tests.providers import APIS, Call, Failure, Refused, Reply, StreamError
+from tests.providers import APIS, Call, Failure, Refused, Reply, StreamError, until
 
 TROUBLES = [
     lambda reply: Failure(429, headers={"retry-after": "1"}),
@@ -17,13 +16,6 @@ TROUBLES = [
     lambda reply: replace(reply, cut=True),
     lambda reply: replace(reply, error="Overloaded"),
 ]
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -2,12 +2,12 @@
 
 import random
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
 
 from tests.faults.thread import Thread
+from tests.providers import until
 
 PAGE = 4096
 
@@ -49,10 +49,8 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_corrupt_store_is_named_and_the_conversation_goes_on(provider, proxy, damage):
     thread = Thread(provider, proxy.url, damage, "responses")
-    before, deadline = len(provider.prompts), time.monotonic() + 60
     thread.fill(8)
-    while proxy.ledger()["requests"] < len(provider.prompts) - before:
-        assert time.monotonic() < deadline, "the last reply was never saved"
+    until(lambda: proxy.ledger()["requests"] == len(provider.prompts))
     proxy.kill()
     with closing(sqlite3.connect(proxy.store)) as db:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)")

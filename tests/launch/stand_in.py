@@ -1,5 +1,6 @@
 """`hotset run` around a few lines of Python that stand in for a client."""
 
+import shlex
 import sys
 
 RUN = [sys.executable, "-m", "hotset", "run"]
@@ -19,6 +20,8 @@ def typed():
 def environment(home, source, **variables):
     client = home / "bin" / "claude"
     client.parent.mkdir()
-    client.write_text(f"#!{sys.executable} -S{PRELUDE}{source}")
+    # A #! line cannot hold a path that is long or has a space.
+    command = shlex.join([sys.executable, "-S", "-c", PRELUDE + source])
+    client.write_text(f'#!/bin/sh\nexec {command} "$@"')
     client.chmod(0o700)
     return {"HOME": str(home), "PATH": str(client.parent), "OMP_NUM_THREADS": "1", **variables}

@@ -7,7 +7,8 @@ import subprocess
 import termios
 import time
 
-PATIENCE = 120
+from tests.providers import PATIENCE
+
 PROMPT = "shell>"
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\s")
 

@@ -1,3 +1,5 @@
+from threading import Event
+
 import anthropic
 import openai
 import pytest
@@ -54,7 +56,7 @@ def test_the_sdks_errors_are_told_apart(provider):
 
     closed = chat(f"http://127.0.0.1:{free_port()}")
     assert classify(raised(lambda: closed.chat.completions.create(**ASK))).name == "connection"
-    provider.queue(Reply("late", delay=0.2))
+    provider.queue(Reply("late", hold=Event()))
     assert (
         classify(raised(lambda: gpt.chat.completions.create(**ASK, timeout=0.01))).name == "timeout"
     )

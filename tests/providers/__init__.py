@@ -17,6 +17,7 @@ Provider(script=None, *, port=0, keep=None, window=1_000_000)
     .prompts, .last   the accepted prompts      .rejected   the message of each 4xx that a rule gave
     .counted          prompts sent for a count  .requests   every request as it came, on any route
     .advance(s)       moves the cache's clock   .reset()    forgets the script, records and cache
+    .settle()         returns once all that has been sent to it so far has reached the script
 
     `keep` bounds the records. Any route that is not modelled echoes its method, path and body.
     Models whose names hold "binding" bind thinking, as the newest Claude models do.
@@ -42,6 +43,7 @@ Proxy(upstream, home, *, budget=, store=, args=, env=)
     .url, .store, .log, .stats(), .cli(*args), .advance(s), .restart(), .kill(), .stop().
 
 file_text(seed, tokens) is a numbered source listing in which every line is unique.
+until(condition) waits for it. Never sleep instead, and give any other time limit as PATIENCE.
 """
 
 from .agent import Agent, Refused, request
@@ -50,11 +52,13 @@ from .output import file_text
 from .process import Proxy, free_port
 from .prompt import Call, Failure, Part, Prompt, Reply, Usage, count_tokens
 from .server import Provider
+from .waiting import PATIENCE, until
 
 APIS = ("messages", "chat", "responses")
 
 __all__ = [
     "APIS",
+    "PATIENCE",
     "Agent",
     "Answer",
     "Call",
@@ -71,4 +75,5 @@ __all__ = [
     "file_text",
     "free_port",
     "request",
+    "until",
 ]

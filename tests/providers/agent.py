@@ -3,14 +3,14 @@
 import copy
 import http.client
 import json
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
 from .clients import CLIENTS, StreamError
+from .waiting import PATIENCE
 
 SYSTEM = "You are a coding agent. Keep every change small, and run the tests."
 TOOLS = {"Read": ["file_path"], "Bash": ["command"], "Edit": ["file_path", "old", "new"]}
-TIMEOUT = 60
 
 
 class Refused(Exception):
@@ -23,8 +23,10 @@ class Refused(Exception):
 def connect(url, method="GET", body=None, headers=None):
     """A connection on which the request has been sent. Leaving the block hangs up."""
     host = urlsplit(url).netloc
-    with closing(http.client.HTTPConnection(host, timeout=TIMEOUT)) as connection:
-        connection.request(method, url.partition(host)[2], body, headers or {})
+    with closing(http.client.HTTPConnection(host, timeout=PATIENCE)) as connection:
+        # A server may refuse a body and hang up before it is all sent. The answer still arrives.
+        with suppress(BrokenPipeError, ConnectionResetError):
+            connection.request(method, url.partition(host)[2], body, headers or {})
         yield connection
 
 

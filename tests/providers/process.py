@@ -1,4 +1,4 @@
-"""`hotset proxy` as users run it: a process of its own, here with a scratch home."""
+"""Servers as users run them: each a process of its own, here with a scratch home."""
 
 import json
 import os
@@ -6,46 +6,44 @@ import socket
 import struct
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-START_SECONDS = 90
+from .waiting import PATIENCE, until
+
 STACK_FRAME = '  File "'  # in a log, the sign of an unhandled exception
+_reserved = []
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Linux gives it to no one else while this process lives, even as its server restarts.
+
+    The socket that holds it never listens, so a server with SO_REUSEADDR can bind beside it.
+    """
+    _reserved.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
 
 
 def wait_until_listening(process, port):
-    """False if the process ended, or took too long."""
-    deadline = time.monotonic() + START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
+    """False if the process ended first."""
+
+    def listening():
         with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return True
-        time.sleep(0.01)
-    return False
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    until(lambda: process.poll() is not None or listening())
+    return process.returncode is None
 
 
-class Proxy:
-    def __init__(self, upstream, home, *, budget=None, store=None, args=(), env=None):
-        self.home = Path(home)
+class Server:
+    """A subclass gives `command()`, which listens on `port`."""
+
+    def __init__(self, home, env):
+        self.home, self.port, self.process = Path(home), free_port(), None
         self.home.mkdir(parents=True, exist_ok=True)
-        self.upstream, self.budget, self.args = upstream, budget, list(args)
-        self.store = store or str(self.home / "store" / "hotset.db")
-        self.port, self.process, self.offset = free_port(), None, 0
-        self._clock, self._log = self.home / "clock", self.home / "proxy.log"
-        self._clock.write_bytes(struct.pack("d", 0))
-        self.env = {
-            "HOME": str(self.home),
-            "PATH": os.environ["PATH"],
-            "PYTHONPATH": str(Path(__file__).parent / "clock"),
-            "TEST_CLOCK_FILE": str(self._clock),
-            "OMP_NUM_THREADS": "1",
-            **(env or {}),
-        }
+        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "OMP_NUM_THREADS": "1", **env}
+        self._log = self.home / f"{type(self).__name__.lower()}.log"
 
     @property
     def url(self):
@@ -56,32 +54,57 @@ class Proxy:
         return self._log.read_text()
 
     def start(self):
-        flags = ["--port", str(self.port), "--upstream", self.upstream, "--store", self.store]
-        flags += ["--budget", str(self.budget)] if self.budget else []
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "hotset", "proxy", *flags, *self.args],
+                self.command(),
                 env=self.env,
                 cwd=self.home,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
             )
-        if not wait_until_listening(self.process, self.port):
+        try:
+            if not wait_until_listening(self.process, self.port):
+                raise RuntimeError(f"It did not start:\n{self.log}")
+        except BaseException:
             self.kill()
-            raise RuntimeError(f"The proxy did not start:\n{self.log}")
+            raise
         return self
 
     def stop(self):
         self.process.terminate()
         try:
-            self.process.wait(15)
+            self.process.wait(PATIENCE)
         finally:
             self.kill()
 
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *exception):
+        self.stop()
+
+
+class Proxy(Server):
+    def __init__(self, upstream, home, *, budget=None, store=None, args=(), env=None):
+        self._clock, self.offset = Path(home) / "clock", 0
+        shifted = {
+            "PYTHONPATH": str(Path(__file__).parent / "clock"),
+            "TEST_CLOCK_FILE": str(self._clock),
+        }
+        super().__init__(home, shifted | (env or {}))
+        self._clock.write_bytes(struct.pack("d", 0))
+        self.upstream, self.budget, self.args = upstream, budget, list(args)
+        self.store = store or str(self.home / "store" / "hotset.db")
+
+    def command(self):
+        flags = ["--port", str(self.port), "--upstream", self.upstream, "--store", self.store]
+        flags += ["--budget", str(self.budget)] if self.budget else []
+        return [sys.executable, "-m", "hotset", "proxy", *flags, *self.args]
 
     def restart(self):
         """Come back on the same port and store, with no chance to tidy up."""
@@ -101,16 +124,10 @@ class Proxy:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
-            timeout=START_SECONDS,
+            timeout=PATIENCE,
         )
 
     def stats(self):
         finished = self.cli("stats", "--json", "--store", self.store)
         assert finished.returncode == 0, finished.stderr
         return json.loads(finished.stdout)
-
-    def __enter__(self):
-        return self.start()
-
-    def __exit__(self, *exception):
-        self.stop()

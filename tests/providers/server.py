@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from . import chat, messages, responses
+from .agent import request as exchange
 from .cache import PromptCache
 from .prompt import Failure, Rejected, Reply, new_id, require
+from .waiting import PATIENCE
 
 MAX_BODY = 128 * 2**20
-PATIENCE = 30
 ROUTES = {
     "/messages": (messages, False),
     "/messages/count_tokens": (messages, True),
@@ -52,6 +53,10 @@ def json_response(value, status=200, headers=None):
     )
 
 
+async def _nothing(request):
+    return web.Response()
+
+
 async def wait_for(event):
     async with asyncio.timeout(PATIENCE):
         while not event.is_set():
@@ -85,12 +90,17 @@ class Provider:
     def advance(self, seconds):
         self.offset += seconds
 
+    def settle(self):
+        """Its loop takes requests in turn. A dead proxy's last one may still have been waiting."""
+        exchange(f"{self.url}/settle")
+
     def check(self):
         if self.crashes:
             raise self.crashes[0]
 
     async def __aenter__(self):
         app = web.Application(client_max_size=MAX_BODY)
+        app.router.add_get("/settle", _nothing)
         app.router.add_route("*", "/{path:.*}", self._handle)
         self._runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1

@@ -110,7 +110,8 @@ def test_original_that_is_gone_gets_an_answer_saying_to_run_the_tool_again(begin
 
 
 def test_full_disk_still_serves_and_resolves_with_a_warning(begin, own_proxy):
-    proxy = own_proxy()
+    # Python would cache a module that it imports meanwhile cut short, for every later process.
+    proxy = own_proxy(env={"PYTHONDONTWRITEBYTECODE": "1"})
     scene = begin(through=proxy)
     old = scene.evicted()
     old_ref, logged = scene.ref(old), len(proxy.log)

@@ -2,14 +2,22 @@
 
 import http.client
 import json
-import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.providers import APIS, Agent, Call, Failure, Refused, Reply, StreamError
+from tests.providers import (
+    APIS,
+    Agent,
+    Call,
+    Failure,
+    Refused,
+    Reply,
+    StreamError,
+    free_port,
+    until,
+)
 from tests.proxy.scene import RECALL, every_api, streamed_and_not
 
 FIRST_WORDS = "Early words, and much later the rest."
@@ -131,22 +139,11 @@ def test_client_that_hangs_up_frees_the_provider(begin, provider, api):
     with begin(api).agent.open() as response:
         response.readline()
 
-    for _ in range(2_000):
-        if not provider.active:
-            break
-        time.sleep(0.01)
-    assert not provider.active
+    until(lambda: not provider.active)
 
 
-@pytest.fixture
-def deaf_url():
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{deaf.getsockname()[1]}"
-
-
-def test_unreachable_provider_gives_a_502(own_proxy, deaf_url):
-    proxy = own_proxy(upstream=deaf_url)
+def test_unreachable_provider_gives_a_502(own_proxy):
+    proxy = own_proxy(upstream=f"http://127.0.0.1:{free_port()}")
     for api in APIS:
         with pytest.raises(Refused) as caught:
             Agent(proxy.url, api).say("Hello").send()

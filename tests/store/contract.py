@@ -20,8 +20,7 @@ from hotset.store.sql import Conversation
 from hotset.store.timeline import timeline
 from hotset.store.totals import totals
 from tests.control.desk import DAY, Desk
-from tests.providers import Provider
-from tests.team.probes import until
+from tests.providers import Provider, until
 
 TABLES = ("records", "outcomes", "blocks", "steering", "ledger", "conversations")
 AWKWARD = "100% ? $1 '; DROP TABLE blocks; -- \\x00 \0 \ud83d é 日本\r\n"

@@ -1,11 +1,8 @@
 import json
-import time
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.providers import request
-
-PATIENCE = 60
+from tests.providers import request, until
 
 
 def get(url, route):
@@ -27,8 +24,5 @@ def samples(url, headers=None):
     }
 
 
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+def until_closed(url):
+    until(lambda: get(url, "health") is None)

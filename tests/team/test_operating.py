@@ -7,10 +7,26 @@ from threading import Event
 
 import pytest
 
+from hotset.serve import monitor
 from tests.control.desk import Desk
-from tests.providers import Agent, Failure, Proxy, Refused, Reply, StreamError, request
+from tests.providers import (
+    PATIENCE,
+    Agent,
+    Failure,
+    Proxy,
+    Refused,
+    Reply,
+    StreamError,
+    request,
+    until,
+)
 from tests.team.people import ANA, BEN
-from tests.team.probes import get, samples, until
+from tests.team.probes import get, samples, until_closed
+
+
+@pytest.fixture(autouse=True)
+def patient_probes(monkeypatch):
+    monkeypatch.setattr(monitor, "PROBE_SECONDS", PATIENCE)
 
 
 def test_probes_need_no_token_and_go_nowhere(team, provider):
@@ -51,7 +67,7 @@ def test_metrics_agree_with_the_ledger_and_are_the_operators_alone(team):
 
 
 def test_sigterm_finishes_streams_and_uploads_and_the_log_holds_no_text(provider, home):
-    env = {"HOTSET_NOTICE_SECONDS": "0.5", "HOTSET_LOG_FORMAT": "json"}
+    env = {"HOTSET_DRAIN_SECONDS": str(PATIENCE), "HOTSET_LOG_FORMAT": "json"}
     with Proxy(provider.url, home, env=env) as proxy, ThreadPoolExecutor() as pool:
         request(f"{proxy.url}/secret-path?key=secret-key", "GET", None, {"x-api-key": "secret"})
         release, uploader = Event(), Agent(proxy.url, "chat").say("A secret upload.")
@@ -61,16 +77,17 @@ def test_sigterm_finishes_streams_and_uploads_and_the_log_holds_no_text(provider
         body, upload = json.dumps(uploader.body()).encode(), HTTPConnection("127.0.0.1", proxy.port)
         headers = uploader.headers | {"content-length": str(len(body))}
         upload.request("POST", uploader.client.path, body[:10], headers)
+        assert get(proxy.url, "health")  # So the upload, which came first, has been taken up.
 
         proxy.process.send_signal(signal.SIGTERM)
-        until(lambda: get(proxy.url, "ready") is None)
+        until_closed(proxy.url)
         upload.send(body[10:])
         with closing(upload), upload.getresponse() as response:
             assert uploader.receive(response).text == "ok"
             assert response.headers["connection"] == "close"
         release.set()
         assert stream.result().text == "A secret answer."
-        assert proxy.process.wait(30) == 0
+        assert proxy.process.wait(PATIENCE) == 0
 
     lines = [json.loads(line) for line in proxy.log.splitlines()]
     served = [line for line in lines if line["message"] == "request"]
@@ -81,16 +98,20 @@ def test_sigterm_finishes_streams_and_uploads_and_the_log_holds_no_text(provider
     assert "secret" not in proxy.log
 
 
-def test_a_draining_proxy_says_so_and_gives_up_on_time(provider):
-    with Desk(provider, notice_seconds=0.3, drain_seconds=0) as desk, ThreadPoolExecutor() as pool:
-        provider.queue(Reply("Never ends.", stall=Event()))
+def test_a_proxy_on_notice_says_that_it_is_draining_and_still_serves(provider, home):
+    with Proxy(provider.url, home, env={"HOTSET_NOTICE_SECONDS": str(PATIENCE)}) as proxy:
+        until(lambda: "is listening" in proxy.log)
+        proxy.process.terminate()
+        until(lambda: get(proxy.url, "ready")[0] == 503)
+
+        assert Agent(proxy.url, "chat").say("Still there?").send().text == "ok"
+        proxy.kill()
+
+
+def test_a_drain_gives_up_on_time(provider, caplog):
+    provider.queue(Reply("Never ends.", stall=Event()))
+    with ThreadPoolExecutor() as pool, Desk(provider, drain_seconds=0) as desk:
         stream = pool.submit(desk.begin("a").agent.send)
         until(lambda: provider.active)
-        with closing(HTTPConnection(desk.url.removeprefix("http://"))) as probe:
-            probe.request("GET", "/hotset/health")
-            probe.getresponse().read()
-            desk._stop()
-            probe.request("GET", "/hotset/ready")
-            assert probe.getresponse().status == 503
-        assert stream.exception(20)
-        desk._stop = lambda: None
+
+    assert stream.exception() and "still under way: 1" in caplog.text

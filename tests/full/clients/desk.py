@@ -8,14 +8,14 @@ import sys
 from typing import ClassVar
 
 from tests.full.clients.offline import client_environment
-from tests.providers import Call, file_text
+from tests.providers import PATIENCE, Call, file_text
 
-PATIENCE = 300
 FILE_TOKENS = 2_000
 
 
 class Desk:
     name: ClassVar[str]
+    transcripts: ClassVar[str]
 
     def __init__(self, home, model=None):
         self.home, self.project, self.model = home, home / "project", model
@@ -48,6 +48,9 @@ class Desk:
             start_new_session=True,
         )
 
+    def has_saved(self, text):
+        return any(text.encode() in file.read_bytes() for file in self.home.glob(self.transcripts))
+
     def stats(self):
         command = [sys.executable, "-m", "hotset", "stats", "--json"]
         return json.loads(subprocess.check_output(command, cwd=self.project, env=self.env))
@@ -63,7 +66,7 @@ class Desk:
 
 
 class Claude(Desk):
-    name = "claude"
+    name, transcripts = "claude", ".claude/projects/*/*.jsonl"
 
     def point_at(self, url):
         self.env |= {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "dummy"}
@@ -94,7 +97,7 @@ class Claude(Desk):
 
 
 class Codex(Desk):
-    name = "codex"
+    name, transcripts = "codex", ".codex/sessions/**/*.jsonl"
     QUIET = (
         "check_for_update_on_startup = false\nanalytics.enabled = false\n"
         'feedback.enabled = false\nfeatures.plugins = false\nsandbox_mode = "danger-full-access"\n'
@@ -150,7 +153,7 @@ class Codex(Desk):
 
 
 class Opencode(Desk):
-    name = "opencode"
+    name, transcripts = "opencode", ".local/share/opencode/*.db*"
 
     def point_at(self, url):
         options = {"options": {"baseURL": f"{url}/v1", "apiKey": "dummy"}}

@@ -7,9 +7,8 @@ from itertools import pairwise
 
 import pytest
 
-from tests.full.clients.desk import PATIENCE
 from tests.full.clients.model import rewrites
-from tests.providers import Proxy, Reply
+from tests.providers import PATIENCE, Proxy, Reply, until
 
 BUDGET = 60_000
 HOTSET = ["--budget", str(BUDGET)]
@@ -52,7 +51,9 @@ def test_long_conversation_recalls_delegates_and_resumes_after_a_kill(
             model.play(subagent(), subagent=True)
             for call in desk.delegate("Read three files."):
                 yield from model.call(call)
-        time.sleep(1)  # for the client to write its transcript
+        yield from model.call(desk.shell("printf last-%s words"))
+        until(lambda: desk.has_saved("last-words"))
+        time.sleep(0.5)  # for what it files behind a result
         os.kill(first.pid, signal.SIGKILL)
         os.killpg(first.pid, signal.SIGTERM)
         yield Reply("No one hears this.")

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from aiohttp import web
 
-from tests.providers import Provider
+from tests.providers import PATIENCE, Provider
 
 
 def answer(model):
@@ -100,7 +100,7 @@ def test_two_clients_run_at_once_on_one_store(sit, provider):
     provider.script = None
     runs = [desk.start(*desk.headless(f"Task {n}."), hotset=[]) for n in range(2)]
     for run in runs:
-        _, err = run.communicate(timeout=120)
+        _, err = run.communicate(timeout=PATIENCE)
         assert err.startswith("hotset: 1 request sent") and len(err.splitlines()) == 2
     assert {row["title"] for row in desk.stats()["conversations"]} == {"Task 0.", "Task 1."}
 
@@ -130,7 +130,7 @@ def test_gateway_is_trusted_only_by_the_certificate_in_claudes_settings(sit, pro
     desk.point_at("https://127.0.0.1:8443")
     env = {"CLAUDE_CODE_MAX_RETRIES": "0"} | ({"NODE_EXTRA_CA_CERTS": str(pem)} if trusted else {})
     desk.write(".claude/settings.json", json.dumps({"env": env}))
-    out, _ = desk.start(*desk.headless("Hello."), hotset=[]).communicate(timeout=120)
+    out, _ = desk.start(*desk.headless("Hello."), hotset=[]).communicate(timeout=PATIENCE)
     assert bool(provider.prompts) == trusted
     assert trusted or "CertificateError" in out
 

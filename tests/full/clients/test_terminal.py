@@ -43,7 +43,8 @@ def test_interface_is_managed_and_left_undisturbed(sit, client, args):
         assert "hotset:" not in terminal.expect("All done.")
         time.sleep(1)
         terminal.type("/exit")
-        time.sleep(0.5)
+        terminal.expect("exit")
+        time.sleep(0.5)  # Keys that come together are taken for a paste.
         terminal.type("\r")
         terminal.expect("passes the budget")
         terminal.expect("at list prices")

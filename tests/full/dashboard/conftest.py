@@ -2,6 +2,7 @@ import pytest
 
 from tests.control.fixtures import desk, home, provider, start  # noqa: F401
 from tests.full.dashboard.browser import chromium
+from tests.providers import PATIENCE
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +18,7 @@ def visit(browser):
 
     def visit(link, **options):
         contexts.append(browser.new_context(viewport={"width": 1440, "height": 900}, **options))
+        contexts[-1].set_default_timeout(PATIENCE * 1000)
         page, own = contexts[-1].new_page(), link.partition("#")[0]
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)

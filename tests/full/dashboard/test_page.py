@@ -165,7 +165,7 @@ def test_another_local_page_can_neither_read_nor_frame_it(desk, provider, browse
             .then((response) => response.text(), () => "blocked")"""
         assert page.evaluate(read, [f"{desk.url}/hotset/api/conversations", desk.key]) == "blocked"
         page.set_content(f'<iframe src="{desk.link}"></iframe>')
-        assert page.frames[1].url.startswith("chrome-error:")
+        page.frames[1].wait_for_url(re.compile("^chrome-error:"), wait_until="commit")
 
 
 def test_thousand_conversations_and_five_thousand_blocks_build_few_rows(home, visit):

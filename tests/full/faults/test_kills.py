@@ -24,6 +24,7 @@ def test_no_stub_dangles_and_no_conversations_mix_after_200_kills(provider, prox
                 return send(replies)
             except Exception:
                 assert proxy.died() == -signal.SIGKILL
+            provider.settle()
             kills += 1
             caught.add(len(provider.prompts) - asked)
             proxy.start(fuse=chance.randint(1, LONGEST_FUSE))
@@ -36,7 +37,7 @@ def test_no_stub_dangles_and_no_conversations_mix_after_200_kills(provider, prox
     proxy.start(fuse=LONGEST_FUSE)
     for thread in threads:
         thread.attempt = attempt
-    while kills < KILLS:
+    while kills < KILLS or (len(caught) < 3 and kills < 5 * KILLS):
         chance.choice(threads).wander(chance)
 
     assert caught == {0, 1, 2}, "kills must fall before the first round, in it, and in a recall"

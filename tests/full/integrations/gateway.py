@@ -1,13 +1,11 @@
 """The LiteLLM proxy as its users run it: a process, from an environment of its own."""
 
 import json
-import os
-import subprocess
 from pathlib import Path
 
 from tests.full.integrations.story import BINDING, BUDGET, CHAT_GPT, CLAUDE, GPT, KEY
-from tests.providers import Agent, StreamError, free_port
-from tests.providers.process import wait_until_listening
+from tests.providers import Agent, StreamError
+from tests.providers.process import Server
 
 HERE = Path(__file__).parent
 BIN = HERE.parents[2] / ".venv-litellm" / "bin"
@@ -58,20 +56,23 @@ def _thinking(deltas):
     return {"thinking_blocks": blocks} if blocks else {}
 
 
-class Gateway:
+class Gateway(Server):
     def __init__(self, upstream, home, **env):
-        self.upstream, self.home, self.port = upstream, Path(home), free_port()
-        self.url, self.store = f"http://127.0.0.1:{self.port}", self.home / "hotset.db"
-        self.env = {
-            "HOME": str(home),
-            "PATH": os.environ["PATH"],
+        self.upstream, self.store = upstream, Path(home) / "hotset.db"
+        own = {
             "PYTHONPATH": str(HERE / "plugins"),
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
             "HOTSET_BUDGET": str(BUDGET),
             "HOTSET_STORE": str(self.store),
-            **env,
         }
+        super().__init__(home, own | env)
+        (self.home / "config.yaml").write_text(json.dumps(self.config()))
+        (self.home / "spend.jsonl").touch()
+
+    def command(self):
+        flags = ["--config", "config.yaml", "--host", "127.0.0.1", "--port", str(self.port)]
+        return [BIN / "litellm", *flags]
 
     def config(self):
         def deployment(alias, model):
@@ -101,32 +102,9 @@ class Gateway:
         keys = {"authorization": f"Bearer {MASTER_KEY}", "x-api-key": MASTER_KEY}
         return GatewayAgent(self.url, api, model=model, headers=keys | (headers or {}), **options)
 
-    @property
-    def log(self):
-        return (self.home / "litellm.log").read_text()
+    def spent(self, user):
+        *lines, _unfinished = (self.home / "spend.jsonl").read_text().split("\n")
+        return [row for row in map(json.loads, lines) if row["end_user"] == user]
 
-    def spent(self):
-        lines = (self.home / "spend.jsonl").read_text().splitlines()
-        return [json.loads(line) for line in lines]
-
-    def __enter__(self):
-        (self.home / "config.yaml").write_text(json.dumps(self.config()))
-        (self.home / "spend.jsonl").touch()
-        flags = ["--config", "config.yaml", "--host", "127.0.0.1", "--port", str(self.port)]
-        with (self.home / "litellm.log").open("wb") as log:
-            self.process = subprocess.Popen(
-                [BIN / "litellm", *flags],
-                env=self.env,
-                cwd=self.home,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-        if not wait_until_listening(self.process, self.port):
-            self.__exit__()
-            raise RuntimeError(f"LiteLLM did not start:\n{self.log}")
-        return self
-
-    def __exit__(self, *exception):
-        self.process.kill()
-        self.process.wait()
+    def stop(self):
+        self.kill()

@@ -1,7 +1,6 @@
 """The callback, in a real LiteLLM proxy."""
 
 import json
-import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
@@ -11,7 +10,7 @@ import pytest
 from hotset import Window
 from tests.full.integrations.gateway import DEPLOYED, MASTER_KEY, Gateway
 from tests.full.integrations.story import RECALL, Read, Story, among
-from tests.providers import Agent, Call, Failure, Refused, Reply, StreamError, request
+from tests.providers import Agent, Call, Failure, Refused, Reply, StreamError, request, until
 
 NATIVE = [
     ("messages", "steady"),
@@ -130,10 +129,8 @@ def test_each_round_is_charged_to_the_callers_key(provider, gateway, stream):
     provider.queue(Reply(calls=[Call(RECALL, {"query": "pay"})]), Reply("Paid."))
     gateway.agent("chat", "chatty", stream=stream, extra={"user": user}).say(f"Pay, {user}.").send()
 
-    for _ in range(600):
-        if len(rows := [row for row in gateway.spent() if row["end_user"] == user]) >= 2:
-            break
-        time.sleep(0.05)
+    until(lambda: len(gateway.spent(user)) >= 2)
+    rows = gateway.spent(user)
 
     assert sorted(row["prompt_tokens"] for row in rows) == [p.tokens for p in provider.prompts]
     assert rows[0]["key"] and rows[0]["key"] == rows[1]["key"]

@@ -1,24 +1,25 @@
 """A real PostgreSQL and a real nginx on loopback, from `install.sh`."""
 
 import os
-import pwd
 import re
 import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 import psycopg
 
-from tests.providers.process import START_SECONDS, free_port, wait_until_listening
+from tests.providers import PATIENCE, free_port, until
+from tests.providers.process import wait_until_listening
 
 ROOT = Path(__file__).parents[3]
 TOOLS = ROOT / ".tools" / "team"
 PASSWORD = "a-test-password"
+# PostgreSQL will not run as root, and another user may have no way into this checkout.
+NOT_AS_ROOT = ["unshare", "--map-user=65534", "--map-group=65534"] * (os.geteuid() == 0)
 
 
 def program(name):
@@ -33,17 +34,12 @@ class Postgres:
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="hotset-postgres-")), free_port()
         self._names = count()
         self._options = {"cwd": self.folder, "env": {"LC_ALL": "C"}, "stdin": subprocess.DEVNULL}
-        if os.geteuid() == 0:  # PostgreSQL will not run as root.
-            nobody = pwd.getpwnam("nobody")
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
-            self._options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
     def __enter__(self):
         (self.folder / "password").write_text(PASSWORD)
-        (self.folder / "password").chmod(0o644)
         # Most databases sort as a language does, and not by bytes.
-        flags = "-D data -U team -E UTF8 --locale-provider=icu --icu-locale=en --no-sync"
-        command = [program("bin/initdb"), *flags.split(), "-A", "password", "--pwfile=password"]
+        flags = "-D data -U team -A password -E UTF8 --locale-provider=icu --icu-locale=en"
+        command = [*NOT_AS_ROOT, program("bin/initdb"), *flags.split(), "-N", "--pwfile=password"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **self._options)
         self.start()
         return self
@@ -53,7 +49,9 @@ class Postgres:
         shutil.rmtree(self.folder)
 
     def url(self, name="postgres"):
-        return f"postgresql://team:{PASSWORD}@127.0.0.1:{self.port}/{name}"
+        return (
+            f"postgresql://team:{PASSWORD}@127.0.0.1:{self.port}/{name}?connect_timeout={PATIENCE}"
+        )
 
     def database(self, options=""):
         """The URL of a new one."""
@@ -65,15 +63,16 @@ class Postgres:
         flags = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
         flags += [] if self._fsync else ["-F"]
         with (self.folder / "log").open("ab") as log:
-            command = [program("bin/postgres"), *flags]
+            command = [*NOT_AS_ROOT, program("bin/postgres"), *flags]
             self.process = subprocess.Popen(command, stderr=log, **self._options)
-        deadline = time.monotonic() + START_SECONDS
-        while self.process.poll() is None and time.monotonic() < deadline:
-            try:
-                return run(self.url(), "SELECT 1")
-            except psycopg.OperationalError:
-                time.sleep(0.05)
-        raise RuntimeError((self.folder / "log").read_text())
+        until(self._is_up)
+
+    def _is_up(self):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+        try:
+            return run(self.url(), "SELECT 1")
+        except psycopg.OperationalError:
+            return False
 
     def crash(self):
         """With no checkpoint, so that the next start has to recover from the log."""

@@ -1,12 +1,10 @@
 import os
 import signal
-from contextlib import closing
 
 import pytest
 
 from hotset.errors import ForeignStore, HotsetError, StoreError
 from hotset.store import open_store
-from hotset.store.postgres import PostgresStore
 from tests.full.team.servers import PASSWORD, run
 from tests.store.contract import Contract, record
 
@@ -24,10 +22,11 @@ def test_the_first_use_after_a_restart_succeeds(postgres, url):
 
 
 def test_a_frozen_server_is_a_failure_and_not_a_wait(url):
-    store = PostgresStore(url, patience=0.2)
-    with closing(open_store(url)) as maker:
-        maker.seal(record("k"))
+    store = open_store(url)
+    store.seal(record("k"))
     [(backend, _)] = store.rows("SELECT pg_backend_pid(), ?::text")
+    # For the frozen connection alone, as a slow machine needs longer to make the others.
+    store._idle[-1].patience = 0
     os.kill(backend, signal.SIGSTOP)
     try:
         with pytest.raises(StoreError, match="timeout"):
@@ -44,7 +43,7 @@ def test_errors_name_the_cause_and_never_the_password(postgres, url):
         url.replace(PASSWORD, PASSWORD + "%zz"): "percent-encoded",
         url.replace(PASSWORD, "a@" + PASSWORD): "stray @",
         url.replace(PASSWORD, PASSWORD + "/a"): "stray @",
-        url + "?colour=red": "cannot be read",
+        url + "&colour=red": "cannot be read",
     }
     for wrong, cause in causes.items():
         with pytest.raises(HotsetError, match=cause) as failure:

@@ -14,10 +14,10 @@ from hotset import Memory
 from hotset.errors import StoreError
 from hotset.manager.journal import RETRY_SECONDS
 from tests.faults.thread import _TAG, Thread
-from tests.providers import APIS, Agent, Refused
+from tests.providers import APIS, PATIENCE, Agent, Failure, Refused, until
 from tests.proxy.scene import Scene
 from tests.team.people import ANA, BEN, TENANTS
-from tests.team.probes import PATIENCE, samples, until
+from tests.team.probes import samples
 
 HELD = 4
 
@@ -36,7 +36,7 @@ class Crowd:
     def __init__(self, provider, url, kind=Thread):
         self.lanes, self.retries, self.chance = {}, 0, random.Random(3)
         self._held, self._passing, self._release = 0, 0, Event()
-        provider.script = self._answer
+        self.provider, provider.script = provider, self._answer
         self.threads = [
             self._thread(kind, url, f"{api} {stream}", api, stream)
             for api, stream in product(APIS, [True, False])
@@ -44,6 +44,8 @@ class Crowd:
 
     def _answer(self, prompt):
         lane = self.lanes[prompt.headers["x-test-lane"]]
+        if not lane.queued:
+            return Failure(500, "The replica that sent this is dead, and its client knows.")
         lane.prompts.append(prompt)
         reply, self._passing = lane.queued.popleft(), self._passing - 1
         if -HELD <= self._passing < 0:
@@ -74,6 +76,7 @@ class Crowd:
             assert time.monotonic() < deadline
             self.retries += 1
             time.sleep(0.3)
+            self.provider.settle()
 
     def work(self, steps, fault=lambda: None):
         """The fault comes while four conversations are in mid-reply and the others run free."""

@@ -2,21 +2,32 @@ import os
 import random
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 
 import pytest
 
 from tests.faults.thread import BUDGET, Thread
-from tests.providers import Agent, Proxy, Reply
+from tests.providers import PATIENCE, Agent, Proxy, Reply, until
 from tests.providers.process import STACK_FRAME
-from tests.team.probes import get, samples, until
+from tests.team.probes import get, samples, until_closed
 
 
 def workers_of(proxy):
     pid = proxy.process.pid
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     return [int(n) for n in children if b"spawn_main" in Path(f"/proc/{n}/cmdline").read_bytes()]
+
+
+@contextmanager
+def held_still(worker):
+    """It cannot take a connection meanwhile, so the other one does."""
+    os.kill(worker, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(worker, signal.SIGCONT)
 
 
 @pytest.fixture
@@ -36,21 +47,21 @@ def test_workers_share_a_conversation_and_metrics_and_are_replaced_and_drained(p
         workers_of(proxy),
     )
     for number in range(12):
-        # The one that is held still cannot take the connection, so they take turns.
-        os.kill(workers[number % 2], signal.SIGSTOP)
-        try:
+        with held_still(workers[number % 2]):
             thread.wander(chance)
             until(lambda: samples(proxy.url)["hotset_active_requests",] == 0)
-        finally:
-            os.kill(workers[number % 2], signal.SIGCONT)
     sent = sum(prompt.tokens for prompt in provider.prompts)
     assert samples(proxy.url)["hotset_sent_tokens_total", ""] == sent
 
     for worker in workers:
         os.kill(worker, signal.SIGKILL)
     thread.check_every_stub()
-    until(lambda: proxy.log.count("is replaced") == 2)
+    until(lambda: proxy.log.count("is replaced") == 2 and len(workers_of(proxy)) == 2)
     assert samples(proxy.url)["hotset_sent_tokens_total", ""] > sent
+
+    for worker in workers_of(proxy):
+        with held_still(worker):
+            assert get(proxy.url, "health")
 
     release = Event()
     provider.queue(Reply("The whole answer.", stall=release))
@@ -58,15 +69,15 @@ def test_workers_share_a_conversation_and_metrics_and_are_replaced_and_drained(p
         stream = pool.submit(Agent(proxy.url, "chat").say("Hello.").send)
         until(lambda: provider.active)
         proxy.process.terminate()
-        until(lambda: get(proxy.url, "health") is None)
+        until_closed(proxy.url)
         release.set()
         assert stream.result().text == "The whole answer."
-    assert proxy.process.wait(30) == 0
+    assert proxy.process.wait(PATIENCE) == 0
 
 
 def test_workers_do_not_outlive_their_parent(proxy):
     proxy.kill()
-    until(lambda: get(proxy.url, "health") is None)
+    until_closed(proxy.url)
 
 
 def test_workers_that_cannot_start_end_in_one_line(tmp_path):
