@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import json, msgpack
 
+from hotset.database import Database
 from hotset.errors import StoreError
 from hotset.memory.embedding import Vectors
 from hotset.memory.matrix import Matrix, decode, encode
@@ -17,10 +18,9 @@ from hotset.memory.passages import Passage, split
 from hotset.memory.records import Hit, Record, Shelf
 from hotset.memory.storage import Changes
 from hotset.memory.timeline import Ids
-from hotset.paths import private_file
 
 FORMAT = 1
-APPLICATION_ID = int.from_bytes(b"hsMM")
+BUSY_SECONDS = 60
 # A passage's id starts with its shelf's, so every index reads one shelf as one range.
 SPAN = 1 << 32
 BATCH_BYTES = 1 << 20
@@ -41,10 +41,9 @@ CREATE INDEX passages_by_revision ON passages (id / {SPAN}, revision);
 CREATE INDEX passages_wanting_vectors ON passages (id) WHERE wants_vector;
 CREATE VIRTUAL TABLE words USING fts5(
     terms, tokenize = 'porter ascii', detail = none, columnsize = 0);
-CREATE TABLE vectors (passage INTEGER, model, vector, UNIQUE (passage, model));
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT}
+CREATE TABLE vectors (passage INTEGER, model, vector, UNIQUE (passage, model))
 """
+_DATABASE = Database("memory", b"hsMM", FORMAT, _SCHEMA)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _MEMORY = f"memories m JOIN shelves s ON s.id = m.first / {SPAN}"
 
@@ -54,11 +53,7 @@ class _Connection:
         self._path = path
         self._lock = threading.Lock()
         try:
-            self._db = sqlite3.connect(
-                private_file(path), timeout=60, isolation_level=None, check_same_thread=False
-            )
-            # A commit is then a write to the operating system, which outlives the process.
-            self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")
+            self._db = _DATABASE.connect(path, BUSY_SECONDS)
         except (OSError, sqlite3.Error) as error:
             raise StoreError(f"Cannot open the memory at {path}: {error}") from error
 
@@ -74,8 +69,9 @@ class _Connection:
     def writing(self) -> AbstractContextManager[sqlite3.Connection]:
         return self("BEGIN IMMEDIATE")
 
-    def pragma(self, setting: str) -> None:
-        with self(f"PRAGMA {setting}"):
+    def run(self, statement: str) -> None:
+        """Outside any transaction."""
+        with self(statement):
             pass
 
     def close(self) -> None:
@@ -88,10 +84,9 @@ class SqliteStorage:
 
     def __init__(self, path: Path) -> None:
         self._db = _Connection(path)
-        _prepare(self._db, path)
         # With a connection of its own, `add` waits for no search and pays for no checkpoint.
         self._inbox = _Connection(path)
-        self._inbox.pragma("wal_autocheckpoint = 0")
+        self._inbox.run("PRAGMA wal_autocheckpoint = 0")
         self._matrices: dict[tuple[int, str], Matrix] = {}
 
     def append(self, records: Iterable[Record], *, count_repeats: bool = True) -> None:
@@ -240,8 +235,16 @@ class SqliteStorage:
             # Until its segments are merged, FTS5 keeps the words of deleted rows.
             db.execute("INSERT INTO words (words) VALUES ('optimize')")
             self._matrices.clear()
+        # SQLite zeroes a deleted row, but not the copies left behind when it once moved that row.
+        self._db.run("VACUUM")
         # The write-ahead log still has the pages as they were.
-        self._db.pragma("wal_checkpoint(TRUNCATE)")
+        with self._db("") as db:
+            (busy, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if busy:
+            raise StoreError(
+                "The memories are forgotten, but their text may still be on disk: "
+                "another program is reading the file. It goes once that closes it."
+            )
         return len(spans)
 
     def close(self) -> None:
@@ -255,24 +258,6 @@ _ERASED = (
     "words WHERE rowid",
     "vectors WHERE passage",
 )
-
-
-def _prepare(connection: _Connection, path: Path) -> None:
-    with connection.writing() as db:
-        if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            path.chmod(0o600)  # The user may have made the empty file.
-            for statement in _SCHEMA.split(";"):
-                db.execute(statement)
-        (application,) = db.execute("PRAGMA application_id").fetchone()
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-    if application != APPLICATION_ID:
-        raise StoreError(f"{path} is a database, but not hotset's memory. Name another file.")
-    if version > FORMAT:
-        raise StoreError(
-            f"{path} is in memory format {version}, and this hotset reads format {FORMAT}."
-            " Upgrade hotset."
-        )
-    connection.pragma("journal_mode = WAL")
 
 
 def _number(db: sqlite3.Connection, shelf: Shelf) -> int:
