@@ -11,13 +11,15 @@ from random import Random
 
 import pytest
 
-from hotset import Window
+from hotset import Memory, Window
+from hotset.paths import data_dir
 from hotset.serve import sweeper
 from hotset.store import open_store, retention, upkeep
 from hotset.store.erase import last_active
 from tests.control.crowd import TOOLS, play
-from tests.control.desk import DAY
+from tests.control.desk import DAY, Desk
 from tests.providers import Reply, file_text, until
+from tests.team.people import ANA, TENANTS
 
 SUMMARY = "This session is being continued from a previous conversation."
 TABLES = ("records", "outcomes", "blocks", "steering", "ledger", "conversations")
@@ -35,9 +37,9 @@ def sweep(desk, days=30, megabytes=2048):
     return list(last_active(desk.store))
 
 
-def secretive(desk, name):
+def secretive(desk, name, **options):
     """Its secret is in a title, a result, a stub, a recall round and a pin."""
-    scene = desk.begin(name, "Look at SECRET-7.")
+    scene = desk.begin(name, "Look at SECRET-7.", **options)
     call = scene.step("Bash", {"command": "cat SECRET-7"}, f"SECRET-7\n{file_text(7, 2_000)}")
     scene.push_out(call)
     assert "SECRET-7" in scene.recall(ref=scene.ref(call))
@@ -64,6 +66,33 @@ def test_purge_leaves_no_trace_while_the_proxy_runs(desk, hotset):
         query = f"SELECT conversation FROM {table} WHERE tenant = ? AND conversation != 'kept'"
         assert not desk.store.rows(query), table
     assert len(desk.blocks("kept")) == 3
+
+
+@pytest.mark.parametrize("name", [None, "named"])
+@pytest.mark.parametrize("tenant", ["", "ana"])
+def test_purge_reaches_long_term_memory_and_the_proxy_does_not_put_it_back(
+    provider, hotset, monkeypatch, name, tenant
+):
+    monkeypatch.setattr("hotset.memory.memory.default_embedder", lambda: None)
+    monkeypatch.setenv("HOTSET_TENANT", tenant)
+    file = data_dir() / ("memory-ana.db" if tenant else "memory.db")
+    with Desk(provider, memory=True, tenants=TENANTS if tenant else None) as desk:
+        desk.begin("kept", "The bins go out on Tuesdays.", headers=ANA).ask()
+        secretive(desk, name, headers=ANA)
+        with Memory(file) as memory:
+            memory.add("A fact that was added by hand.")
+            assert {
+                r.tier
+                for r in memory.records(scope=memory.scopes(), tier="all")
+                if "SECRET" in r.text
+            } == {"recall", "archive"}
+        hotset("purge", "last")
+
+    assert b"SECRET-7" not in on_disk(desk.store) and b"Tuesdays" in file.read_bytes()
+    assert "hotset memory forget" in hotset("purge", "--all")
+    with Memory(file) as memory:
+        left = [record.text for record in memory.records(scope=memory.scopes(), tier="all")]
+    assert left == ["A fact that was added by hand."]
 
 
 def test_purge_reaches_copies_that_sqlite_leaves_when_it_moves_rows(home, hotset):

@@ -23,7 +23,7 @@ def command(
     store: str | None = None,
     tenant: str | None = None,
 ) -> None:
-    """Erase conversations from the store for good: their text, decisions and ledger.
+    """Erase conversations for good: their text, decisions, ledger and long-term memories.
 
     Parameters
     ----------
@@ -55,8 +55,14 @@ def command(
     if dry_run:
         print(f"Would purge {listed}.")
     elif yes or not (names and sys.stdin.isatty()) or _agreed(f"Erase {listed} for good?"):
+        others = _forget(opened, names)
         _erase(opened, names)
         print(f"Purged {listed}.")
+        if everything and others:
+            print(
+                "Long-term memory also holds what was added by hand or outlived its conversation. "
+                "`hotset memory forget --everything --all-scopes` erases that."
+            )
 
 
 def _agreed(question: str) -> bool:
@@ -73,6 +79,18 @@ def _chosen(store: "Store", given: tuple[str, ...], days: float, everything: boo
         return with_kin(store, [conversation_named(store, name) for name in given])
     since = time.time() - days * DAY
     return [name for name, at in last_active(store).items() if everything or at < since]
+
+
+def _forget(store: "Store", names: list[str]) -> bool:
+    """Whether long-term memory holds anything else."""
+    from hotset.memory.purging import left_by, memories_beside
+
+    others = False
+    for memory in memories_beside(store):
+        if ids := left_by(names, store, memory):
+            memory.forget(*ids, scope=memory.scopes())
+        others |= bool(memory.scopes())
+    return others
 
 
 def _erase(store: "Store", names: list[str]) -> None:

@@ -4,6 +4,7 @@ When anything leaves the window is the planner's decision. This only keeps what 
 """
 
 import logging
+from collections import OrderedDict
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
@@ -20,6 +21,8 @@ from hotset.memory.summaries import Summariser, extract
 from hotset.memory.text import storable
 
 log = logging.getLogger("hotset.memory")
+
+LINES_TRACKED = 20_000
 
 # Clients put context of their own in the user's role, and so does hotset.
 _NOT_TYPED = ("<hotset-", "<environment_context>", "<user_instructions>", "# AGENTS.md")
@@ -46,6 +49,8 @@ class Tiers:
     def __init__(self, memory: Memory, policy: TierPolicy = DEFAULT_POLICY) -> None:
         self.memory, self.policy = memory, policy
         self.scope: str | None = None
+        self._heard: OrderedDict[tuple[str | None, str], str] = OrderedDict()
+        """The id of each line that was stored lately, by its scope and ref."""
         # Python waits for an executor's queue at exit, so a clean exit loses no summary.
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="hotset-summaries")
 
@@ -59,9 +64,11 @@ class Tiers:
         """Store at once what the user said in these new steps, and the replies meant for them."""
         for step in steps:
             for piece, line in _dialogue(step):
-                self.memory.add(
+                self._heard[self.scope, piece.ref] = self.memory.add(
                     line[:MAX_CHARS], at, piece.ref, scope=self.scope, thread=conversation
                 )
+                if len(self._heard) > LINES_TRACKED:
+                    self._heard.popitem(last=False)
 
     def retire(self, pieces: Iterable[Piece], at: When | None = None) -> None:
         """Results that have left: the original is archived now, and its summary follows."""
@@ -72,8 +79,14 @@ class Tiers:
                 self._keep(heading, piece.text, piece.ref, self.policy.result_summary, at)
 
     def finish(self, steps: Iterable[Step], conversation: str, at: When | None = None) -> None:
-        """A finished conversation leaves a summary, over its transcript in the archive."""
-        if text := "\n".join(line for step in steps for _, line in _dialogue(step)):
+        """A finished conversation leaves a summary, over its transcript in the archive.
+
+        Not if any of it has been forgotten or purged meanwhile, which this would undo.
+        """
+        said = [entry for step in steps for entry in _dialogue(step)]
+        ids = filter(None, (self._heard.get((self.scope, piece.ref)) for piece, _ in said))
+        if said and all(self.memory.get(id, scope=self.scope) for id in ids):
+            text = "\n".join(line for _, line in said)
             budget = self.policy.conversation_summary
             self._keep("Summary of a conversation", text, conversation, budget, at)
 

@@ -14,6 +14,7 @@ from hotset import Memory
 from hotset.errors import StoreError
 from hotset.manager.journal import RETRY_SECONDS
 from tests.faults.thread import _TAG, Thread
+from tests.full.team.servers import run
 from tests.providers import APIS, PATIENCE, Agent, Failure, Refused, until
 from tests.proxy.scene import Scene
 from tests.team.people import ANA, BEN, TENANTS
@@ -194,3 +195,7 @@ def test_any_replica_recalls_a_tenants_memory_for_that_tenant_alone(provider, ga
 
     assert (recalled(BEN), recalled(ANA)) == (False, True)
     assert not list(first.home.rglob("*.db"))
+    purged = first.cli("purge", "--all", "--tenant", "ana", "--store", first.store)
+    assert purged.returncode == 0, purged.stderr
+    first.stop()
+    assert not run(first.store, "SELECT * FROM hotset.memory_passages WHERE tenant = 'ana'")
