@@ -7,18 +7,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from hotset.cli._options import UNSET, Managing
 from hotset.settings import Settings, load_settings
 
 
 def command(
     *,
     port: int | None = None,
-    upstream: str | None = None,
-    budget: int | None = None,
-    store: str | None = None,
-    policy: str | None = None,
-    watch: bool | None = None,
-    keep_thinking: bool | None = None,
+    managing: Managing = UNSET,
     host: str | None = None,
     token: str | None = None,
     workers: int | None = None,
@@ -31,18 +27,6 @@ def command(
     ----------
     port
         8787 by default; 0 takes a free one.
-    upstream
-        The provider's URL, with no /v1. By default each API goes to its own vendor.
-    budget
-        Tokens in a prompt. By default 100,000, or 60% of a smaller window.
-    store
-        A path or URL. By default a SQLite file in your data folder.
-    policy
-        The ranking policy.
-    watch
-        Change nothing, and record what would have been saved.
-    keep_thinking
-        Never rewrite where that costs a thinking block, even to hold the budget.
     host
         The address to listen on. Any but loopback needs a token.
     token
@@ -54,7 +38,8 @@ def command(
     log_format
         With json, each line is an object, and each request has one.
     """
-    settings = load_settings(**locals())
+    flags = dict(locals())
+    settings = load_settings(**vars(flags.pop("managing")), **flags)
     from hotset.serve import dashboard, logs
 
     logs.configure(settings.log_format)

@@ -1,0 +1,25 @@
+"""Options that more than one command takes."""
+
+from dataclasses import dataclass
+
+from cyclopts import Parameter
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Managing:
+    budget: int | None = None
+    """Tokens in a prompt. By default 100,000, or 60% of a smaller window."""
+    store: str | None = None
+    """A path or URL. By default a SQLite file in your data folder."""
+    policy: str | None = None
+    """The ranking policy."""
+    watch: bool | None = None
+    """Change nothing, and record what would have been saved."""
+    keep_thinking: bool | None = None
+    """Never rewrite where that costs a thinking block, even to hold the budget."""
+    upstream: str | None = None
+    """The provider's URL, with no /v1, in place of each API's own vendor."""
+
+
+UNSET = Managing()
