@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Protocol
+
+from propcache import cached_property
 
 from hotset.core import jsonio
 from hotset.core.jsonio import Json

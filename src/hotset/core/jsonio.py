@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -19,6 +19,8 @@ def _plain(value: Any) -> Any:
     """SDK replies are pydantic models, and people put them straight into their history."""
     if isinstance(value, msgspec.Raw):
         return loads(value)
+    if isinstance(value, msgspec.Struct):
+        return msgspec.to_builtins(value, str_keys=True)
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "model_dump"):
@@ -65,6 +67,8 @@ def loads(data: Bytes | str) -> Any:
 def loads_shallow(data: Bytes | str, depth: int = 0) -> Any:
     """Like `loads`, within a limit that lets other code recurse. `depth` levels enclose it."""
     value = loads(data)
+    if len(data) <= MAX_DEPTH - depth or _brackets(data) <= MAX_DEPTH - depth:
+        return value
     level = [value]
     for _ in range(MAX_DEPTH - depth + 1):
         level = [nested for nested in level if isinstance(nested, dict | list)]
@@ -76,10 +80,17 @@ def loads_shallow(data: Bytes | str, depth: int = 0) -> Any:
     raise BadRequest(TOO_DEEP)
 
 
+def _brackets(data: Bytes | str) -> int:
+    if isinstance(data, str):
+        return data.count("[") + data.count("{")
+    data = bytes(data)
+    return data.count(b"[") + data.count(b"{")
+
+
 def members(data: Bytes) -> dict[str, Bytes]:
     """An object's members, left undecoded so that the untouched ones cost next to nothing."""
     try:
-        return dict(_members.decode(data))
+        return cast(dict[str, Bytes], _members.decode(data))
     except (ValueError, RecursionError):
         value = loads_shallow(data)
     if not isinstance(value, dict):
@@ -90,7 +101,7 @@ def members(data: Bytes) -> dict[str, Bytes]:
 def items(data: Bytes) -> list[Bytes] | None:
     """An array's items, left undecoded, or None if it is no array."""
     try:
-        return list(_items.decode(data))
+        return cast(list[Bytes], _items.decode(data))
     except msgspec.DecodeError:
         value = loads(data)
     return [dumps(item) for item in value] if isinstance(value, list) else None
@@ -99,4 +110,6 @@ def items(data: Bytes) -> list[Bytes] | None:
 def assemble(fields: dict[str, Bytes], name: str, array: list[Bytes]) -> bytes:
     """The inverse of `members` and `items`: the fields, with `array` under `name`."""
     others = [b"%b:%b," % (dumps(key), raw) for key, raw in fields.items() if key != name]
-    return b"".join([b"{", *others, dumps(name), b":[", b",".join(array), b"]}"])
+    listed: list[Bytes] = [b","] * (2 * len(array) - 1)
+    listed[::2] = array
+    return b"".join([b"{", *others, dumps(name), b":[", *listed, b"]}"])

@@ -5,7 +5,7 @@ if the cache had been as warm for it as it was for ours.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hotset.core.prices import Usage, cost
 from hotset.core.records import Record
@@ -116,11 +116,10 @@ def charge(
     conversation: str, at: float, model: str, rounds: Sequence[Usage], without: Usage | None
 ) -> Charge:
     """Without hotset there would have been one round, with the last one's output."""
-    total = sum(rounds, Usage())
-    single = replace(rounds[0], output=rounds[-1].output)
+    total, single = sum(rounds[1:], rounds[0]), rounds[0].answered_in(rounds[-1].output)
     costs = [cost(model, usage) for usage in rounds]
     spent = None if None in costs else sum(filter(None, costs), 0.0)
-    without = replace(without, output=single.output) if without else single
+    without = without.answered_in(single.output) if without else single
     return Charge(
         conversation=conversation,
         record=None,
@@ -132,9 +131,9 @@ def charge(
         cache_write=total.cache_write + total.cache_write_1h,
         output=total.output,
         cost=spent,
-        cost_without=cost(model, without),
+        cost_without=spent if without is total else cost(model, without),
         read_cost=cost(model, Usage(cache_read=total.cache_read)),
-        recall_cost=_less(spent, cost(model, single)),
+        recall_cost=_less(spent, spent if single is total else cost(model, single)),
     )
 
 

@@ -1,6 +1,6 @@
 """What a request costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import genai_prices
@@ -20,6 +20,10 @@ class Usage:
     @property
     def prompt(self) -> int:
         return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
+    def answered_in(self, output: int) -> "Usage":
+        """The same prompt, with a reply of that length."""
+        return self if output == self.output else replace(self, output=output)
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(

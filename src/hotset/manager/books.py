@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hotset.core import feedback, ledger
 from hotset.core.blocks import Message
-from hotset.core.history import History, Step, Voice, without_reminders
+from hotset.core.history import Step, Voice, without_reminders
 from hotset.core.ledger import Charge
 from hotset.core.pins import pinned
 from hotset.core.planner import THRASHING
@@ -39,8 +39,10 @@ class Books:
         self.manager, self.placed, self.views = manager, placed, views
         self.reply = list(reply)
         self.record = placed.layout.record
-        self.conversation = manager.name(
-            placed.caller.session or placed.request.history.name(reply)
+        history = placed.request.history
+        unnamed = not (placed.caller.session or history.tip.step)
+        self.conversation = (
+            manager.name(history.name(reply)) if unnamed else placed.layout.record.conversation
         )
         self.outcome: Outcome | None = None
         self.charge: Charge | None = None
@@ -166,14 +168,14 @@ def _at_lifetime(usage: Usage, long: bool) -> Usage:
 
 
 def _about(charge: Charge, request: Request, caller: Caller, steps: int) -> Conversation:
-    title = storable(_title(request.history))
+    title = _title(request.history.steps[0])
     return Conversation(
         charge.conversation, caller.client, title, charge.model, steps, charge.at, charge.at
     )
 
 
-def _title(history: History) -> str:
-    typed = (without_reminders(p.text) for p in history.steps[0].pieces if p.voice is Voice.USER)
+def _title(opening: Step) -> str:
+    typed = (without_reminders(p.text) for p in opening.pieces if p.voice is Voice.USER)
     # Clients open with context of their own, in tags or under a heading.
     own = (text for text in typed if text and not text.startswith(("<", "# AGENTS")))
-    return shorten(next(own, ""), TITLE_CHARS)
+    return storable(shorten(next(own, ""), TITLE_CHARS))

@@ -4,6 +4,7 @@ import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
+from operator import attrgetter
 from threading import Lock
 from typing import TypeVar
 
@@ -20,6 +21,7 @@ log = logging.getLogger("hotset")
 REMEMBERED_LAYOUTS = 1024
 ANCHORS_AT_ONCE = 400
 RETRY_SECONDS = 5
+_AS_CANDIDATE = attrgetter(*Candidate._fields)
 
 
 class Journal:
@@ -44,17 +46,16 @@ class Journal:
             return None
 
     def latest_on(
-        self, backwards: Iterator[Point], conversation: str, *, named: bool
+        self, tip: Point, backwards: Iterator[Point], conversation: str, *, named: bool
     ) -> Layout | None:
         """The last request that was sent on the history that has these points, newest first."""
-        tip = next(backwards)
         near, farther = [tip], []
         for point in backwards:
             if point.step < tip.step - 1:
                 farther = [point]
                 break
             near.append(point)
-        for points in chain(_batches(iter(near)), _batches(chain(farther, backwards))):
+        for points in _batches(iter(near), chain(farther, backwards)):
             for candidate in self._ranked(points, conversation, named):
                 if layout := self._layout(candidate.key):
                     return layout
@@ -137,8 +138,7 @@ class Journal:
         record = layout.record
         with self._lock:
             layout = self._layouts.setdefault(record.key, layout)
-            candidate = Candidate(*(getattr(record, name) for name in Candidate._fields))
-            self._by_anchor[record.anchor][record.key] = candidate
+            self._by_anchor[record.anchor][record.key] = Candidate._make(_AS_CANDIDATE(record))
             while len(self._layouts) > REMEMBERED_LAYOUTS:
                 old = self._layouts.popitem(last=False)[1].record
                 del self._by_anchor[old.anchor][old.key]
@@ -147,6 +147,7 @@ class Journal:
         return layout
 
 
-def _batches(points: Iterator[Point]) -> Iterator[list[Point]]:
-    while batch := list(islice(points, ANCHORS_AT_ONCE)):
-        yield batch
+def _batches(*runs: Iterator[Point]) -> Iterator[list[Point]]:
+    for points in runs:
+        while batch := list(islice(points, ANCHORS_AT_ONCE)):
+            yield batch

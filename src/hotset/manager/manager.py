@@ -18,6 +18,7 @@ from hotset.core.pins import Pins
 from hotset.core.planner import Planner
 from hotset.core.policy import Policy
 from hotset.core.records import Layout, Outcome, Record
+from hotset.core.render import View
 from hotset.core.terms import Terms, Tiering
 from hotset.errors import LongJob
 from hotset.manager.caller import Caller
@@ -47,6 +48,8 @@ class Placed:
     before: Record | None
     """The record that it follows. None for the first, and for a request sent again."""
     scope: str | None = None
+    views: list[View] | None = None
+    """The history under the layout's plans, if planning has just worked that out."""
 
 
 @dataclass
@@ -92,13 +95,11 @@ class Manager:
         # A client's request for a title or a summary is not the user speaking.
         remembers = self.remembering and not (caller.aside or (caller.client and not offer))
         scope = self._scope(request, caller) if self.remembering else None
-        tip = next(self._points(history, scope))
-        found = journal.latest_on(
-            self._points(history, scope), conversation, named=bool(caller.session)
-        )
+        tip = next(points := self._points(history, scope))
+        found, link = journal.latest_on(tip, points, conversation, named=bool(caller.session)), None
         if found and found.record.step < tip.step:
-            echoed = history.steps[found.record.step + 1]
-            found = journal.answered(found, reply_link(echoed.messages))
+            link = reply_link(history.steps[found.record.step + 1].messages)
+            found = journal.answered(found, link)
         # The same opening, sent much later, is a new conversation with newer memories to recall.
         reopened = found and remembers and not (caller.session or tip.step)
         parent = (
@@ -106,7 +107,8 @@ class Manager:
         )
         before = parent.record if parent else None
 
-        terms = self._terms(request, conversation, offer, spoiled or bool(before and before.binds))
+        binds = spoiled or bool(before and before.binds)
+        terms = self._terms(request, conversation, offer, binds, hurried)
         fingerprint, again = self._fingerprint(terms, conversation), spoiled or reserve
         same_place = before and (before.anchor, before.variant) == (tip.anchor, tip.variant)
         if parent and same_place and parent.record.terms == fingerprint and not again:
@@ -123,13 +125,19 @@ class Manager:
             **tip._asdict(),
         )
         tiering = self._heard(history, record, before, scope, terms, dry) if remembers else None
-        terms = replace(terms, reserve=reserve, tiering=tiering, hurried=hurried)
-        layout = self._planned(record, request, caller, terms, parent, scope, spoiled)
+        if reserve or tiering:
+            terms = replace(terms, reserve=reserve, tiering=tiering)
+        outcome = journal.outcome(parent, link) if parent else None
+        layout, views = self._planned(
+            record, request, caller, terms, parent, outcome, scope, spoiled
+        )
         for warning in layout.record.warnings:
             if not (before and warning in before.warnings):
                 log.warning("Conversation %s: %s", conversation, warning)
         sealed = layout if dry else journal.seal(layout, parent)
-        return Placed(request, caller, terms, sealed, before, scope)
+        return Placed(
+            request, caller, terms, sealed, before, scope, views if sealed is layout else None
+        )
 
     def _points(self, history: History, scope: str | None) -> Iterator[Point]:
         """What was only watched, or drew on another scope's memory, is no request's parent."""
@@ -161,16 +169,13 @@ class Manager:
         caller: Caller,
         terms: Terms,
         parent: Layout | None,
+        outcome: Outcome | None,
         scope: str | None,
         spoiled: bool,
-    ) -> Layout:
-        history, outcome = request.history, None
-        if parent:
-            before, echoed = parent.record, history.steps[parent.record.step + 1 :][:1]
-            link = reply_link(echoed[0].messages) if echoed else None
-            outcome = self.journal.outcome(parent, link)
-            if parent.saved and before.conversation == record.conversation:
-                record.archived = before.step if outcome and outcome.archived else before.archived
+    ) -> tuple[Layout, list[View]]:
+        history = request.history
+        if parent and parent.saved and parent.record.conversation == record.conversation:
+            record.archived = self._archived(parent.record, outcome, history, scope)
         planner = Planner(copy(record), history, request.format, terms, parent, outcome)
         try:
             planner.plan(spoiled=spoiled, note=self._after_summary(request, caller, parent, terms))
@@ -183,7 +188,17 @@ class Manager:
             # The client's own request is no fallback: it may no longer fit the model's window.
             log_fault("Planning failed, so the last prefix goes out with the new tail", error)
             planner = Planner(record, history, request.format, terms, parent, outcome)
-        return Layout(planner.record, planner.finish())
+        return Layout(planner.record, planner.finish()), planner.views
+
+    def _archived(
+        self, before: Record, outcome: Outcome | None, history: History, scope: str | None
+    ) -> int:
+        """How many steps the archive has. The last that was sent may have grown since."""
+        if before.side or not (outcome and outcome.archived):
+            return before.archived
+        end = next(point for point in self._points(history, scope) if point.step <= before.step)
+        closed = (end.anchor, end.variant) == (before.anchor, before.variant)
+        return min(before.step + closed, history.tip.step)
 
     def resumed(self, request: Request) -> bytes | None:
         """For a request that hotset cannot manage, but that follows a reply which recalled."""
@@ -212,7 +227,9 @@ class Manager:
         """What was only watched has a ledger of its own."""
         return f"watch:{conversation}" if self.settings.watch else conversation
 
-    def _terms(self, request: Request, conversation: str, offer: bool, binds: bool) -> Terms:
+    def _terms(
+        self, request: Request, conversation: str, offer: bool, binds: bool, hurried: bool
+    ) -> Terms:
         settings, format, model = self.settings, request.format, model_named(request.model)
         steering = self.journal.attempt(lambda: self.store.steering(conversation)) or {}
         return Terms(
@@ -227,6 +244,7 @@ class Manager:
             binds=format.signs_thinking and (binds or model.binds_thinking),
             keep_thinking=settings.keep_thinking,
             floor=request.history.floor,
+            hurried=hurried,
         )
 
     @staticmethod

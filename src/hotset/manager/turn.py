@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
+
+from propcache import cached_property
 
 from hotset.core import compaction, flattened, recall
 from hotset.core.blocks import Answer, Block, Kind, Message
@@ -74,7 +75,8 @@ class Turn:
 
     @cached_property
     def views(self) -> list[View]:
-        return views_of(self.request.history, self.placed.layout.plans, self.format)
+        placed = self.placed
+        return placed.views or views_of(self.request.history, placed.layout.plans, self.format)
 
     @property
     def betas(self) -> list[str]:
@@ -235,7 +237,7 @@ class Turn:
     def _compaction_size(self) -> int | None:
         """A usage that makes the client compact, when nothing else can make room."""
         record, window = self.placed.layout.record, self.placed.terms.model.window
-        heavy = sum(map(len, self.request.fields.values())) > compaction.HEAVY_BYTES
+        heavy = self.request.size > compaction.HEAVY_BYTES
         caller = self.caller
         if not (caller.client and caller.may_compact) or caller.aside or record.side:
             return None

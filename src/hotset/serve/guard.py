@@ -4,7 +4,7 @@ import hmac
 import ipaddress
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from urllib.parse import urlsplit
 
@@ -30,11 +30,12 @@ def fingerprint(secret: str) -> bytes:
     return sha256(secret.encode(errors="replace")).digest()
 
 
-def _hostname(authority: str) -> str:
+@lru_cache(maxsize=16)
+def _names_loopback(authority: str) -> bool:
     try:
-        return urlsplit(f"//{authority}").hostname or ""
+        return is_loopback(urlsplit(f"//{authority}").hostname or "")
     except ValueError:
-        return ""
+        return False
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Guard:
         """The refusal of other web pages alone, for a route with a secret of its own."""
         authority, origin = headers.get("host", ""), headers.get("origin")
         # A name that someone else controls can be pointed at loopback. Elsewhere the token guards.
-        if is_loopback(self.host) and not self._names and not is_loopback(_hostname(authority)):
+        if not self._names and not _names_loopback(authority):
             return 403, "the Host header does not name this machine"
         if origin is not None and origin.partition("://")[2].lower() != authority.lower():
             return 403, "requests from other web pages are refused"

@@ -122,10 +122,16 @@ class Proxy:
             log_fault("A request could not be prepared", error)
             return error_response(format, 500, "an internal fault; the proxy's log says where")
 
-    async def _work(self, threaded: bool, work: Callable[[], T], *, heavy: bool = False) -> T:
-        if not (threaded or heavy):
-            # A thread may be holding the store, and to wait for it here would stop every stream.
-            return await asyncio.to_thread(work) if self._threads_busy else work()
+    async def _work(
+        self, threaded: bool, work: Callable[[], T], *, heavy: bool = False, shielded: bool = False
+    ) -> T:
+        # A thread may be holding the store, and to wait for it here would stop every stream.
+        if not (threaded or heavy or self._threads_busy):
+            return work()
+        job = self._in_thread(work) if threaded or heavy else asyncio.to_thread(work)
+        return await (asyncio.shield(job) if shielded else job)
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
         self._threads_busy += 1
         try:
             return await asyncio.to_thread(work)

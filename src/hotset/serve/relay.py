@@ -28,7 +28,11 @@ MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 class Worker(Protocol):
     """Runs blocking work: at once if it is light, and otherwise off the event loop."""
 
-    def __call__(self, work: Callable[[], T], *, heavy: bool = False) -> Awaitable[T]: ...
+    def __call__(
+        self, work: Callable[[], T], *, heavy: bool = False, shielded: bool = False
+    ) -> Awaitable[T]:
+        """What is `shielded` is done even if the client hangs up."""
+        ...
 
 
 def error_response(format: Format, status: int, message: str) -> web.Response:
@@ -55,6 +59,37 @@ def is_stream(response: aiohttp.ClientResponse, asked: bool) -> bool:
     return kind == "text/event-stream" or (asked and kind != "application/json")
 
 
+class _Outlet:
+    """The reply to the client. What is ready together leaves in one write."""
+
+    def __init__(self, request: web.Request, response: aiohttp.ClientResponse):
+        self._request, self._headers = request, passed_on(response.headers)
+        self._begun: web.StreamResponse | None = None
+        self.ready: list[bytes] = []
+
+    async def flush(self, more: bytes = b"") -> web.StreamResponse:
+        if self._begun is None:
+            self._begun = web.StreamResponse(headers=self._headers)
+            await self._begun.prepare(self._request)
+        if data := self._taken(more):
+            await self._begun.write(data)
+        return self._begun
+
+    async def end(self, last: bytes) -> web.StreamResponse:
+        data, response = self._taken(last), self._begun
+        if response is None:
+            response, data = web.Response(body=data, headers=self._headers), b""
+            await response.prepare(self._request)
+        # Clients hang up on the last event, before this handler has returned.
+        visit.get().status = response.status
+        await response.write_eof(data)
+        return response
+
+    def _taken(self, more: bytes) -> bytes:
+        data, self.ready = b"".join([*self.ready, more]), []
+        return data
+
+
 class Relay:
     def __init__(self, request: web.Request, turn: Turn, upstream: Upstream, work: Worker):
         self.request, self.turn, self.upstream, self.work = request, turn, upstream, work
@@ -76,7 +111,7 @@ class Relay:
                 # If the client has hung up, this is what stops the provider generating.
                 self._response.close()
             if not self._settled and self.turn.replies:
-                await asyncio.shield(self.work(self.turn.abandoned().save))
+                await self.work(self.turn.abandoned().save, shielded=True)
 
     async def _send(self) -> aiohttp.ClientResponse:
         while True:
@@ -91,55 +126,50 @@ class Relay:
             ):
                 return response
 
-    async def _take(self, reply: Json) -> bool:
+    async def _take(self, reply: Json, live: _Outlet | None = None) -> bool:
         """A recall may search a great deal of text."""
         recalls = RECALL_TOOL.encode() in jsonio.dumps(self.format.as_declared(reply))
+        if recalls and live:
+            await live.flush()
         return await self.work(lambda: self.turn.take(reply), heavy=recalls)
 
-    async def _finish(self, response: web.StreamResponse, last: bytes) -> web.StreamResponse:
+    async def _finish(self, out: _Outlet, last: bytes) -> web.StreamResponse:
         books, self._settled = self.turn.books(), True
         # The next request may reach another process, which must find what came of this one.
         manager = self.turn.manager
         first = self.turn.recalls or manager.store.remote or manager.settings.workers > 1
         try:
             if first:
-                await asyncio.shield(self.work(books.save))
-            await response.prepare(self.request)
-            # Clients hang up on the last event, before this handler has returned.
-            visit.get().status = response.status
-            await response.write_eof(last)
+                await self.work(books.save, shielded=True)
+            return await out.end(last)
         finally:
             if not first:
-                await asyncio.shield(self.work(books.save))
-        return response
+                await self.work(books.save, shielded=True)
 
     async def _whole(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         while response.status == 200:
             body = await response.read()
-            headers, reply = passed_on(response.headers), decoded(body)
+            reply = decoded(body)
             try:
                 if reply is None:
                     raise ValueError("not an object")
                 if not await self._take(reply):
                     shown = self.format.as_declared(self.turn.merged() or reply)
                     body = body if shown is reply else jsonio.dumps(shown)
-                    whole = web.StreamResponse(headers=headers)
-                    whole.content_length = len(body)
-                    return await self._finish(whole, body)
+                    return await self._finish(_Outlet(self.request, response), body)
             except MALFORMED:
-                return web.Response(body=body, headers=headers)
+                return web.Response(body=body, headers=passed_on(response.headers))
             response = await self._send()
         return web.Response(
             status=response.status, body=self._refusal, headers=passed_on(response.headers)
         )
 
     async def _stream(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
-        out = web.StreamResponse(headers=passed_on(response.headers))
-        await out.prepare(self.request)
+        out = _Outlet(self.request, response)
         splicer = self.format.splicer(self.turn.request)
         try:
             while (reply := await self._splice(response, splicer, out)) is not None:
-                if not await self._take(reply):
+                if not await self._take(reply, out):
                     return await self._finish(out, splicer.ending(self.turn.merged()))
                 response = await self._pinging(self._send(), splicer, out)
                 if response.status != 200:
@@ -147,8 +177,7 @@ class Relay:
                     if not isinstance(error.get("error"), dict):
                         error = self.format.error(response.status, f"HTTP {response.status}")
                     visit.get().status = response.status
-                    await out.write(splicer.error(error))
-                    return out
+                    return await out.flush(splicer.error(error))
             problem = "the provider's stream ended before the reply did"
         except UNREACHABLE as error:
             problem = unreachable(error)
@@ -156,30 +185,30 @@ class Relay:
             log_fault("The provider's stream could not be read", error)
             problem = "the provider's stream breaks the API's grammar"
         visit.get().status = 502
-        if not splicer.failed:
-            await out.write(splicer.error(self.format.error(502, f"hotset: {problem}")))
-        return out
+        error = self.format.error(502, f"hotset: {problem}")
+        return await out.flush(b"" if splicer.failed else splicer.error(error))
 
     @staticmethod
     async def _splice(
-        response: aiohttp.ClientResponse, splicer: Splicer, out: web.StreamResponse
+        response: aiohttp.ClientResponse, splicer: Splicer, out: _Outlet
     ) -> Json | None:
         decoder = Decoder()
         splicer.begin()
         while True:
+            if not response.content.is_eof():
+                await out.flush()
             chunk = await response.content.readany()
-            if forward := b"".join([splicer.feed(event) for event in decoder.feed(chunk)]):
-                await out.write(forward)
+            out.ready += [splicer.feed(event) for event in decoder.feed(chunk)]
             if not chunk:
                 return None if splicer.failed else splicer.reply()
 
     @staticmethod
-    async def _pinging(waiting: Awaitable[T], splicer: Splicer, out: web.StreamResponse) -> T:
+    async def _pinging(waiting: Awaitable[T], splicer: Splicer, out: _Outlet) -> T:
         """Silence would trip the client's idle timeout."""
         task = asyncio.ensure_future(waiting)
         try:
             while not task.done():
-                await out.write(splicer.ping)
+                await out.flush(splicer.ping)
                 await asyncio.wait([task], timeout=PING_SECONDS)
             return await task
         finally:

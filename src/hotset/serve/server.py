@@ -21,7 +21,7 @@ from hotset.core.tokens import count_tokens
 from hotset.errors import HotsetError
 from hotset.manager import Manager
 from hotset.manager.manager import log_fault
-from hotset.serve import dashboard
+from hotset.serve import allocator, dashboard
 from hotset.serve.guard import Guard
 from hotset.serve.monitor import Monitor
 from hotset.serve.proxy import Proxy
@@ -38,6 +38,7 @@ BACKLOG = 1024
 THREADS = 16
 """With a remote store most of them are waiting for it."""
 SWITCH_SECONDS = 0.0005
+YOUNG_OBJECTS = 10_000
 _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
@@ -175,10 +176,13 @@ def on_sigterm() -> asyncio.Event:
 
 
 def _warm_up() -> None:
+    allocator.tune()
     count_tokens("")
     model_named("claude-sonnet-4-6")
     # What start-up made lives for good, so the collector need not keep walking it.
     gc.freeze()
+    # Nearly all that a request makes is freed by its count of references, or stays in a history.
+    gc.set_threshold(YOUNG_OBJECTS)
     # Beside a busy thread, the event loop waits this long after each of its reads and writes.
     sys.setswitchinterval(SWITCH_SECONDS)
 

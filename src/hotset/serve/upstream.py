@@ -5,7 +5,7 @@ import os
 import secrets
 import ssl
 from collections.abc import AsyncIterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -32,12 +32,13 @@ _HOP_BY_HOP = frozenset(
 
 
 def passed_on(headers: Mapping[str, str]) -> CIMultiDict[str]:
-    return CIMultiDict(
-        (name, value)
-        for name, value in headers.items()
-        if (lower := name.lower()) not in _HOP_BY_HOP
-        and not lower.startswith(("x-hotset-", "access-control-"))
-    )
+    return CIMultiDict([header for header in headers.items() if _travels(header[0])])
+
+
+@lru_cache(maxsize=256)
+def _travels(name: str) -> bool:
+    name = name.lower()
+    return name not in _HOP_BY_HOP and not name.startswith(("x-hotset-", "access-control-"))
 
 
 class Routes:
@@ -73,7 +74,7 @@ ROUTES = web.AppKey("routes", Routes)
 class Upstream:
     def __init__(self, base: str | None):
         self._base = base.rstrip("/").removesuffix("/v1") if base else None
-        self._proxy_of: dict[URL, str | None] = {}
+        self._proxy_of: dict[tuple[str, str], str | None] = {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS),
@@ -104,9 +105,9 @@ class Upstream:
         betas: Sequence[str] = (),
     ) -> aiohttp.ClientResponse:
         url, headers = self.url_for(request), passed_on(request.headers)
-        theirs = ",".join(headers.getall("anthropic-beta", []))
-        if missing := [beta for beta in betas if beta not in theirs]:
-            headers["anthropic-beta"] = ",".join(filter(None, [theirs, *missing]))
+        for beta in betas:
+            if beta not in (theirs := ",".join(headers.getall("anthropic-beta", []))):
+                headers["anthropic-beta"] = f"{theirs},{beta}" if theirs else beta
         if body is request.content and request.content_length and not is_encoded(request):
             headers["content-length"] = str(request.content_length)
         return await self._session.request(
@@ -135,8 +136,9 @@ class Upstream:
 
     def _proxy(self, url: URL) -> str | None:
         """The user's HTTPS_PROXY. aiohttp's own lookup takes a thread on every request."""
-        origin, host = url.origin(), url.host or ""
+        origin = url.scheme, url.raw_authority
         if origin not in self._proxy_of:
+            host = url.host or ""
             direct = is_loopback(host) or proxy_bypass(host)
             self._proxy_of[origin] = None if direct else getproxies().get(url.scheme)
         return self._proxy_of[origin]

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, fields
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
@@ -97,7 +99,7 @@ def newer_format(what: str, found: int, known: int) -> ForeignStore:
 
 def storable(text: str) -> str:
     """For names and labels. Texts themselves are stored as JSON, which can hold anything."""
-    return text.encode(errors="replace").decode().replace("\0", "?")
+    return (text if text.isascii() else text.encode(errors="replace").decode()).replace("\0", "?")
 
 
 def decode(data: bytes, kind: type[T]) -> T:
@@ -107,12 +109,28 @@ def decode(data: bytes, kind: type[T]) -> T:
         raise StoreError(f"the store holds a damaged {kind.__name__.lower()}") from error
 
 
-def _encode(value: msgspec.Struct) -> bytes:
-    return jsonio.dumps(msgspec.to_builtins(value, str_keys=True))
-
-
 def _slots(count: int) -> str:
     return ", ".join("?" * count)
+
+
+@lru_cache(maxsize=16)
+def _candidates_query(anchors: int) -> str:
+    columns = ", ".join(Candidate._fields)
+    return f"SELECT {columns} FROM records WHERE tenant = ? AND anchor IN ({_slots(anchors)})"
+
+
+_INDEXED = attrgetter("key", "parent", "conversation", "anchor", "variant", "latest", "depth", "at")
+_SEAL = f"INSERT INTO records VALUES ({_slots(10)}) ON CONFLICT DO NOTHING RETURNING 1"
+_ARCHIVE = f"INSERT INTO blocks VALUES ({_slots(15)}) ON CONFLICT DO NOTHING"
+_ENTER = f"INSERT INTO ledger (tenant, {', '.join(_CHARGE)}) VALUES ({_slots(1 + len(_CHARGE))})"
+# A side request, such as one for a title, must not rename the conversation that it serves.
+_LATEST = ", ".join(
+    f"{name} = CASE WHEN excluded.steps > conversations.steps "
+    f"THEN excluded.{name} ELSE conversations.{name} END"
+    for name in ("title", "model", "steps")
+)
+_LIST = f"""INSERT INTO conversations VALUES ({_slots(8)})
+    ON CONFLICT (tenant, conversation) DO UPDATE SET updated = excluded.updated, {_LATEST}"""
 
 
 class Store(ABC):
@@ -152,14 +170,16 @@ class Store(ABC):
         with self.transaction() as sql:
             return list(sql.execute(query, (self.tenant, *parameters)))
 
+    def at_once(self, query: str, parameters: Sequence[Any], *, write: bool = False) -> list[Any]:
+        """One short statement that a request waits for. It commits by itself."""
+        with self.transaction() as sql:
+            return list(sql.execute(query, parameters))
+
     # Decisions.
 
     def candidates(self, anchors: Sequence[str]) -> list[Candidate]:
-        columns = ", ".join(Candidate._fields)
-        query = (
-            f"SELECT {columns} FROM records WHERE tenant = ? AND anchor IN ({_slots(len(anchors))})"
-        )
-        return [Candidate(*row) for row in self.rows(query, *anchors)]
+        found = self.at_once(_candidates_query(len(anchors)), (self.tenant, *anchors))
+        return list(map(Candidate._make, found))
 
     def record(self, key: str) -> Record | None:
         found = self.rows("SELECT data FROM records WHERE tenant = ? AND key = ?", key)
@@ -179,13 +199,8 @@ class Store(ABC):
 
     def seal(self, record: Record) -> Record:
         """The first writer wins, and every other gets the winner's record back."""
-        names = ("key", "parent", "conversation", "anchor", "variant", "latest", "depth", "at")
-        row = (self.tenant, *(getattr(record, name) for name in names), _encode(record))
-        query = (
-            f"INSERT INTO records VALUES ({_slots(len(row))}) ON CONFLICT DO NOTHING RETURNING 1"
-        )
-        with self.transaction(write=True) as sql:
-            won = list(sql.execute(query, row))
+        row = (self.tenant, *_INDEXED(record), jsonio.dumps(record))
+        won = self.at_once(_SEAL, row, write=True)
         return record if won else self.record(record.key) or record
 
     def outcomes(self, record: str) -> list[Outcome]:
@@ -195,13 +210,13 @@ class Store(ABC):
     def save_outcome(self, sql: Sql, conversation: str, record: str, outcome: Outcome) -> None:
         query = """INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)
             ON CONFLICT (tenant, record, link) DO UPDATE SET data = excluded.data"""
-        sql.execute(query, (self.tenant, record, outcome.link, conversation, _encode(outcome)))
+        sql.execute(query, (self.tenant, record, outcome.link, conversation, jsonio.dumps(outcome)))
 
     def steering(self, conversation: str) -> dict[str, str]:
         query = (
             "SELECT ref, action FROM steering WHERE tenant = ? AND conversation = ? ORDER BY ref"
         )
-        return dict(self.rows(query, conversation))
+        return dict(self.at_once(query, (self.tenant, conversation)))
 
     def steer(self, conversation: str, ref: str, action: str | None) -> None:
         """Pin or evict a block from the conversation's next request on. None undoes either."""
@@ -243,7 +258,7 @@ class Store(ABC):
             )
             for position, (piece, pin) in enumerate(pieces)
         ]
-        sql.executemany(f"INSERT INTO blocks VALUES ({_slots(15)}) ON CONFLICT DO NOTHING", rows)
+        sql.executemany(_ARCHIVE, rows)
 
     def _originals(self, condition: str, *parameters: Any) -> list[Original]:
         query = f"SELECT ref, label, step, data FROM blocks WHERE tenant = ? AND {condition}"
@@ -268,19 +283,8 @@ class Store(ABC):
     # The ledger.
 
     def save_charge(self, sql: Sql, charge: Charge, conversation: Conversation) -> None:
-        row = (self.tenant, *vars(charge).values())
-        sql.execute(
-            f"INSERT INTO ledger (tenant, {', '.join(_CHARGE)}) VALUES ({_slots(len(row))})", row
-        )
-        # A side request, such as one for a title, must not rename the conversation that it serves.
-        latest = ", ".join(
-            f"{name} = CASE WHEN excluded.steps > conversations.steps "
-            f"THEN excluded.{name} ELSE conversations.{name} END"
-            for name in ("title", "model", "steps")
-        )
-        query = f"""INSERT INTO conversations VALUES ({_slots(8)})
-            ON CONFLICT (tenant, conversation) DO UPDATE SET updated = excluded.updated, {latest}"""
-        sql.execute(query, (self.tenant, *vars(conversation).values()))
+        sql.execute(_ENTER, (self.tenant, *vars(charge).values()))
+        sql.execute(_LIST, (self.tenant, *vars(conversation).values()))
 
     def conversations(self) -> list[Conversation]:
         """The most recently active first."""

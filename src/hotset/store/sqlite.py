@@ -1,11 +1,12 @@
 """The default store: one SQLite file, which several processes can share."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from hotset.errors import ForeignStore, StoreError
 from hotset.paths import private_file
@@ -47,7 +48,24 @@ class SqliteStore(Store):
                         db.execute("BEGIN IMMEDIATE")
                     yield db
             except (sqlite3.Error, OSError) as error:
-                raise StoreError(f"the store {self} failed: {error}") from error
+                raise self._failure(error) from error
+
+    def at_once(self, query: str, parameters: Sequence[Any], *, write: bool = False) -> list[Any]:
+        # Each write makes the other connection read its pages again, so the writer's is quicker.
+        connection = self._writer
+        if not connection.lock.acquire(blocking=write):
+            connection = self._reader
+            connection.lock.acquire()
+        try:
+            db = connection.db = connection.db or self._connect()
+            return db.execute(query, parameters).fetchall()
+        except (sqlite3.Error, OSError) as error:
+            raise self._failure(error) from error
+        finally:
+            connection.lock.release()
+
+    def _failure(self, error: Exception) -> StoreError:
+        return StoreError(f"the store {self} failed: {error}")
 
     def _connect(self) -> sqlite3.Connection:
         location = private_file(self.path) if self.path else IN_MEMORY

@@ -115,10 +115,13 @@ class Head:
 class Request:
     format: "Format"
     fields: dict[str, Bytes]
+    """All but the messages."""
     history: History
     head: Head
     options: Json
-    """Every other field, decoded."""
+    """The fields that are not in the head, decoded."""
+    size: int = 0
+    """About the bytes of its body."""
 
     @property
     def model(self) -> str:

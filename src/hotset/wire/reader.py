@@ -1,9 +1,12 @@
 """Reads requests. Clients resend their whole history, so only what is new in it is parsed."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
+from dataclasses import dataclass
+from operator import eq
 from threading import Lock
+from typing import Any
 
 from xxhash import xxh3_64
 
@@ -12,7 +15,9 @@ from hotset.core.blocks import Message
 from hotset.core.history import History
 from hotset.core.jsonio import Bytes
 from hotset.errors import BadRequest, LongJob
+from hotset.wire import bookmark
 from hotset.wire.base import Format, Request, expect
+from hotset.wire.bookmark import UNSETTLED, Bookmark
 
 MOST_MESSAGES = 100_000
 QUICK_BYTES = 2**17
@@ -24,35 +29,48 @@ MESSAGE_BYTES = 400
 LEAST_BYTES = 96 * 2**10
 """Counted for the shortest history. Thousands of those would take five times their length."""
 
-_Key = tuple[str, int]
+
+@dataclass(eq=False, slots=True)
+class _Known:
+    key: Hashable
+    history: History
+    origins: list[Any]
+    """What each message was made from: its bytes, or a copy of what a framework held."""
+    size: int
+    mark: Bookmark | None = None
+    label: Hashable = None
 
 
 class _Recent:
     """Histories, up to a size. The newest stays whatever its own."""
 
-    def __init__(self, limit: int):
-        self.limit, self.size = limit, 0
-        self.histories: OrderedDict[_Key, tuple[History, int]] = OrderedDict()
+    def __init__(self, limit: int, least: int = 0):
+        self.limit, self.least, self.size = limit, least, 0
+        self.by_key: OrderedDict[Hashable, _Known] = OrderedDict()
+        self.by_label: dict[Hashable, _Known] = {}
 
-    def forget(self, key: _Key) -> None:
-        self.size -= self.histories.pop(key, (None, 0))[1]
+    def forget(self, key: Hashable) -> None:
+        if known := self.by_key.pop(key, None):
+            self.size -= max(known.size, self.least)
+            if self.by_label.get(known.label) is known:
+                del self.by_label[known.label]
 
-    def add(self, key: _Key, history: History, size: int) -> list[History]:
+    def add(self, known: _Known) -> list[_Known]:
         """Returns those that had to leave."""
-        self.forget(key)
-        self.histories[key] = (history, size)
-        self.size += size
+        self.forget(known.key)
+        self.by_key[known.key] = self.by_label[known.label] = known
+        self.size += max(known.size, self.least)
         left = []
-        while self.size > self.limit and len(self.histories) > 1:
-            oldest = next(iter(self.histories))
-            left.append(self.histories[oldest][0])
-            self.forget(oldest)
+        while self.size > self.limit and len(self.by_key) > 1:
+            left.append(next(iter(self.by_key.values())))
+            self.forget(left[-1].key)
         return left
 
 
 class Reader:
     def __init__(self) -> None:
-        self._parsed, self._analysed = _Recent(REMEMBERED_BYTES), _Recent(ANALYSED_BYTES)
+        self._parsed = _Recent(REMEMBERED_BYTES, LEAST_BYTES)
+        self._analysed = _Recent(ANALYSED_BYTES)
         self._lock = Lock()
         self._tenant = ""
 
@@ -64,62 +82,128 @@ class Reader:
 
     def read(self, body: bytes, format: Format, *, hurried: bool = False) -> Request:
         """If it is `hurried` and much of the body is new, raises LongJob."""
-        fields = jsonio.members(body)
-        raws = format.listed(fields.get(format.messages_field))
-        if len(raws) > MOST_MESSAGES:
+        earlier, split = self._split(body, format)
+        skipped = earlier.mark.messages if earlier and earlier.mark else 0
+        if skipped + len(split.raws) > MOST_MESSAGES:
             raise BadRequest(f"a request may have at most {MOST_MESSAGES:,} messages")
-        large = (format.messages_field, format.system_field, "tools")
-        options = {
-            key: jsonio.loads_shallow(raw, 1) for key, raw in fields.items() if key not in large
-        }
-        expect(options.get("model", ""), str, "`model`")
-        history = self._history(raws, format, len(body) + MESSAGE_BYTES * len(raws), hurried)
-        return Request(format, fields, history, format.head(fields), options)
-
-    def _history(self, raws: Sequence[Bytes], format: Format, size: int, hurried: bool) -> History:
-        keys = [(self._tenant, key) for key in _keys(raws, format)]
-        with self._lock:
-            parsed = self._parsed.histories
-            found = next((key for key in reversed(keys) if key in parsed), None)
-            earlier = None if found is None else parsed[found][0]
-        known = earlier.messages if earlier else []
-        matches = [bytes(raw) == old.source for raw, old in zip(raws, known, strict=False)]
-        same = matches.index(False) if False in matches else len(matches)
-        if hurried and sum(map(len, raws[same:])) > QUICK_BYTES:
+        raws = [*(earlier.origins[:skipped] if earlier else ()), *map(bytes, split.raws)]
+        earlier = earlier or self._filed(raws.__getitem__, len(raws), format)
+        changed = _changed(raws, earlier, skipped)
+        if hurried and sum([len(raws[n]) for n in changed]) > QUICK_BYTES:
             raise LongJob
-        messages = known[:same] + [
-            known[n] if n < len(matches) and matches[n] else _parse(raws[n], n, format)
-            for n in range(same, len(raws))
-        ]
-        history = History(messages, earlier, same)
+        known = self._updated(earlier, len(raws), {n: (raws[n], raws[n]) for n in changed}, format)
+        known.size = len(body) + MESSAGE_BYTES * len(raws)
+        if mark := bookmark.advanced(body, split):
+            known.mark, known.label = mark, (self._tenant, format.name, mark.label)
+        self._remember(known, earlier, changed)
+        return _request(format, split.fields, known)
+
+    def follow(
+        self,
+        fields: dict[str, Bytes],
+        origins: Sequence[Any],
+        encode: Callable[[int], bytes],
+        format: Format,
+    ) -> Request:
+        """For a history that is held as objects. Only those that have changed are encoded.
+
+        A message's origin is plain data that is equal only if the message is the same.
+        """
+        earlier = self._filed(encode, len(origins), format)
+        changed = _changed(origins, earlier)
+        made = {n: (encode(n), _frozen(origins[n])) for n in changed}
+        known = self._updated(earlier, len(origins), made, format)
+        known.size = sum([len(m.raw) for m in known.history.messages], MESSAGE_BYTES * len(origins))
+        self._remember(known, earlier, changed)
+        return _request(format, fields, known)
+
+    def _split(self, body: bytes, format: Format) -> tuple[_Known | None, bookmark.Split]:
+        for label in bookmark.labels(body):
+            if known := self._parsed.by_label.get((self._tenant, format.name, label)):
+                if known.mark and (split := bookmark.resumed(body, format, known.mark)):
+                    return known, split
+                break
+        return None, bookmark.whole(body, format)
+
+    def _filed(self, raw: Callable[[int], bytes], length: int, format: Format) -> _Known | None:
+        found = map(self._parsed.by_key.get, reversed([*self._keys(raw, length, format)]))
+        return next(filter(None, found), None)
+
+    def _keys(self, raw: Callable[[int], bytes], length: int, format: Format) -> Iterator[Hashable]:
+        """A history is filed under its messages 1, 2, 4, 8 and so on, which its sequels share."""
+        chain = xxh3_64(format.name.encode())
+        for power in range(_depth(length)):
+            chain.update(raw(2**power - 1) if length else b"")
+            yield self._tenant, chain.intdigest()
+
+    def _updated(
+        self,
+        earlier: _Known | None,
+        length: int,
+        changed: dict[int, tuple[bytes, Any]],
+        format: Format,
+    ) -> _Known:
+        """`changed` has the bytes and the origin of each message that differs, in order."""
+        messages = earlier.history.messages[:length] if earlier else []
+        origins = earlier.origins[:length] if earlier else []
+        for n, (raw, origin) in changed.items():
+            if n >= len(messages) or messages[n].source != raw:
+                messages[n : n + 1] = [_parse(raw, n, format)]
+            origins[n : n + 1] = [origin]
+        old = earlier.history.messages if earlier else []
+        same = next((n for n in changed if n >= len(old) or messages[n] is not old[n]), length)
+        depth = _depth(length)
+        if earlier and depth == _depth(len(old)) and same >= 2 ** (depth - 1):
+            key = earlier.key
+        else:
+            *_, key = self._keys(lambda n: messages[n].raw, length, format)
+        return _Known(key, History(messages, earlier and earlier.history, same), origins, 0)
+
+    def _remember(self, known: _Known, earlier: _Known | None, changed: Sequence[int]) -> None:
+        same = changed[0] if changed else len(known.origins)
         with self._lock:
-            if found is not None and same >= len(known) - 2:
-                self._parsed.forget(found)
-                self._analysed.forget(found)
-            self._parsed.add(keys[-1], history, max(size, LEAST_BYTES))
-            idle = self._analysed.add(keys[-1], history, size)
+            if earlier and same >= len(earlier.origins) - UNSETTLED:
+                self._parsed.forget(earlier.key)
+                self._analysed.forget(earlier.key)
+            self._parsed.add(known)
+            idle = self._analysed.add(known)
         for other in idle:
-            other.slim()
-        return history
+            other.history.slim()
 
 
-def _keys(raws: Sequence[Bytes], format: Format) -> list[int]:
-    """A history is filed under its messages 1, 2, 4, 8 and so on, which its sequels share.
-
-    The last two are left out, because clients move their cache marks through them.
-    """
-    chain, keys, count = xxh3_64(format.name.encode()), [], 1
-    while raws and (count == 1 or count <= len(raws) - 2):
-        chain.update(memoryview(raws[count - 1]))
-        keys.append(chain.intdigest())
-        count *= 2
-    return keys or [0]
+def _depth(length: int) -> int:
+    return max(length - UNSETTLED, 1).bit_length()
 
 
-def _parse(raw: Bytes, index: int, format: Format) -> Message:
+def _changed(origins: Sequence[Any], earlier: _Known | None, start: int = 0) -> list[int]:
+    old = earlier.origins[start:] if earlier else []
+    same = list(map(eq, origins[start:], old))
+    differing = [n for n, equal in enumerate(same, start) if not equal] if False in same else []
+    return [*differing, *range(start + len(same), len(origins))]
+
+
+def _frozen(value: Any) -> Any:
+    """A copy that stays as it is. What cannot be copied equals nothing, and is read each time."""
+    if isinstance(value, dict):
+        return {key: _frozen(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_frozen, value))
+    if isinstance(value, tuple):
+        return tuple(map(_frozen, value))
+    return value if isinstance(value, str | bytes | int | float | type | None) else object()
+
+
+def _request(format: Format, fields: dict[str, Bytes], known: _Known) -> Request:
+    large = (format.system_field, "tools")
+    options = {k: jsonio.loads_shallow(raw, 1) for k, raw in fields.items() if k not in large}
+    expect(options.get("model", ""), str, "`model`")
+    return Request(format, fields, known.history, format.head(fields), options, known.size)
+
+
+def _parse(raw: bytes, index: int, format: Format) -> Message:
     try:
         message = format.parse(expect(jsonio.loads_shallow(raw, 2), dict, "a message"))
     except BadRequest as error:
         raise BadRequest(f"{format.messages_field}.{index}: {error}") from None
-    message.source = bytes(raw)
+    message.source = raw
     return message

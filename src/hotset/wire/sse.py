@@ -9,6 +9,7 @@ from hotset.core.jsonio import Json
 from hotset.errors import BadRequest
 
 _END = re.compile(rb"\n\r?\n|\r\r")
+_USUAL = re.compile(rb"(?:event: [\w.]+\n)?data: (?=\{)")
 
 
 @dataclass(slots=True)
@@ -24,6 +25,11 @@ def encode(data: Json, *, named: bool = True) -> bytes:
 
 
 def _event(raw: bytes) -> Event:
+    if usual := _USUAL.match(raw):
+        try:
+            return Event(raw, jsonio.loads(raw[usual.end() :]))
+        except BadRequest:
+            pass
     payload = b"\n".join([line[5:] for line in raw.splitlines() if line.startswith(b"data:")])
     try:
         return Event(raw, jsonio.loads(payload) if payload.lstrip().startswith(b"{") else {})
