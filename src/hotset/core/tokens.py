@@ -14,4 +14,5 @@ def count_tokens(text: str) -> int:
         sample = "".join(text[n * stride : n * stride + width] for n in range(SAMPLES))
         return count_tokens(sample) * len(text) // SAMPLE_CHARS
     encodable = text if text.isascii() else text.encode(errors="replace").decode()
-    return int(toktok.batch_count([encodable], VOCABULARY, 1)[0])
+    # `batch_count` takes 40 microseconds to ask how many cores it has, and this does not.
+    return int(toktok.truncate(encodable, 0, VOCABULARY)[1])
