@@ -8,13 +8,15 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from hotset.errors import ForeignStore, StoreError
-from hotset.paths import private_file
-from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store, newer_format
+from hotset.database import Database
+from hotset.errors import StoreError
+from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store
 
 IN_MEMORY = ":memory:"
-APPLICATION_ID = int.from_bytes(b"hots")
 BUSY_SECONDS = 1.0
+_DATABASE = Database(
+    "store", b"hots", FORMAT_VERSION, SCHEMA.format(real="REAL", blob="BLOB"), shrinks=True
+)
 
 
 @dataclass
@@ -68,37 +70,9 @@ class SqliteStore(Store):
         return StoreError(f"the store {self} failed: {error}")
 
     def _connect(self) -> sqlite3.Connection:
-        location = private_file(self.path) if self.path else IN_MEMORY
-        db = sqlite3.connect(location, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        try:
-            if self._is_new(db):
-                db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-                db.execute("PRAGMA journal_mode = WAL")
-                with db:
-                    db.execute("BEGIN IMMEDIATE")
-                    if self._is_new(db):
-                        for statement in SCHEMA.format(real="REAL", blob="BLOB").split(";"):
-                            db.execute(statement)
-                        db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-                        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            # In WAL mode this survives the death of the process, with no fsync on each request.
-            db.execute("PRAGMA synchronous = NORMAL")
-            db.execute("PRAGMA secure_delete = ON")
-            db.execute(f"PRAGMA journal_size_limit = {8 * 2**20}")
-        except BaseException:
-            db.close()
-            raise
+        db = _DATABASE.connect(self.path, BUSY_SECONDS)
+        db.execute(f"PRAGMA journal_size_limit = {8 * 2**20}")
         return db
-
-    def _is_new(self, db: sqlite3.Connection) -> bool:
-        query = """SELECT application_id, user_version, (SELECT COUNT(*) FROM sqlite_master)
-            FROM pragma_application_id, pragma_user_version"""
-        application, version, tables = db.execute(query).fetchone()
-        if version > FORMAT_VERSION:
-            raise newer_format(f"the store {self}", version, FORMAT_VERSION)
-        if tables and application != APPLICATION_ID:
-            raise ForeignStore(f"{self} is another program's database. Name another with --store.")
-        return not tables
 
     def close(self) -> None:
         for connection in (self._reader, self._writer):
