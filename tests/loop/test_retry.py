@@ -1,3 +1,5 @@
+import time
+from email.utils import formatdate
 from threading import Event
 
 import anthropic
@@ -45,6 +47,7 @@ def test_the_sdks_errors_are_told_apart(provider):
         (Failure(408), "timeout"),
         (Failure(500, headers={"x-should-retry": "false"}), "refused"),
         (Failure(429, "insufficient_quota"), "refused"),
+        (Failure(400, headers={"x-should-retry": "true"}), "server_error"),
         (Failure(400), None),
         (Failure(401), None),
     ]
@@ -60,6 +63,44 @@ def test_the_sdks_errors_are_told_apart(provider):
     assert (
         classify(raised(lambda: gpt.chat.completions.create(**ASK, timeout=0.01))).name == "timeout"
     )
+
+
+@pytest.mark.parametrize(
+    ("sdk", "error", "name"),
+    [
+        (openai, {"type": "server_error"}, "server_error"),
+        (openai, {"type": "tokens", "code": "rate_limit_exceeded"}, "rate_limit"),
+        (openai, {"type": "insufficient_quota"}, "refused"),
+        (openai, {"type": "invalid_request_error"}, None),
+        (anthropic, {"type": "api_error"}, "server_error"),
+        (anthropic, {"type": "overloaded_error"}, "server_error"),
+        (anthropic, {"type": "rate_limit_error"}, "rate_limit"),
+        (anthropic, {"type": "timeout_error"}, "timeout"),
+        (anthropic, {"type": "billing_error"}, None),
+    ],
+)
+def test_an_error_in_mid_stream_is_told_by_its_type(provider, monkeypatch, sdk, error, name):
+    event = {"type": "error", "error": error | {"message": "It went wrong."}}
+    for api in ("chat", "messages"):
+        monkeypatch.setattr(f"tests.providers.{api}.error_event", lambda _: event)
+    provider.queue(Reply("Half of it", error="any"))
+    if sdk is openai:
+        stream = chat(provider.url).chat.completions.create(**ASK, stream=True)
+    else:
+        messages = anthropic.Anthropic(base_url=provider.url, api_key="dummy").messages
+        stream = messages.create(**ASK | {"model": "claude-sonnet-4-6"}, max_tokens=9, stream=True)
+
+    kind = classify(raised(lambda: list(stream)))
+
+    assert (kind and kind.name) == name
+
+
+def test_a_wait_may_be_asked_for_as_a_date(provider, monkeypatch):
+    provider.queue(Failure(429, headers={"retry-after": formatdate(1_090, usegmt=True)}))
+    error = raised(lambda: chat(provider.url).chat.completions.create(**ASK))
+    monkeypatch.setattr(time, "time", lambda: 1_000)
+
+    assert recover(ASK, error).delay == 90
 
 
 def test_a_transient_failure_resends_the_same_context_after_the_wait_asked_for(provider):

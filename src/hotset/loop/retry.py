@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from hotset.loop.transcript import Request, Transcript, tagged, typed
 T = TypeVar("T")
 
 NOTE_CHARS = 300
-LONGEST_DELAY = 60.0
+LONGEST_DELAY = 120.0
 
 _NOTE = re.compile(r'<hotset-ruled-out kind="([\w-]+)">\n(.*)\n</hotset-ruled-out>')
 
@@ -75,22 +76,41 @@ def _is_a(error: BaseException, pattern: str) -> bool:
     return any(re.search(pattern, kind.__name__) for kind in type(error).__mro__)
 
 
+def _says(error: BaseException, pattern: str) -> bool:
+    """OpenAI's SDK keeps a stream's error type and code out of its message."""
+    return bool(re.search(pattern, f"{error} {getattr(error, 'body', '')}"))
+
+
+def _in_mid_stream(error: BaseException, pattern: str) -> bool:
+    """There an error comes after a 200, so only its type tells what it is."""
+    return _status(error) < 300 and _says(error, pattern)
+
+
 def _is_final(error: BaseException) -> bool:
-    return _header(error, "x-should-retry") == "false" or "insufficient_quota" in str(error)
+    return _header(error, "x-should-retry") == "false" or _says(error, "insufficient_quota")
+
+
+def _is_rate_limit(error: BaseException) -> bool:
+    return _status(error) == 429 or _in_mid_stream(error, r"\brate_limit_(error|exceeded)")
+
+
+def _is_timeout(error: BaseException) -> bool:
+    streamed = _in_mid_stream(error, r"\btimeout_error")
+    return _status(error) == 408 or _is_a(error, "Timeout") or streamed
 
 
 def _is_server_fault(error: BaseException) -> bool:
-    # In the middle of a stream an error comes after a 200.
-    streamed = _status(error) < 300 and re.search(r"overloaded_error|server_error", str(error))
-    return _status(error) >= 500 or _status(error) == 409 or bool(streamed)
+    streamed = _in_mid_stream(error, r"\b(overloaded|server|api)_error")
+    invited = _status(error) >= 400 and _header(error, "x-should-retry") == "true"
+    return _status(error) >= 500 or _status(error) == 409 or streamed or invited
 
 
 _BROKEN_LINK = r"Connect\w*Error|Disconnected|NetworkError|RemoteProtocol|IncompleteRead|URLError"
 
 KINDS: tuple[FailureKind, ...] = (
     FailureKind("refused", Remedy.STOP, _is_final),
-    FailureKind("rate_limit", Remedy.RESEND, lambda e: _status(e) == 429, retries=6),
-    FailureKind("timeout", Remedy.RESEND, lambda e: _status(e) == 408 or _is_a(e, "Timeout")),
+    FailureKind("rate_limit", Remedy.RESEND, _is_rate_limit, retries=6),
+    FailureKind("timeout", Remedy.RESEND, _is_timeout),
     FailureKind("server_error", Remedy.RESEND, _is_server_fault, retries=4),
     FailureKind("connection", Remedy.RESEND, lambda e: not _status(e) and _is_a(e, _BROKEN_LINK)),
     FailureKind("failed_check", Remedy.RULE_OUT),
@@ -133,7 +153,8 @@ def _asked_delay(error: BaseException) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"\d+(\.\d+)?", value := _header(error, name)):
             return float(value) * unit
-    return None
+    date = parsedate_tz(_header(error, "retry-after"))
+    return max(mktime_tz(date) - time.time(), 0.0) if date else None
 
 
 def rule_out(
