@@ -5,9 +5,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from hotset.errors import ForeignStore
+from hotset.errors import ForeignStore, HotsetError
 from hotset.paths import private_file
 
+OLDEST_SQLITE = (3, 35)
+"""The first with RETURNING. Python itself takes far older ones."""
 OPENING_SECONDS = 30
 """Making a file waits for the disk several times, and so does whoever else is opening it."""
 
@@ -27,6 +29,11 @@ class Database:
 
     def connect(self, path: Path | None, busy_seconds: float) -> sqlite3.Connection:
         """In autocommit mode, for any one thread at a time. With no path, in memory."""
+        if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+            raise HotsetError(
+                f"this Python has SQLite {sqlite3.sqlite_version}, and hotset needs "
+                f"{'.'.join(map(str, OLDEST_SQLITE))} or later. Use a newer Python build."
+            )
         location = private_file(path) if path else ":memory:"
         db = sqlite3.connect(
             location, OPENING_SECONDS, isolation_level=None, check_same_thread=False

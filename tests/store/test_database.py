@@ -2,7 +2,9 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from hotset import database
+import pytest
+
+from hotset import HotsetError, database
 
 THINGS = database.Database("things", b"test", 1, "CREATE TABLE things (name)")
 
@@ -18,6 +20,13 @@ def test_a_new_file_is_made_though_another_was_writing_as_its_log_was_started(
         with closing(THINGS.connect(path, 0)) as db:
             assert db.execute("PRAGMA journal_mode").fetchone() == ("wal",)
             assert db.execute("SELECT * FROM things").fetchall() == []
+
+
+def test_an_old_sqlite_is_named(monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+
+    with pytest.raises(HotsetError, match=r"needs 3\.35 or later"):
+        THINGS.connect(None, 0)
 
 
 def test_of_many_that_make_one_file_none_fails(tmp_path):
