@@ -1,13 +1,22 @@
-"""A skipped test is a failed one, unless it needs a GPU."""
+"""What all tests share. A skipped test is a failed one, unless it needs a GPU."""
 
 import signal
 
 import pytest
 
+from tests.providers import Provider
+
 # A run that starts in the background or under nohup ignores these, and so would all it starts.
 for _name in ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTSTP", "SIGTTIN", "SIGTTOU"):
     if signal.getsignal(_number := signal.Signals[_name]) is signal.SIG_IGN:
         signal.signal(_number, lambda *_: None)
+
+
+@pytest.fixture
+def provider():
+    with Provider() as provider:
+        yield provider
+    assert not provider.rejected
 
 
 @pytest.hookimpl(wrapper=True)

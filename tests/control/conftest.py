@@ -1,1 +1,1 @@
-from tests.control.fixtures import desk, home, hotset, provider, start  # noqa: F401
+from tests.control.fixtures import desk, home, hotset, start  # noqa: F401

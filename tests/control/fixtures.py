@@ -6,7 +6,6 @@ import pytest
 from hotset.cli import main
 from hotset.paths import config_dir
 from tests.control.desk import Desk
-from tests.providers import Provider
 
 
 @pytest.fixture(autouse=True)
@@ -19,13 +18,6 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "project")
     config_dir().mkdir(parents=True)
     return tmp_path
-
-
-@pytest.fixture
-def provider():
-    with Provider() as provider:
-        yield provider
-    assert not provider.rejected
 
 
 @pytest.fixture

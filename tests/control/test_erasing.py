@@ -221,7 +221,8 @@ def test_proxy_sweeps_by_itself(home, start, monkeypatch, caplog):
     assert list(last_active(desk.store)) == ["live"]
 
 
-def test_proxy_writes_the_file_afresh_once_it_is_quiet(home, start, monkeypatch):
+def with_a_remnant(home, monkeypatch):
+    """A store with a stale conversation, and a stray copy of the kind that SQLite leaves."""
     for name in ("FIRST_SECONDS", "EVERY_SECONDS"):
         monkeypatch.setattr(sweeper, name, 0.02)
     path = home / "quiet.db"
@@ -231,12 +232,34 @@ def test_proxy_writes_the_file_afresh_once_it_is_quiet(home, start, monkeypatch)
         careless.executescript("""PRAGMA secure_delete = OFF;
             INSERT INTO steering VALUES ('', 'stale', 'REMNANT', 'pin'); DELETE FROM steering
             WHERE action = 'pin'""")
-    desk = start(sweeps=True, store=str(path))
-    until(lambda: list(last_active(desk.store)) == ["live"])
-    assert b"REMNANT" in on_disk(desk.store)
+    return path
 
-    desk.offset += 3600
+
+def test_proxy_clears_the_file_of_what_it_swept(home, start, monkeypatch):
+    desk = start(sweeps=True, store=str(with_a_remnant(home, monkeypatch)))
+
     until(lambda: b"REMNANT" not in on_disk(desk.store))
+    assert list(last_active(desk.store)) == ["live"]
+
+
+def test_what_one_process_swept_the_next_clears_away(home, start, monkeypatch):
+    path = with_a_remnant(home, monkeypatch)
+    with closing(open_store(path)) as store:
+        list(retention.sweeping(store, time.time(), 30, 2048))
+        assert b"REMNANT" in on_disk(store)
+
+    desk = start(sweeps=True, store=str(path))
+    until(lambda: not upkeep.rewrite_owed(desk.store))
+    assert b"REMNANT" not in on_disk(desk.store)
+
+
+def test_window_clears_the_file_of_what_it_swept(home, monkeypatch):
+    times = [time.time() - 2 * 3600]
+    with Window(store=with_a_remnant(home, monkeypatch), clock=lambda: times[-1]) as window:
+        times.append(time.time())
+        window.pack({"model": "m", "messages": [{"role": "user", "content": "Hello."}]})
+
+        assert b"REMNANT" not in on_disk(window.manager.store)
 
 
 def test_purge_finds_what_the_library_saved_before_the_first_reply(home, hotset):

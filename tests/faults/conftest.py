@@ -2,20 +2,12 @@ import pytest
 
 from tests.faults.forked import ForkedProxy, Nursery
 from tests.faults.thread import BUDGET
-from tests.providers import Provider
 
 
 @pytest.fixture(scope="session")
 def nursery(tmp_path_factory):
     with Nursery(tmp_path_factory.mktemp("home")) as nursery:
         yield nursery
-
-
-@pytest.fixture
-def provider():
-    with Provider() as provider:
-        yield provider
-    assert not provider.rejected
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.control.fixtures import home, hotset, provider, start  # noqa: F401
+from tests.control.fixtures import home, hotset, start  # noqa: F401
 from tests.team.people import TENANTS
 
 

@@ -3,14 +3,6 @@ import pytest
 from tests.full.clients.desk import DESKS
 from tests.full.clients.model import Model
 from tests.full.clients.offline import pytest_pyfunc_call  # noqa: F401
-from tests.providers import Provider
-
-
-@pytest.fixture
-def provider():
-    with Provider() as provider:
-        yield provider
-    assert not provider.rejected
 
 
 @pytest.fixture

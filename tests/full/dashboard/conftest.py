@@ -1,6 +1,6 @@
 import pytest
 
-from tests.control.fixtures import desk, home, provider, start  # noqa: F401
+from tests.control.fixtures import desk, home, start  # noqa: F401
 from tests.full.dashboard.browser import chromium
 from tests.providers import PATIENCE
 

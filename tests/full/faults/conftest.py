@@ -1,1 +1,1 @@
-from tests.faults.conftest import nursery, provider, proxy  # noqa: F401
+from tests.faults.conftest import nursery, proxy  # noqa: F401

@@ -5,7 +5,7 @@ import pytest
 
 from tests.faults.thread import BUDGET
 from tests.full.team.servers import Postgres, nginx, run
-from tests.providers import Provider, Proxy
+from tests.providers import Proxy
 from tests.providers.process import STACK_FRAME
 
 pytest.register_assert_rewrite("tests.store.contract")
@@ -21,13 +21,6 @@ def postgres():
 def url(postgres):
     run(postgres.url(), "DROP SCHEMA IF EXISTS hotset CASCADE")
     return postgres.url()
-
-
-@pytest.fixture
-def provider():
-    with Provider() as provider:
-        yield provider
-    assert not provider.rejected
 
 
 @pytest.fixture
