@@ -1,4 +1,6 @@
+import io
 import json
+import sys
 
 import pytest
 
@@ -24,7 +26,9 @@ def test_add_search_list_and_forget(run):
     id = run("add", "-1 \x1b[2J [b]degrees[/b]", "--at", "2026-01-05", "--source", "log").strip()
     run("add", "Ten degrees", "--scope", "user:bo")
 
-    assert run("search", "degree") == f"{id}  2026-01-05 00:00Z  log\n  -1 �[2J [b]degrees[/b]\n"
+    assert (
+        run("search", "degree") == f"{id}  2026-01-05 00:00Z  log\n  -1 \\x1b[2J [b]degrees[/b]\n"
+    )
     assert len(json.loads(run("search", "degrees", "--all-scopes", "--json"))) == 2
     assert "has the id nope" in run("forget", id, "nope")
     assert [row["id"] for row in json.loads(run("list", "--json"))] == [id]
@@ -73,6 +77,25 @@ def test_a_broken_file_imports_nothing(run, tmp_path, line, cause):
     file.write_bytes(b'{"text": "fine"}\n' + line)
     assert cause in run("import", file)
     assert run("list", "--all-scopes") == ""
+
+
+def test_counts_may_be_spelt_as_other_tools_write_numbers(run, tmp_path):
+    (file := tmp_path / "in.jsonl").write_text(
+        '{"text": "a", "count": 2.0}\n{"text": "b", "count": "3"}'
+    )
+    run("import", file)
+    assert {row["count"] for row in json.loads(run("list", "--json"))} == {2, 3}
+
+
+def test_output_in_a_narrow_encoding_loses_nothing(run, monkeypatch):
+    run("add", "Café 日本")
+    monkeypatch.setattr(
+        sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    )
+    run("list")
+    run("list", "--json")
+    *_, shown, listed = out.buffer.getvalue().splitlines()
+    assert shown == b"  Caf\xe9 \\u65e5\\u672c" and json.loads(listed)[0]["text"] == "Café 日本"
 
 
 def test_a_mistyped_path_is_not_an_empty_memory(run, path):

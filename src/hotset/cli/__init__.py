@@ -1,6 +1,7 @@
 """The command line. Each public module here is one command, held in its name `command`."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -11,6 +12,9 @@ from hotset.errors import HotsetError
 
 
 def main(argv: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an old locale, cannot hold every character of a conversation.
+        sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:] if argv is None else argv
     names = [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
     app = App(name="hotset", help="Run an LLM agent's context window as a cache.")

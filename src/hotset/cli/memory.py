@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 from cyclopts import App, Parameter
 
+from hotset.cli._text import Flag, counted, inert
 from hotset.errors import HotsetError
 
 if TYPE_CHECKING:
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 command = App(help="Add to, search and erase long-term memory.")
 
-Flag = Annotated[bool, Parameter(negative="")]
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
 SHOWN_CHARS = 300
 
@@ -220,7 +220,7 @@ def import_(path: Path, /, *, where: Where = HERE) -> None:
         counts = memory.import_(path, scope=next(iter(where.scope), None))
         _catch_up(memory)
     for scope, count in counts.items() or [(memory.scope, 0)]:
-        print(_printable(f"Imported {_memories(count)} into {scope}."))
+        print(inert(f"Imported {_memories(count)} into {scope}."))
 
 
 def _catch_up(memory: "Memory") -> None:
@@ -248,17 +248,12 @@ def _check_ids(memory: "Memory", ids: Iterable[str], scopes: list[str]) -> None:
 def _show(id: str, at: datetime, notes: Iterable[str | bool | None], text: str) -> None:
     heading = "  ".join([id, f"{at:%Y-%m-%d %H:%M}Z", *(str(note) for note in notes if note)])
     for line in [heading, *(f"  {line}" for line in text.strip().splitlines())]:
-        print(_printable(line))
-
-
-def _printable(line: str) -> str:
-    """A remembered escape sequence must not drive the terminal."""
-    return line.translate({code: "�" for code in [*range(32), *range(127, 160)] if code != 9})
+        print(inert(line.replace("\n", " ")))
 
 
 def _print_json(rows: Iterable[object]) -> None:
-    print(msgspec.json.encode(list(rows)).decode())
+    sys.stdout.buffer.write(msgspec.json.encode(list(rows)) + b"\n")
 
 
 def _memories(count: int) -> str:
-    return "1 memory" if count == 1 else f"{count:,} memories"
+    return counted(count, "memory", "memories")

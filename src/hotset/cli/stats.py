@@ -2,6 +2,7 @@
 
 import json as json_module
 
+from hotset.cli._text import counted
 from hotset.core.jsonio import Json
 from hotset.settings import load_settings
 
@@ -67,12 +68,12 @@ def _print(rows: list[Json], total: Json) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     console.print(table)
     console.print(
-        f"\nThe cost includes {total['rewrites']:,} cache rewrites"
+        f"\nThe cost includes {counted(total['rewrites'], 'cache rewrite')}"
         f" ({dollars(total['rewrite_cost'])})"
-        f" and {total['recalls']:,} recalls ({dollars(total['recall_cost'])})."
+        f" and {counted(total['recalls'], 'recall')} ({dollars(total['recall_cost'])})."
         f" Thinking blocks dropped: {total['thinking_dropped']:,}."
         '\nMoney is at list prices, and "without" is an estimate.'
     )
     for name, note in NOTES.items():
         if total[name]:
-            console.print(f"{total[name]:,} requests were {note}.")
+            console.print(f"{counted(total[name], 'request was', 'requests were')} {note}.")

@@ -197,7 +197,10 @@ class Analysis:
             named = [f"{each['file']} {each['reason']}" for each in self.refused[:PROBLEMS_NAMED]]
             others = len(self.refused) - len(named)
             named += [f"{others} more files were left out too"] * bool(others)
-            raise HotsetError("; ".join(named) + ". `hotset analyze --help` lists the formats.")
+            raise HotsetError(
+                f"{'; '.join(named)}. Give a file or a folder of logs: "
+                "`hotset analyze --help` lists the formats."
+            )
         largest = sorted(self._largest, reverse=True)
         return {
             "version": REPORT_VERSION,

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from hotset.cli._text import counted
 from hotset.cli.stats import dollars
 from hotset.core.ledger import Charge
 
@@ -30,12 +31,12 @@ def closing_lines(charges: Sequence[Charge], client: str, *, watched: bool) -> l
 
     sent = "would have sent" if watched else "sent"
     tokens = (
-        f"{_counted(len(charges), 'request')} {sent} {total('tokens_sent'):,} tokens in place of "
-        f"{total('tokens_without'):,}, with {_counted(total('rewrites'), 'cache rewrite')} and "
-        f"{_counted(total('recalls'), 'recall')}"
+        f"{counted(len(charges), 'request')} {sent} {total('tokens_sent'):,} tokens in place of "
+        f"{total('tokens_without'):,}, with {counted(total('rewrites'), 'cache rewrite')} and "
+        f"{counted(total('recalls'), 'recall')}"
     )
     if dropped := total("thinking_dropped"):
-        tokens += f"; {_counted(dropped, 'thinking block')} dropped"
+        tokens += f"; {counted(dropped, 'thinking block')} dropped"
     if unmanaged := total("unmanaged"):
         tokens += f"; {unmanaged:,} passed through untouched"
     return [f"{tokens}.", _money(charges, watched)]
@@ -49,12 +50,8 @@ def _money(charges: Sequence[Charge], watched: bool) -> str:
     without = sum(charge.cost_without or 0.0 for charge in priced)
     verb = ("would have " if watched else "") + ("saved" if cost <= without else "lost")
     unpriced = len(charges) - len(priced)
-    rest = f"; {_counted(unpriced, 'request')} had no price" if unpriced else ""
+    rest = f"; {counted(unpriced, 'request')} had no price" if unpriced else ""
     return (
         f"{verb} {dollars(abs(without - cost))} at list prices: "
         f"{dollars(cost)} in place of an estimated {dollars(without)}{rest}."
     )
-
-
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -20,7 +20,7 @@ INTRODUCTION = (
 )
 
 _HEADER = re.compile(r"\s*<!-- hotset progress, format (\d{1,9}) -->")
-_BULLET = re.compile(r"(?:[-*+]|\d+[.)])(?: |$)")
+_BULLET = re.compile(r"(?:[-*+]|\d+[.)])(?:\s|$)")
 _PROMPT = re.compile(r"<hotset-progress>\n.*?\n\n(.*)\n</hotset-progress>", re.DOTALL)
 
 

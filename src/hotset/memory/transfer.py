@@ -41,7 +41,7 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Rec
         try:
             if not raw.strip() or _is_header(value := msgspec.json.decode(raw)):
                 continue
-            line = msgspec.convert(value, _Line)
+            line = msgspec.convert(value, _Line, strict=False)
             fields = msgspec.structs.asdict(line)
             del fields["id"]
             fields["at"] = now if line.at is None else moment(line.at)
