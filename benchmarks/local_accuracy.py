@@ -1,154 +1,145 @@
 """Retrieval from a compressed KV cache, beside kvpress. Needs `pip install kvpress`.
 
-A prompt is prose from Python's reference manual, three planted facts, and a question about one of
-them. The question is compressed with the rest, which is SnapKV's best case. A trial passes if each
-token of the value is the model's first choice, once its reply has restated the question.
+The question is compressed with the rest, as it is in `generate`, and as suits SnapKV best. With
+`--late` it is asked only after compression. A trial passes if each token of the answer is the
+model's first choice, once the start of its reply has been given.
 
-Neither side's compression changes the pass that reads a one-chunk prompt, so each prompt is read
-once and every method compresses that same cache. `--chunks` adds prompts that hotset reads in
-several chunks, evicting as it goes.
+kvpress reads a prompt whole and then compresses. hotset reads it in chunks and evicts as it goes.
+A prompt that fits one chunk is read the same by both, so it is read once for all methods.
 """
 
 import argparse
-import random
-from collections import defaultdict
-from pydoc_data.topics import topics
+from collections import Counter, defaultdict
 
 import torch
 from kvpress import BasePress, KeyDiffPress, SnapKVPress, StreamingLLMPress
 from transformers import DynamicCache
 
+from benchmarks.local_speed import SMOL
+from benchmarks.local_tasks import TASKS, trial
 from hotset.evaluation.stats import wilson
-from hotset.local import BoundedCache
-from hotset.local.models import load, prompt_ids
+from hotset.local import BoundedCache, attention, load
+from hotset.local.generation import read_all_but_last_chunk
 
 RATIOS = (2, 4, 8, 16)
 PRESSES = {"KeyDiff": KeyDiffPress, "SnapKV": SnapKVPress, "StreamingLLM": StreamingLLMPress}
-# None of these words, nor the sentence that holds them, is in the heads' training data.
-WORDS = ("walrus", "tulip", "copper", "meadow", "violin", "pepper", "glacier", "otter", "maple")
-PROSE = " ".join(
-    " ".join(paragraph.split())
-    for text in topics.values()
-    for paragraph in text.split("\n\n")
-    if paragraph[:1].isalpha() and paragraph.endswith(".")
-).split(". ")
+WHOLE = "uncompressed", 1
 
 
 class EveryPress(BasePress):
     """Runs each real press on the layer's keys, and leaves the cache itself whole."""
 
     def __init__(self):
-        self.caches = defaultdict(DynamicCache)
+        self.kept = defaultdict(list)
 
     def compress(self, module, hidden_states, keys, values, attentions, kwargs):
+        self.kept[WHOLE].append((keys, values))
         for name, kind in PRESSES.items():
             for ratio in RATIOS[:3]:
                 press = kind(compression_ratio=1 - 1 / ratio)
                 kept = press.compress(module, hidden_states, keys, values, attentions, kwargs)
-                self.caches[f"kvpress {name}", ratio].update(*kept, module.layer_idx)
+                self.kept[f"kvpress {name}", ratio].append(kept)
         return keys, values
 
 
-def trial(tokenizer, length, seed):
-    """The prompt, the reply, and how many of the reply's tokens are the value."""
-    chance = random.Random(seed)
-    kind, keys = ("number", "phrase")[seed % 2], chance.sample(WORDS, 3)
-    others = [word for word in WORDS if word not in keys]
-    values = [
-        str(chance.randrange(10**5, 10**6)) if kind == "number" else " ".join(others[n : n + 2])
-        for n in (0, 2, 4)
-    ]
-    start, depths = chance.randrange(len(PROSE) // 2), [chance.random() for _ in keys]
-    for count in range(length // 12, 0, -1):
-        sentences = PROSE[start : start + count]
-        for key, value, depth in zip(keys, values, depths, strict=True):
-            sentences.insert(int(depth * count), f"The special magic {kind} for {key} is {value}")
-        text = f"{'. '.join(sentences)}.\n\nWhat is the special magic {kind} for {keys[0]}?"
-        prompt = prompt_ids(tokenizer, [{"role": "user", "content": text}])
-        if len(prompt) <= length:
-            break
-    value = tokenizer.encode(f" {values[0]}")
-    reply = tokenizer.encode(f"The special magic {kind} for {keys[0]} is") + value
-    return torch.tensor([prompt]), torch.tensor([reply]), len(value)
+def compress(model, prompt, scorers, chunk, *, late):
+    """Each method's keys and values by layer, and how far the two KeyDiffs agree."""
+    length, peers = prompt.shape[1], EveryPress()
+    ours = {
+        (f"hotset {name}", ratio): BoundedCache(model, length // ratio, name, chunk=chunk)
+        for name in scorers
+        for ratio in RATIOS
+    }
+    bare = BoundedCache(model, length // 2, "keydiff", recent=0)
+    sharing = [bare, *(cache for cache in ours.values() if length <= cache.chunk)]
 
+    def attend(layer, *states):
+        for cache in sharing:
+            cache.take(layer, *states, asking=not late)
+        return attention.fused_attention(*states)
 
-def passes(model, cache, prompt, reply, wanted):
-    positions = torch.arange(reply.shape[1] - 1, device=reply.device)[None] + prompt.shape[1]
-    out = model(reply[:, :-1], past_key_values=cache, position_ids=positions, logits_to_keep=wanted)
-    return out.logits.argmax(-1).equal(reply[:, -wanted:])
-
-
-def compressed(model, whole, budget, scorer, **options):
-    cache = BoundedCache(model, budget, scorer, **options)
-    cache.layers = whole.fork().layers
-    for layer in cache.layers:
-        cache.evict(layer, budget)
-    return cache
+    with peers(model), attention.intercept(model, attend):
+        model.base_model(prompt, past_key_values=DynamicCache())
+    for cache in ours.values():
+        if cache.seen:
+            continue
+        if late:
+            cache.prefill(prompt)
+        else:
+            read_all_but_last_chunk(cache, prompt)
+            with cache.attached():
+                model.base_model(prompt[:, cache.seen :], past_key_values=cache)
+    kept = {method: [(at.keys, at.values) for at in cache.layers] for method, cache in ours.items()}
+    return peers.kept | kept, agreement(bare, peers.kept["kvpress KeyDiff", 2])
 
 
 def agreement(ours, theirs):
     """The share of keys that both kept. The two hold them in different orders."""
-    pairs = zip(ours.layers, theirs.layers, strict=True)
-    same = [(a.keys[..., None, :4] == b.keys[:, :, None, :, :4]).all(-1).any(-1) for a, b in pairs]
-    return float(torch.stack(same).float().mean())
+    shares = []
+    for layer, (keys, _) in zip(ours.layers, theirs, strict=True):
+        # Eight bytes of a key are enough to name it.
+        a, b = (each.contiguous().view(torch.long)[..., 0] for each in (layer.keys, keys))
+        shares.append(torch.isin(a, b).float().mean())
+    return float(torch.stack(shares).mean())
 
 
-def row(name, cells):
-    print(f"{name:22}" + "".join(f"{cell:>20}" for cell in cells))
-
-
-def share(outcomes):
-    if not outcomes:
-        return "-"
-    low, high = wilson(sum(outcomes), len(outcomes))
-    return f"{sum(outcomes)}/{len(outcomes)} ({low:.0%}-{high:.0%})"
+def answers(model, caches, start, rest, wanted):
+    """Which of these caches, all of one size, give the last `wanted` tokens of `rest`."""
+    batch = DynamicCache()
+    for index, layers in enumerate(zip(*caches, strict=True)):
+        batch.update(*(torch.cat(part) for part in zip(*layers, strict=True)), index)
+    positions = torch.arange(start, start + rest.shape[1] - 1, device=rest.device)[None]
+    given = rest[:, :-1].expand(len(caches), -1)
+    out = model(given, past_key_values=batch, position_ids=positions, logits_to_keep=wanted)
+    return (out.logits.argmax(-1) == rest[:, -wanted:]).all(-1).tolist()
 
 
 @torch.no_grad()
+def run(model, case, scorers, chunk=None, *, late=False):
+    """Whether each method passes, by name and ratio, and how far the two KeyDiffs agree."""
+    cut = case.asked_at if late else len(case.prompt)
+    ids = torch.tensor([case.prompt + case.reply], device=model.device)
+    kept, agreed = compress(model, ids[:, :cut], scorers, chunk, late=late)
+    passed = {}
+    for ratio in (1, *RATIOS):
+        methods = [method for method in kept if method[1] == ratio]
+        found = answers(model, [kept[each] for each in methods], cut, ids[:, cut:], case.wanted)
+        passed |= zip(methods, found, strict=True)
+    return passed, agreed
+
+
+def show(outcomes):
+    """`outcomes` are (task, passed) pairs."""
+    trials = Counter(task for task, _ in outcomes)
+    print(f"Passed in all, its 95% Wilson interval, and passed by task, of {dict(trials)}")
+    for method in sorted(outcomes[0][1], key=lambda method: method[1]):
+        passes = Counter(task for task, passed in outcomes if passed[method])
+        low, high = wilson(passes.total(), len(outcomes))
+        by_task = "".join(f"{passes[task]:5}" for task in trials)
+        print(f"{method[1]:2}x {method[0]:22}{passes.total():4} {low:5.0%} to {high:4.0%}{by_task}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--heads", help="Locret heads, if none are shipped for the model")
+    parser.add_argument("--model", default=SMOL)
     parser.add_argument("--length", type=int, default=1024)
-    parser.add_argument("--trials", type=int, default=40)
-    parser.add_argument("--chunks", type=int, default=0, help="trials to repeat in four chunks")
-    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--scorers", nargs="+", default=["auto", "spans"])
+    parser.add_argument("--trials", type=int, default=20, help="for each task")
+    parser.add_argument("--chunk", type=int)
+    parser.add_argument("--late", action="store_true")
+    parser.add_argument("--seed", type=int, default=5000, help="those under 100 were tuned on")
     args = parser.parse_args()
     model, tokenizer = load(args.model)
-    locret = BoundedCache(model, 1, "locret", heads=args.heads).scorer
-    scorers = {"keydiff": "keydiff", "window": "window", "locret": locret}
-    results, agreements = defaultdict(list), []
-
-    for number in range(args.trials):
-        prompt, reply, wanted = trial(tokenizer, args.length, args.seed + number)
-        prompt, reply, length = prompt.to(model.device), reply.to(model.device), prompt.shape[1]
-        whole, peers = BoundedCache(model, 2 * length, locret, chunk=length), EveryPress()
-        with peers(model), whole.attached():
-            model.base_model(prompt, past_key_values=whole)
-        bare = compressed(model, whole, length // 2, "keydiff", recent=0)
-        agreements.append(agreement(bare, peers.caches["kvpress KeyDiff", 2]))
-
-        ours = {
-            (f"hotset {name}", ratio): compressed(model, whole, length // ratio, scorer)
-            for name, scorer in scorers.items()
-            for ratio in (RATIOS if name == "locret" else RATIOS[:3])
-        }
-        ours["uncompressed", 1] = whole
-        if number < args.chunks:
-            chunked = BoundedCache(model, length // 8, locret, chunk=length // 4)
-            chunked.prefill(prompt)
-            ours["hotset locret, chunked", 8] = chunked
-        for method, cache in peers.caches.items():
-            results[method].append(passes(model, cache, prompt, reply, wanted))
-        for method, cache in ours.items():
-            with cache.attached():
-                results[method].append(passes(model, cache, prompt, reply, wanted))
-
-    print(f"{args.model}, {args.length} tokens: trials passed, with 95% Wilson intervals")
-    row("", [f"{ratio}x" for ratio in RATIOS])
-    row("uncompressed", [share(results.pop(("uncompressed", 1)))])
-    for name in dict.fromkeys(name for name, _ in results):
-        row(name, [share(results.get((name, ratio))) for ratio in RATIOS])
+    outcomes, agreements = [], []
+    for seed in range(args.seed, args.seed + args.trials):
+        for task in args.tasks:
+            case = trial(tokenizer, task, args.length, seed)
+            passed, agreed = run(model, case, args.scorers, args.chunk, late=args.late)
+            outcomes.append((task, passed))
+            agreements.append(agreed)
+    print(f"{args.model}, {args.length} tokens")
+    show(outcomes)
     print(f"Keys on which the two KeyDiffs agree at 2x, least of any trial: {min(agreements):.3%}")
 
 

@@ -18,6 +18,7 @@ from transformers import AutoModelForCausalLM, LlamaConfig
 from hotset.local import BoundedCache, generate
 from hotset.local.locret import Locret, write_heads
 from hotset.local.models import load
+from hotset.local.question import Guided
 from hotset.local.training import HIDDEN
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -64,7 +65,7 @@ def pressed(model, ids, press):
         model.generate(ids, attention_mask=torch.ones_like(ids), **FIRST_TOKEN)
 
 
-def beside_kvpress(model, locret, length, ratio, repeats):
+def beside_kvpress(model, locret, length, ratio, repeats, skip=()):
     from kvpress import KeyDiffPress, SnapKVPress, StreamingLLMPress
 
     ids = torch.randint(10, model.config.vocab_size, (1, length), device=model.device)
@@ -73,8 +74,10 @@ def beside_kvpress(model, locret, length, ratio, repeats):
         f"kvpress {kind.__name__[:-5]}": partial(pressed, model, ids, kind(1 - 1 / ratio))
         for kind in (KeyDiffPress, SnapKVPress, StreamingLLMPress)
     }
-    scorers = {"keydiff": "keydiff", "window": "window", "locret": locret}
+    scorers = {name: name for name in ("spans", "keydiff", "window")}
+    scorers |= {"locret": locret, "auto, with heads": Guided(locret, length // ratio)}
     runs |= {f"hotset {name}": partial(ours, scorer=scorer) for name, scorer in scorers.items()}
+    runs = {name: run for name, run in runs.items() if name.split()[1].strip(",") not in skip}
     samples = defaultdict(list)
     for _ in range(repeats):
         for name, run in runs.items():
@@ -83,14 +86,14 @@ def beside_kvpress(model, locret, length, ratio, repeats):
     best = min(seconds for name, seconds in times.items() if name.startswith("kvpress"))
     for name, seconds in times.items():
         peak = f"{samples[name][-1][1] / 2**30:6.2f} GiB" if model.device.type == "cuda" else ""
-        print(f"{length:7} {ratio}x {name:21}{seconds:8.3f} s {best / seconds:5.2f}x {peak}")
+        print(f"{length:7} {ratio}x {name:24}{seconds:8.3f} s {best / seconds:5.2f}x {peak}")
 
 
 def flat_memory(model, length, budget):
     cache, sizes = BoundedCache(model, budget), []
     cache.watcher = lambda *_: sizes.append(cache.nbytes)
     ids = torch.randint(10, model.config.vocab_size, (1, length))
-    seconds, peak = measure(model, partial(cache.prefill, ids))
+    seconds, peak = measure(model, partial(cache.prefill, ids, ending=ids))
     allocated = f", {peak / 2**20:.0f} MiB allocated in all" if peak else ""
     print(f"{length:7} tokens: {seconds:.2f} s, peak KV {max(sizes) / 2**20:.1f} MiB{allocated}")
 
@@ -102,6 +105,7 @@ def main():
     parser.add_argument("--lengths", type=int, nargs="*", default=[2048])
     parser.add_argument("--ratios", type=int, nargs="+", default=[2, 4, 8])
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--skip", nargs="+", default=(), help="methods, such as SnapKV window")
     parser.add_argument("--flat", type=int, nargs=2, metavar=("BUDGET", "LENGTH"))
     args = parser.parse_args()
     model = llama_8b() if args.model == "llama-8b" else load(args.model)[0]
@@ -109,7 +113,7 @@ def main():
     print("Time to the first token, speed over the fastest press, peak memory beyond the weights")
     for length in args.lengths:
         for ratio in args.ratios:
-            beside_kvpress(model, locret, length, ratio, args.repeats)
+            beside_kvpress(model, locret, length, ratio, args.repeats, args.skip)
     if args.flat:
         budget, length = args.flat
         print(f"A budget of {budget} as the prompt grows tenfold")

@@ -43,7 +43,7 @@ def command(
     temperature: float | None = None,
     parallel: Count = 4,
     kv_budget: Count | None = None,
-    scorer: Literal["keydiff", "locret", "window"] = "keydiff",
+    scorer: Literal["auto", "spans", "locret", "keydiff", "window"] = "auto",
     yes: Flag = False,
     json: Flag = False,
 ) -> None:

@@ -27,7 +27,7 @@ def chat(
     *,
     budget: Count = 4000,
     kv_budget: Count | None = None,
-    scorer: Literal["keydiff", "locret", "window"] = "keydiff",
+    scorer: Literal["auto", "spans", "locret", "keydiff", "window"] = "auto",
     heads: Path | None = None,
     stale_after: Count = 3,
     max_output: Count = 256,

@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.backends.cuda import SDPAParams, can_use_cudnn_attention
 from torch.nn.attention.bias import causal_lower_right
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.functional import rms_norm, scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
@@ -36,10 +37,14 @@ _replaced: dict[int, str] = {}
 def intercept(model: Model, attend: Attend) -> Iterator[None]:
     """Send this thread's attention calls to `attend`. Other threads get ordinary attention."""
     config = model.config
+    norms = [module for module in model.modules() if _is_stock_norm(module)]
     with _lock:
         _users[id(config)] += 1
         _replaced.setdefault(id(config), config._attn_implementation)
         config._attn_implementation = NAME
+        for norm in norms:
+            # A norm that another library has wrapped is left alone.
+            vars(norm).setdefault("forward", partial(_norm, norm))
     token = stand_in.set(attend)
     try:
         yield
@@ -50,6 +55,9 @@ def intercept(model: Model, attend: Attend) -> Iterator[None]:
             if not _users[id(config)]:
                 del _users[id(config)]
                 config._attn_implementation = _replaced.pop(id(config))
+                for norm in norms:
+                    if getattr(norm.forward, "func", None) is _norm:
+                        del norm.forward
 
 
 def fused_attention(queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
@@ -109,6 +117,18 @@ def _attention(
     if attend is None:
         return sdpa_attention_forward(module, query, key, value, *args, **kw)
     return attend(module.layer_idx, query, key, value, module.scaling).transpose(1, 2), None
+
+
+def _is_stock_norm(module: object) -> bool:
+    kind = type(module)
+    return kind.__name__.endswith("RMSNorm") and kind.__module__.startswith("transformers.models")
+
+
+def _norm(module: Any, states: Tensor) -> Any:
+    """The model's own RMS norm is seven passes over memory, a tenth of a prefill on a GPU."""
+    if stand_in.get() is None:
+        return type(module).forward(module, states)
+    return module.weight * rms_norm(states, states.shape[-1:], eps=module.variance_epsilon)
 
 
 def _mask(*args: Any, **kw: Any) -> Tensor | None:

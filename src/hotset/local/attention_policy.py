@@ -7,8 +7,8 @@ import torch
 from hotset.core.policy import Entry
 from hotset.local.attention import logits
 from hotset.local.cache import Pass
+from hotset.local.scorers import SINKS
 
-SINKS = 4
 QUERIES_AT_ONCE = 32
 FOCUS = 0.3
 """A lesser weight is a head's background haze, which follows a block's length and nearness."""
@@ -20,26 +20,33 @@ class AttentionMass:
     """Sums attention by token over layers, heads and queries. Set it as a cache's `watcher`.
 
     Weights are worked out for a few queries of one layer at a time, and dropped at once.
+    Queries before the position `since` do not count.
     """
 
-    def __init__(self, ids: Sequence[int], control_ids: Collection[int] = ()) -> None:
-        # Heads with nothing to look for park their attention on the first tokens and on delimiters.
+    def __init__(
+        self, ids: Sequence[int], control_ids: Collection[int] = (), since: int = 0
+    ) -> None:
+        self._since = since
+        # Delimiters are sinks too.
         self._counted = torch.tensor([token not in control_ids for token in ids])
         self._counted[:SINKS] = False
         self._mass = torch.zeros(len(ids) + 1)
         self._heads: dict[int, int] = {}
 
     def __call__(self, seen: Pass) -> None:
-        self._heads[seen.layer] = seen.queries.shape[1]
+        if seen.stop <= self._since:
+            return
+        queries = seen.queries[:, :, self._since - seen.stop :]
+        self._heads[seen.layer] = queries.shape[1]
         slots = torch.arange(seen.keys.shape[2], device=seen.keys.device)
-        own = torch.split(slots[-seen.queries.shape[2] :], QUERIES_AT_ONCE)
+        own = torch.split(slots[-queries.shape[2] :], QUERIES_AT_ONCE)
         # Other sinks arise on ordinary words. They are known by values that add next to nothing.
         sizes = seen.values.norm(dim=-1).float()
         carries = sizes > sizes.median(-1, keepdim=True).values / 2
         # The reply's own tokens share one slot past the prompt's.
         targets = seen.positions.clamp(max=len(self._counted)).flatten()
         self._mass = self._mass.to(slots.device)
-        for some, at in zip(torch.split(seen.queries, QUERIES_AT_ONCE, 2), own, strict=True):
+        for some, at in zip(torch.split(queries, QUERIES_AT_ONCE, 2), own, strict=True):
             scores = torch.unflatten(logits(some, seen.keys, seen.scale), 2, (-1, len(at)))
             weights = scores.masked_fill(slots > at[:, None], -torch.inf).softmax(-1)
             focused = torch.threshold(weights, FOCUS, 0).sum((2, 3))

@@ -12,6 +12,7 @@ would pile up rounding errors.
 import copy
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,9 +22,10 @@ from transformers.cache_utils import Cache, DynamicLayer
 
 from hotset.errors import HotsetError
 from hotset.local import attention
-from hotset.local.locret import Locret
+from hotset.local.locret import Locret, OtherModel
 from hotset.local.models import Model, Rotation, cache_argument, check_supported
-from hotset.local.scorers import Arrivals, KeyDiff, Scorer, SinkWindow
+from hotset.local.question import Guided
+from hotset.local.scorers import Arrivals, DistinctSpans, KeyDiff, Scorer, SinkWindow
 
 
 class Pass(NamedTuple):
@@ -35,6 +37,8 @@ class Pass(NamedTuple):
     values: Tensor
     positions: Tensor
     scale: float
+    stop: int
+    """The position after the last query's."""
 
 
 class _Cached(Exception):
@@ -84,8 +88,17 @@ class BoundedLayer(DynamicLayer):  # type: ignore[no-untyped-call]
         self.is_initialized = True
 
     def keep(self, slots: Tensor) -> None:
-        wide = slots.unsqueeze(-1).expand(*slots.shape, self.keys.shape[-1])
-        self._store(t.gather(2, wide if t.dim() == 4 else slots) for t in self._tensors())
+        wide = slots.unsqueeze(-1)
+        self._store(
+            t.gather(2, wide.expand(-1, -1, -1, t.shape[3]) if t.dim() == 4 else slots)
+            for t in self._tensors()
+        )
+
+    def forget(self, newest: int) -> None:
+        """Either all the tokens, or some of which none has been evicted."""
+        held = max(self.held - newest, 0)
+        self._store(tensor[:, :, :held] for tensor in self._tensors())
+        self.seen -= newest
 
     def get_seq_length(self) -> int:
         return self.seen
@@ -115,7 +128,7 @@ class BoundedCache(Cache):
         self,
         model: Model,
         budget: int,
-        scorer: str | Scorer = "keydiff",
+        scorer: str | Scorer = "auto",
         *,
         pins: Iterable[tuple[int, int]] = (),
         recent: int | None = None,
@@ -135,12 +148,12 @@ class BoundedCache(Cache):
                 f"A budget of {budget:,} tokens cannot hold {len(self.pinned):,} pinned and "
                 f"{self.recent:,} recent tokens. Raise the budget or lower `recent`."
             )
+        self.scorer = _scorer(scorer, model, heads, budget)
         if chunk is None:
             # A GPU idles on small chunks. Kept tokens and a chunk should fit the trained window.
             chunk = 4096 if model.device.type == "cuda" else 1024
-            chunk = min(chunk, max(self.window - budget, 64))
+            chunk = min(chunk, max(self.window - budget - self.scorer.question, 64))
         self.chunk = _whole("chunk", chunk, least=1)
-        self.scorer = _scorer(scorer, model, heads)
         self.watcher: Callable[[Pass], None] | None = None
 
     @property
@@ -153,24 +166,27 @@ class BoundedCache(Cache):
         """The memory that keys and values take now."""
         return sum(layer.keys.nbytes + layer.values.nbytes for layer in self.layers if layer.seen)
 
-    def attached(self) -> AbstractContextManager[None]:
-        """The model's passes in this block, on this thread, may be given this cache."""
-        return attention.intercept(self.model, self._attend)
+    def attached(self, *, asking: bool = True) -> AbstractContextManager[None]:
+        """The model's passes in this block, on this thread, may be given this cache.
 
-    def prefill(self, input_ids: Tensor) -> None:
-        """Read further tokens, a chunk at a time."""
+        With `asking`, a pass of several tokens is taken to end with a question.
+        """
+        return attention.intercept(self.model, partial(self._attend, asking=asking))
 
-        def attend(
-            index: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float
-        ) -> Tensor:
-            seen = self._take(index, queries, keys, values, scale)
-            if index == len(self.layers) - 1:
-                raise _Cached
-            return attention.fused_attention(queries, seen.keys, seen.values, scale)
+    def prefill(self, input_ids: Tensor, ending: Tensor | None = None) -> None:
+        """Read further tokens, a chunk at a time.
 
+        `ending` is how the prompt will end, if that is known. Its question is then put after each
+        chunk and taken away again, so that what it needs is not evicted before it is asked.
+        """
         options = cache_argument(self.model, self) | {"use_cache": True}
         for start in range(0, input_ids.shape[1], self.chunk):
             piece = input_ids[:, start : start + self.chunk].to(self.model.device)
+            borrowed = 0
+            if ending is not None and self.layers[-1].held + piece.shape[1] > self.budget:
+                borrowed = min(self.scorer.question, ending.shape[1])
+                piece = torch.cat([piece, ending[:, ending.shape[1] - borrowed :].to(piece)], 1)
+            attend = partial(self._attend, borrowed=borrowed, logits=False)
             with torch.no_grad(), attention.intercept(self.model, attend), suppress(_Cached):
                 self.model.base_model(piece, **options)
 
@@ -184,9 +200,14 @@ class BoundedCache(Cache):
         twin.layers = [copy.copy(layer) for layer in self.layers]
         if upto is not None and upto < self.seen:
             for layer in twin.layers:
-                layer.seen = upto if layer.held == layer.seen else 0
-                layer._store(tensor[:, :, : layer.seen] for tensor in layer._tensors())
+                layer.forget(layer.seen - upto if layer.held == layer.seen else layer.seen)
         return twin
+
+    def first_row(self) -> None:
+        """Drop the further rows that beams or samples have made."""
+        for layer in self.layers:
+            if layer.seen:
+                layer._store(tensor[:1] for tensor in layer._tensors())
 
     def evict(self, layer: BoundedLayer, down_to: int) -> None:
         scores = self.scorer.score(layer.keys, layer.positions, layer.marks)
@@ -196,30 +217,43 @@ class BoundedCache(Cache):
         best = scores.masked_fill(protected, torch.inf).topk(down_to, sorted=False).indices
         layer.keep(best.sort().values)
 
-    def _attend(
-        self, index: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float
-    ) -> Tensor:
-        seen = self._take(index, queries, keys, values, scale)
-        return attention.fused_attention(queries, seen.keys, seen.values, scale)
-
-    def _take(
-        self, index: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float
+    def take(
+        self,
+        index: int,
+        queries: Tensor,
+        keys: Tensor,
+        values: Tensor,
+        scale: float,
+        *,
+        asking: bool = False,
+        borrowed: int = 0,
     ) -> Pass:
-        layer = self.layers[index]
+        """One layer's share of a pass. Its last `borrowed` tokens are a question, and not kept."""
+        layer, decoding = self.layers[index], queries.shape[2] == 1
         arrivals = Arrivals(index, layer.seen, queries, keys, values)
         layer.append(arrivals, self.scorer.mark(arrivals))
         keys = layer.keys
         if layer.seen > max(self.window, layer.held):
             adjacent = torch.arange(layer.seen - layer.held, layer.seen, device=keys.device)
             keys = Rotation(self.model, adjacent - layer.positions)(keys)
-        seen = Pass(index, queries, keys, layer.values, layer.positions, scale)
+        seen = Pass(index, queries, keys, layer.values, layer.positions, scale, layer.seen)
         if self.watcher:
             self.watcher(seen)
+        if asked := self.scorer.question if asking and not decoding else borrowed:
+            layer.marks = self.scorer.hear(queries[:, :, -asked:], keys, scale, layer.marks)
+        if borrowed:
+            layer.forget(borrowed)
         if layer.held > self.budget:
             # While decoding, a little spare room saves a round of scoring on most tokens.
             free = self.budget - len(self.pinned) - self.recent
-            self.evict(layer, self.budget - (free // 32 if queries.shape[2] == 1 else 0))
+            self.evict(layer, self.budget - (free // 32 if decoding else 0))
         return seen
+
+    def _attend(self, *states: Any, logits: bool = True, **question: Any) -> Tensor:
+        seen = self.take(*states, **question)
+        if not logits and seen.layer == len(self.layers) - 1:
+            raise _Cached
+        return attention.fused_attention(seen.queries, seen.keys, seen.values, seen.scale)
 
 
 def _whole(name: str, value: int, *, least: int) -> int:
@@ -243,13 +277,23 @@ def _pinned_positions(pins: Iterable[tuple[int, int]], budget: int) -> Tensor:
     return torch.tensor([position for span in spans for position in span], dtype=torch.long)
 
 
-def _scorer(choice: str | Scorer, model: Model, heads: str | Path | None) -> Scorer:
+def _scorer(choice: str | Scorer, model: Model, heads: str | Path | None, budget: int) -> Scorer:
     if choice == "locret":
         return Locret(model, heads)
+    if choice == "auto":
+        try:
+            return Guided(Locret(model, heads), budget)
+        except OtherModel:
+            if heads:
+                raise
+            choice = "spans"
     if heads:
-        raise HotsetError('`heads` is for scorer="locret" only.')
+        raise HotsetError('`heads` is for the scorers "auto" and "locret" only.')
     if isinstance(choice, Scorer):
         return choice
-    if choice not in ("keydiff", "window"):
-        raise HotsetError(f"There is no scorer {choice!r}. Choose keydiff, locret or window.")
-    return KeyDiff() if choice == "keydiff" else SinkWindow()
+    named = {"spans": Guided(DistinctSpans(), budget), "keydiff": KeyDiff(), "window": SinkWindow()}
+    if choice not in named:
+        raise HotsetError(
+            f"There is no scorer {choice!r}. Choose auto, spans, locret, keydiff or window."
+        )
+    return named[choice]

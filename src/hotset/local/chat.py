@@ -3,10 +3,10 @@
 The window evicts tool results as text, by attention. That changes the prompt from the first
 evicted block on, and reading it again would stall the turn. So the turn is answered from the cache
 as it stands, which holds more than the window asks for and never less, and the new prompt is read
-between turns. The KV budget bounds the memory meanwhile.
+between turns, as is a file that has been shared. The KV budget bounds the memory meanwhile.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -21,7 +21,7 @@ from hotset.errors import HotsetError
 from hotset.local.attention_policy import AttentionMass, AttentionPolicy
 from hotset.local.cache import BoundedCache
 from hotset.local.dialogue import Prompt, Template, tool_call
-from hotset.local.generation import resume
+from hotset.local.generation import may_evict, resume
 from hotset.local.models import Model, Tokenizer
 from hotset.local.rebuild import Rebuilder, Snapshot
 from hotset.window import BlockReport, Window
@@ -49,7 +49,7 @@ class Chat:
         *,
         budget: int,
         kv_budget: int | None = None,
-        scorer: str = "keydiff",
+        scorer: str = "auto",
         heads: str | Path | None = None,
         system: str = SYSTEM,
         stale_after: int = 3,
@@ -58,14 +58,15 @@ class Chat:
         self.policy = AttentionPolicy(stale_after)
         self.window = Window(budget, policy=self.policy, format="chat")
         self.history: list[Json] = [{"role": "system", "content": system}]
-        self._template, self._background = Template(tokenizer), background
+        self._template, self._background, self._budget = Template(tokenizer), background, budget
         if kv_budget is None:
             kv_budget = min(2 * budget, model.config.max_position_embeddings * 3 // 4)
         pins = [(0, self._template.prompt(self.history).settled)]
         self._live = Snapshot(BoundedCache(model, kv_budget, scorer, pins=pins, heads=heads))
         self._rebuilder = Rebuilder(self._live)
-        self._shown: list[Json] = []
-        """The messages that the model last saw, and its reply to them."""
+        self._last: _Round | None = None
+        self._added: list[Json] = []
+        """The messages since the last turn."""
 
     def add(self, name: str, text: str) -> None:
         """Share a file. It goes in as a tool's result, which the window may later evict."""
@@ -82,7 +83,7 @@ class Chat:
     @property
     def manifest(self) -> list[BlockReport]:
         """The results that have left the window, in whole or in part."""
-        return [b for b in self._results() if b.state is not State.WHOLE] if self._shown else []
+        return [b for b in self._results() if b.state is not State.WHOLE] if self._last else []
 
     def say(
         self, text: str, *, on_text: Callable[[str], None] | None = None, **options: Any
@@ -96,18 +97,17 @@ class Chat:
 
         def send(packed: Json) -> Json:
             streamer = on_text and _Streamer(self._template.tokenizer, on_text)
-            earlier = rounds[-1].shown if rounds else self._shown
+            earlier = rounds[-1] if rounds else self._last
             rounds.append(self._round(packed, earlier, options | {"streamer": streamer}))
             return rounds[-1].response
 
         response = self.window.call(send, {"model": "local", "messages": [*self.history, said]})
         reply, last = response["choices"][0]["message"]["content"], rounds[-1]
         self.history += [said, {"role": "assistant", "content": reply}]
-        self._shown = last.shown
+        self._last, self._added = last, []
         refs = {block.call_id: block.ref for block in self._results()}
         self.policy.observe({refs[call]: mass for call, mass in last.mass.items() if call in refs})
-        if self._background:
-            self._rebuilder.start(last.next_ids, self._live)
+        self._read_ahead()
         return Answer(reply, sum(each.tokens_read for each in rounds), last.behind)
 
     def wait(self) -> None:
@@ -126,38 +126,69 @@ class Chat:
 
     def _add_result(self, tool: str, arguments: Json, text: str) -> None:
         call = tool_call(tool, arguments)
-        self.history += [
+        pair: list[Json] = [
             {"role": "assistant", "content": None, "tool_calls": [call]},
             {"role": "tool", "tool_call_id": call["id"], "content": text},
         ]
+        self.history += pair
+        self._added += pair
+        # The window would cut a result that is over its budget, so reading it is wasted.
+        if sum(len(each["content"] or "") for each in self._added) < 4 * self._budget:
+            self._read_ahead()
 
-    def _round(self, packed: Json, earlier: list[Json], options: Json) -> "_Round":
+    def _read_ahead(self) -> None:
+        if not (self._background and self._last):
+            return
+        prompt = self._template.prompt(self._last.packed + self._added, self._last.tools)
+        # A question may replace the last tokens, and only a cache with room can be rolled back.
+        if not self._added or prompt.settled <= self._live.cache.budget:
+            self._rebuilder.start(prompt.ids[: prompt.settled], self._live)
+
+    def _round(self, packed: Json, earlier: "_Round | None", options: Json) -> "_Round":
         messages, tools = packed["messages"], packed.get("tools", ())
         wanted = self._template.prompt(messages, tools)
-        ways = [_Way(messages, wanted, start) for start in (self._rebuilder.latest, self._live)]
-        if self._background and earlier and (tail := _after(earlier[-1], messages)):
-            as_it_stands = earlier + tail
-            ways.append(_Way(as_it_stands, self._template.prompt(as_it_stands, tools), self._live))
+        rebuilt = self._rebuilder.latest
+        ways = [_Way(messages, wanted, start) for start in (rebuilt, self._live)]
+        if self._background and earlier and (tail := _after(earlier.shown[-1], messages)):
+            for before, start in ((earlier.packed, rebuilt), (earlier.shown, self._live)):
+                as_it_stands = before + tail
+                if as_it_stands != messages:
+                    prompt = self._template.prompt(as_it_stands, tools)
+                    ways.append(_Way(as_it_stands, prompt, start))
         way = min(ways, key=lambda way: way.unread)
 
-        ids = way.prompt.ids
-        self._live = way.start.extended(ids[: way.prompt.settled])
-        # The reply is written on a fork, since a template may spell it differently next time.
-        cache = self._live.cache.fork()
-        cache.watcher = mass = AttentionMass(ids, self._template.control_ids)
-        written = resume(cache, torch.tensor([ids]), **options)[0, len(ids) :].tolist()
+        mass = AttentionMass(way.prompt.ids, self._template.control_ids, way.prompt.settled)
+        written = self._write(way, mass, options)
         cut = len(written) == options["max_new_tokens"]
         response = self._template.response(len(wanted.ids), written, cut=cut)
         reply = response["choices"][0]["message"]
-        following = self._template.prompt([*messages, reply], tools)
         return _Round(
             response,
             shown=[*way.messages, reply],
-            next_ids=following.ids[: following.settled],
+            packed=[*messages, reply],
+            tools=tools,
             mass=mass.of(way.prompt.spans),
             tokens_read=way.unread,
-            behind=ids != wanted.ids,
+            behind=way.prompt.ids != wanted.ids,
         )
+
+    def _write(self, way: "_Way", mass: AttentionMass, options: Json) -> list[int]:
+        """The live cache ends up short of the reply, which a template may spell anew next time."""
+        ids, settled, start = way.prompt.ids, way.prompt.settled, way.start
+        prompt = torch.tensor([ids])
+        evicts = may_evict(start.cache, len(ids), options)
+        if evicts:
+            # Eviction cannot be rolled back, so the cache to keep is made first.
+            unasked = max(settled - start.cache.scorer.question, len(start.ids))
+            start = self._live = start.extended(ids[:unasked], prompt)
+        cache = start.cache.fork()
+        cache.watcher = mass
+        written: list[int] = resume(cache, prompt, **options)[0, len(ids) :].tolist()
+        if not evicts:
+            cache.watcher = None
+            cache.first_row()
+            self._live = Snapshot(cache, ids).towards(ids[:settled])
+        return written
 
 
 class _Way:
@@ -173,7 +204,10 @@ class _Way:
 class _Round:
     response: Json
     shown: list[Json]
-    next_ids: list[int]
+    """The messages that the model saw, and its reply to them."""
+    packed: list[Json]
+    """The messages that the window asked for, and that reply."""
+    tools: Sequence[Json]
     mass: dict[str, float]
     tokens_read: int
     behind: bool

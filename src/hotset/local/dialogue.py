@@ -3,10 +3,13 @@
 import json
 import re
 import secrets
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, chain, groupby
+from operator import itemgetter
+from typing import Any
 
 from hotset.core.jsonio import Json
 from hotset.core.tools import describe
@@ -35,6 +38,10 @@ class Template:
         self.control_ids = {number for number, token in added if token.special}
         controls = tokenizer.convert_ids_to_tokens(list(self.control_ids))
         self._controls = re.compile("|".join(map(re.escape, controls)) or "(?!)")
+        # A tokenizer cuts the text at these itself, before it does anything else.
+        cuts = [t.content for _, t in added if t.special and not (t.lstrip or t.normalized)]
+        self._cuts = re.compile(f"(?={'|'.join(map(re.escape, cuts)) or '(?!)'})")
+        self._encoded: dict[str, Any] = {}
 
     def prompt(self, messages: Sequence[Json], tools: Sequence[Json] = ()) -> Prompt:
         messages = [self._defused(message) for message in messages]
@@ -46,16 +53,15 @@ class Template:
             )
             for cue in (False, True)
         )
-        encoded = self.tokenizer(text, add_special_tokens=False, verbose=False)
+        ids, token_at = self._encode(text)
         spans, reached = {}, 0
         for message in messages:
             content = message["content"].strip() if message["role"] == "tool" else ""
             if content and (start := text.find(content, reached)) >= 0:
                 reached = start + len(content)
-                span = encoded.char_to_token(start), encoded.char_to_token(reached - 1) + 1
-                spans[message["tool_call_id"]] = span
-        cue = encoded.char_to_token(len(settled)) if text.startswith(settled) else None
-        return Prompt(encoded.input_ids, cue or len(encoded.input_ids) - 1, spans)
+                spans[message["tool_call_id"]] = token_at(start), token_at(reached - 1) + 1
+        cued = len(text) > len(settled) and text.startswith(settled)
+        return Prompt(ids, token_at(len(settled)) if cued else len(ids) - 1, spans)
 
     def response(self, prompt_tokens: int, written: Sequence[int], *, cut: bool) -> Json:
         text = self.tokenizer.decode(written, skip_special_tokens=True)
@@ -73,6 +79,27 @@ class Template:
             "choices": [{"index": 0, "message": message, "finish_reason": reason}],
             "usage": {"prompt_tokens": prompt_tokens, "completion_tokens": len(written)},
         }
+
+    def _encode(self, text: str) -> tuple[list[int], Callable[[int], int]]:
+        """The tokens, and which of them holds a character. A turn is tokenised only once."""
+        pieces = [piece for piece in self._cuts.split(text) if piece]
+        for piece in pieces:
+            self._encoded[piece] = self._encoded.pop(piece, None) or self.tokenizer(
+                piece, add_special_tokens=False, return_offsets_mapping=True, verbose=False
+            )
+        # Evicted turns are wanted for a while yet, by the prompt that is behind.
+        for stale in list(self._encoded)[: -2 * len(pieces)]:
+            del self._encoded[stale]
+        encoded = [self._encoded[piece] for piece in pieces]
+        characters = [0, *accumulate(map(len, pieces))]
+        tokens = [0, *accumulate(len(each.input_ids) for each in encoded)]
+
+        def token_at(character: int) -> int:
+            n = bisect_right(characters, character) - 1
+            within = character - characters[n]
+            return tokens[n] + bisect_right(encoded[n].offset_mapping, within, key=itemgetter(1))
+
+        return list(chain.from_iterable(each.input_ids for each in encoded)), token_at
 
     def _defused(self, message: Json) -> Json:
         """A file that spells a control token must not be able to end its turn and start another."""

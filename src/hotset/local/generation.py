@@ -32,7 +32,7 @@ def generate(
     input_ids: Tensor,
     *,
     budget: int,
-    scorer: str | Scorer = "keydiff",
+    scorer: str | Scorer = "auto",
     pins: Iterable[tuple[int, int]] = (),
     recent: int | None = None,
     chunk: int | None = None,
@@ -41,11 +41,23 @@ def generate(
 ) -> Any:
     """Generate while keeping at most `budget` tokens for each key head of each layer.
 
-    `scorer` is "keydiff", "locret" or "window". `pins` are (start, stop) spans of tokens that are
-    never evicted. Other options, and the result, are those of `model.generate`.
+    `scorer` is "auto", "spans", "locret", "keydiff" or "window". `pins` are (start, stop) spans of
+    tokens that are never evicted. Other options, and the result, are those of `model.generate`.
     """
     cache = BoundedCache(model, budget, scorer, pins=pins, recent=recent, chunk=chunk, heads=heads)
     return resume(cache, input_ids, **options)
+
+
+def may_evict(cache: BoundedCache, prompt_tokens: int, options: dict[str, Any]) -> bool:
+    """Whether a prompt and the longest reply that `options` allow could pass the budget."""
+    most: int | None = options.get("max_new_tokens")
+    return most is None or prompt_tokens + most > cache.budget
+
+
+def read_all_but_last_chunk(cache: BoundedCache, input_ids: Tensor) -> None:
+    """The last is left to a pass that makes logits."""
+    last = max(cache.seen, input_ids.shape[1] - cache.chunk)
+    cache.prefill(input_ids[:, cache.seen : last], ending=input_ids)
 
 
 def resume(cache: BoundedCache, input_ids: Tensor, **options: Any) -> Any:
@@ -63,9 +75,7 @@ def resume(cache: BoundedCache, input_ids: Tensor, **options: Any) -> Any:
 
     model = cache.model
     input_ids = input_ids.to(model.device)
-    # The last chunk is left to generate, which needs its logits.
-    last = max(cache.seen, input_ids.shape[1] - cache.chunk)
-    cache.prefill(input_ids[:, cache.seen : last])
+    read_all_but_last_chunk(cache, input_ids)
     options |= cache_argument(model, cache) | {"use_cache": True}
-    with cache.attached():
+    with cache.attached(asking=may_evict(cache, input_ids.shape[1], options)):
         return model.generate(input_ids, attention_mask=torch.ones_like(input_ids), **options)

@@ -22,24 +22,27 @@ Head = list[Tensor]
 PARTS = ("w1", "b1", "w2", "b2")
 
 
-def predict(head: Head, features: Tensor) -> Tensor:
+def predict(head: Head, *features: Tensor) -> Tensor:
+    """The features may come in parts. Joining them would cost more than the head itself."""
     w1, b1, w2, b2 = head
-    return silu(features @ w1 + b1) @ w2 + b2
+    maps = torch.split(w1, [part.shape[-1] for part in features])
+    return silu(sum(map(torch.matmul, features, maps), b1)) @ w2 + b2
 
 
 class Features:
-    """A token's query, key and value as one vector, with its position taken out."""
+    """A token's queries, keys and values, each as one vector, with its position taken out."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
 
-    def __call__(self, arrivals: Arrivals) -> Tensor:
-        states = torch.cat([arrivals.queries, arrivals.keys], dim=1)
-        positions = torch.arange(
-            arrivals.start, arrivals.start + states.shape[2], device=states.device
+    def __call__(self, arrivals: Arrivals) -> list[Tensor]:
+        # By token is how the model laid these out in memory.
+        queries, keys, values = (
+            states.transpose(1, 2) for states in (arrivals.queries, arrivals.keys, arrivals.values)
         )
-        states = Rotation(self._model, -positions)(states)
-        return torch.cat([states, arrivals.values], dim=1).transpose(1, 2).flatten(2)
+        positions = torch.arange(arrivals.start, arrivals.start + keys.shape[1], device=keys.device)
+        undo = Rotation(self._model, -positions[:, None])
+        return [states.flatten(2) for states in (undo(queries), undo(keys), values)]
 
 
 class Locret(Scorer):
@@ -50,14 +53,14 @@ class Locret(Scorer):
         tensors = _read(Path(heads), model) if heads else _shipped(model)
         self._heads = [
             [
-                tensors[part][index].to(next(layer.parameters()).device, torch.float)
-                for part in PARTS
+                tensors[part][index].to(next(layer.parameters()).device, kind)
+                for part, kind in zip(PARTS, (model.dtype, *[torch.float] * 3), strict=True)
             ]
             for index, layer in enumerate(model.base_model.layers)
         ]
 
     def mark(self, arrivals: Arrivals) -> Tensor:
-        return predict(self._heads[arrivals.layer], self._features(arrivals).float()).mT
+        return predict(self._heads[arrivals.layer], *self._features(arrivals)).mT
 
 
 def write_heads(path: Path, model: Model, heads: list[Head], name: str) -> None:
@@ -69,8 +72,8 @@ def write_heads(path: Path, model: Model, heads: list[Head], name: str) -> None:
     private_file(path).write_bytes(save(tensors | {"probe": _probe(model)}, notes))
 
 
-class _OtherModel(HotsetError):
-    pass
+class OtherModel(HotsetError):
+    """The heads at hand were not trained for this model."""
 
 
 def _shipped(model: Model) -> dict[str, Tensor]:
@@ -78,10 +81,10 @@ def _shipped(model: Model) -> dict[str, Tensor]:
     for file in files:
         try:
             return _read(file, model)
-        except _OtherModel:
+        except OtherModel:
             continue
     names = " and ".join(file.stem for file in files)
-    raise HotsetError(f"hotset ships Locret heads for {names} only. {TRAIN}")
+    raise OtherModel(f"hotset ships Locret heads for {names} only. {TRAIN}")
 
 
 def _read(path: Path, model: Model) -> dict[str, Tensor]:
@@ -99,9 +102,7 @@ def _read(path: Path, model: Model) -> dict[str, Tensor]:
             if notes["shape"] != _shape(model) or not torch.allclose(
                 file.get_tensor("probe"), _probe(model), rtol=0.01, atol=1e-4
             ):
-                raise _OtherModel(
-                    f"{path} was trained for another model, {notes['model']}. {TRAIN}"
-                )
+                raise OtherModel(f"{path} was trained for another model, {notes['model']}. {TRAIN}")
             return {part: file.get_tensor(part) for part in PARTS}
     except (OSError, SafetensorError) as error:
         raise HotsetError(f"Locret heads cannot be read from {path}: {error}") from error

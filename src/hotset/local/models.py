@@ -80,9 +80,9 @@ class Rotation:
 
     def __init__(self, model: Model, by: Tensor) -> None:
         angles = by[..., None].float() * model.base_model.rotary_emb.inv_freq.to(by.device).float()
+        angles = torch.cat([-angles, angles], dim=-1)
         self.cos, self.sin = angles.cos(), angles.sin()
 
     def __call__(self, states: Tensor) -> Tensor:
-        first, second = states.chunk(2, dim=-1)
-        cos, sin = self.cos.to(states), self.sin.to(states)
-        return torch.cat([first * cos - second * sin, second * cos + first * sin], dim=-1)
+        partners = states.roll(states.shape[-1] // 2, dims=-1)
+        return (states * self.cos.to(states)).addcmul_(partners, self.sin.to(states))

@@ -4,13 +4,18 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress, count
+from operator import ne
 
 import torch
+from torch import Tensor
 
 from hotset.local.cache import BoundedCache
 
 CPU_STRIDE = 64
 """Tokens between checks for a stop. A turn that begins shares the CPU for this long at most."""
+LULL = 0.05
+"""Seconds before a run begins. A turn that follows at once then has the device to itself."""
 
 
 @dataclass(frozen=True)
@@ -22,15 +27,15 @@ class Snapshot:
 
     def towards(self, ids: Sequence[int]) -> "Snapshot":
         """As much of this as is a start on `ids`."""
-        pairs = enumerate(zip(self.ids, ids, strict=False))
-        shared = next((n for n, (a, b) in pairs if a != b), min(len(self.ids), len(ids)))
+        differences = compress(count(), map(ne, self.ids, ids))
+        shared = next(differences, min(len(self.ids), len(ids)))
         cache = self.cache.fork(shared)
         return Snapshot(cache, ids[: cache.seen])
 
-    def extended(self, ids: Sequence[int]) -> "Snapshot":
+    def extended(self, ids: Sequence[int], ending: Tensor | None = None) -> "Snapshot":
         """`ids` must begin with what this has seen."""
         cache = self.cache.fork()
-        cache.prefill(torch.tensor([ids[cache.seen :]], dtype=torch.long))
+        cache.prefill(torch.tensor([ids[cache.seen :]], dtype=torch.long), ending)
         return Snapshot(cache, ids)
 
 
@@ -41,19 +46,22 @@ class Rebuilder:
         self.latest = empty
         self._stride = CPU_STRIDE if empty.cache.model.device.type == "cpu" else empty.cache.chunk
         self._thread = ThreadPoolExecutor(1, "hotset-rebuild")
-        self._stop = threading.Event()
+        self._stop, self._wake = threading.Event(), threading.Event()
         self._run: Future[None] | None = None
 
     def start(self, ids: Sequence[int], live: Snapshot) -> None:
         self.stop()
-        self._stop = threading.Event()
+        self._stop, self._wake = threading.Event(), threading.Event()
+        self._thread.submit(self._wake.wait, LULL)
         self._run = self._thread.submit(self._read, ids, live, self._stop)
 
     def stop(self) -> None:
         """Returns at once. The thread rests when its stride is done."""
         self._stop.set()
+        self._wake.set()
 
     def wait(self) -> None:
+        self._wake.set()
         if self._run:
             self._run.result()
 

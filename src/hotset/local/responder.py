@@ -15,7 +15,7 @@ class Responder:
     model: Model
     template: Template
     kv_budget: int | None = None
-    scorer: str = "keydiff"
+    scorer: str = "auto"
 
     async def __call__(self, request: Json) -> Json:
         ids = self.template.prompt(request["messages"], request.get("tools", ())).ids

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import avg_pool1d, normalize
+
+SINKS = 4
+"""Heads with nothing to look for park their attention on this many first tokens."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +24,16 @@ class Arrivals:
 class Scorer:
     """Scores are [batch, key heads, tokens], and the lowest leave first."""
 
+    question = 0
+    """How many of a prompt's last tokens `hear` wants."""
+
     def mark(self, arrivals: Arrivals) -> Tensor | None:
         """A number to keep beside each new token, for scorers that need more than its key."""
         return None
+
+    def hear(self, queries: Tensor, keys: Tensor, scale: float, marks: Tensor) -> Tensor:
+        """New marks for all the keys, given the queries of the question, which are the last."""
+        return marks
 
     def score(self, keys: Tensor, positions: Tensor, marks: Tensor) -> Tensor:
         return marks
@@ -33,16 +43,28 @@ class KeyDiff(Scorer):
     """Keep the keys least like the mean key, by cosine (arXiv 2504.15364)."""
 
     def score(self, keys: Tensor, positions: Tensor, marks: Tensor) -> Tensor:
-        directions = normalize(keys.float(), dim=-1)
-        # The mean's length scales every score alike, so it need not be normalised.
-        return -(directions @ directions.mean(dim=2).unsqueeze(-1)).squeeze(-1)
+        return _unlikeness(keys.float())
+
+
+class DistinctSpans(Scorer):
+    """KeyDiff, shared with neighbours: a name or a number is of no use unless all of it stays."""
+
+    def score(self, keys: Tensor, positions: Tensor, marks: Tensor) -> Tensor:
+        own = _unlikeness(keys).float()
+        return own / 2 + avg_pool1d(own, 7, stride=1, padding=3, count_include_pad=False)
 
 
 @dataclass(frozen=True)
 class SinkWindow(Scorer):
     """Keep the first tokens, where spare attention collects, and the latest (arXiv 2309.17453)."""
 
-    sinks: int = 4
+    sinks: int = SINKS
 
     def score(self, keys: Tensor, positions: Tensor, marks: Tensor) -> Tensor:
         return positions.float().masked_fill(positions < self.sinks, torch.finfo(torch.float).max)
+
+
+def _unlikeness(keys: Tensor) -> Tensor:
+    directions = normalize(keys, dim=-1)
+    # The mean's length scales every score alike, so it need not be normalised.
+    return -(directions @ directions.mean(dim=2).unsqueeze(-1)).squeeze(-1)

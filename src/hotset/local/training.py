@@ -96,7 +96,7 @@ def _read(model: Model, ids: list[int], answers: list[int], lessons: list[Lesson
     features, prompt = Features(model), answers[0]
 
     def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
-        seen = features(Arrivals(layer, 0, queries, keys, values))[0, :prompt]
+        seen = torch.cat(features(Arrivals(layer, 0, queries, keys, values)), -1)[0, :prompt]
         logits = attention.logits(queries[:, :, answers], keys[:, :, :prompt], scale)
         lessons[layer].features.append(seen.to("cpu", torch.bfloat16))
         lessons[layer].targets.append(logits[0].amax(dim=1).T.cpu())

@@ -86,7 +86,7 @@ def test_past_the_trained_window_survivors_stand_side_by_side(tiny, rotary):
 
 def test_keydiff_keeps_the_keys_least_like_the_mean_for_each_head(tiny):
     model, ids = tiny(), tokens(80)
-    whole, bounded = BoundedCache(model, 80), BoundedCache(model, 20, recent=0)
+    whole, bounded = BoundedCache(model, 80), BoundedCache(model, 20, "keydiff", recent=0)
     whole.prefill(ids)
     bounded.prefill(ids)
 
@@ -97,7 +97,7 @@ def test_keydiff_keeps_the_keys_least_like_the_mean_for_each_head(tiny):
         assert not kept.positions[0, 0].equal(kept.positions[0, 1])
 
 
-@pytest.mark.parametrize("scorer", ["keydiff", "window"])
+@pytest.mark.parametrize("scorer", ["auto", "keydiff", "window"])
 def test_pins_and_the_newest_tokens_stay_through_prefill_and_decoding(tiny, scorer):
     pins = [(50, 60), (55, 65), (120, 123)]
     result = generate(
@@ -156,7 +156,7 @@ def test_the_model_is_unchanged_afterwards_and_for_other_threads_meanwhile(tiny)
         ({"pins": [(9, 3)]}, "A pin is"),
         ({"pins": [(0, 10)], "recent": 11}, "10 pinned and 11 recent"),
         ({"scorer": "lru"}, "no scorer 'lru'"),
-        ({"heads": "file"}, "locret"),
+        ({"heads": "file", "scorer": "keydiff"}, "locret"),
         ({"chunk": 0}, "`chunk` must be"),
         ({"attention_mask": torch.tensor([[0, 1]])}, "Padded"),
         ({"prompt_lookup_num_tokens": 3}, "cannot be combined"),
