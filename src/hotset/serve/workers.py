@@ -7,7 +7,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection, wait
@@ -38,20 +37,26 @@ def supervise(settings: Settings, announce: Callable[[str], None]) -> None:
         # The parent holds the port too, so connections wait while a worker is replaced.
         sockets = [stack.enter_context(each) for each in bound(settings.host, settings.port)]
         workers: list[_Worker] = []
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stop, ring = map(stack.enter_context, socket.socketpair())
+        # An exception could come between a worker's start and its place in the list.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            previous = signal.signal(number, lambda *_: ring.send(b"."))
+            stack.callback(signal.signal, number, previous)
         try:
             workers.extend(_Worker(settings, sockets, n) for n in range(settings.workers))
             for worker in workers:
-                worker.wait_until_serving()
+                if stop in wait([stop, worker.news]):
+                    return
+                worker.check()
             announce(url_of(settings.host, sockets))
-            while True:
-                ended = wait([worker.process.sentinel for worker in workers])
+            while stop not in (ended := wait([stop, *(w.process.sentinel for w in workers)])):
                 for n, worker in enumerate(workers):
                     if worker.process.sentinel in ended:
                         worker.bury()
+                        if wait([stop], RESTART_SECONDS):
+                            return
                         workers[n] = _Worker(settings, sockets, n)
         finally:
-            signal.signal(signal.SIGTERM, signal.SIG_IGN)
             for each in sockets:
                 each.close()
             for worker in workers:
@@ -77,16 +82,17 @@ def _check(settings: Settings) -> None:
 class _Worker:
     def __init__(self, settings: Settings, sockets: list[socket.socket], number: int):
         self._settings = settings
-        self._news, theirs = _SPAWN.Pipe(duplex=False)
+        self.news, theirs = _SPAWN.Pipe(duplex=False)
         self.process: BaseProcess = _SPAWN.Process(
             target=_work, args=(settings, sockets, number, theirs)
         )
         with theirs:
             self.process.start()
 
-    def wait_until_serving(self) -> None:
+    def check(self) -> None:
+        """Waits until it is serving, or has said why it cannot."""
         try:
-            problem = self._news.recv()
+            problem = self.news.recv()
         except EOFError:
             problem = "a worker ended as it started."
         if problem:
@@ -99,7 +105,6 @@ class _Worker:
             from prometheus_client.multiprocess import mark_process_dead
 
             mark_process_dead(self.process.pid)  # type: ignore[no-untyped-call]
-        time.sleep(RESTART_SECONDS)
 
 
 def _work(settings: Settings, sockets: list[socket.socket], number: int, news: Connection) -> None:
