@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -15,15 +16,16 @@ from hotset.core.policy import Policy
 from hotset.core.prices import Usage
 from hotset.core.records import Cause, State
 from hotset.core.tools import RECALL_TOOL
-from hotset.errors import BadRequest, HotsetError
+from hotset.errors import BadRequest, HotsetError, StoreError
 from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import Books
+from hotset.manager.caller import LONGEST_NAME
 from hotset.settings import Settings, checked
-from hotset.store import IN_MEMORY, open_store
+from hotset.store import IN_MEMORY, open_store, upkeep
 from hotset.store.retention import sweeping
 from hotset.store.sql import storable
 from hotset.store.totals import totals
-from hotset.wire.base import decoded_arguments, expect
+from hotset.wire.base import Request, decoded_arguments, expect
 
 if TYPE_CHECKING:
     from hotset.memory import Memory
@@ -110,14 +112,20 @@ class Window:
         """The turn behind `pack`, for many requests at once. None if it must go out untouched."""
         if not isinstance(request, Mapping):
             raise BadRequest("a request must be a dict")
-        self._sweep()
         format = self._format or wire.detect(request)
         parsed = self.manager.reader.read(jsonio.dumps(dict(request)), format)
         if format.out_of_reach(parsed):
             return None
         steps = parsed.history.steps
-        offer = format.has_tools(parsed) or any(step.results for step in steps)
-        return Turn(self.manager, parsed, self._caller, offer=offer)
+        return self.plan(parsed, offer=format.has_tools(parsed) or any(s.results for s in steps))
+
+    def plan(self, parsed: Request, *, offer: bool, conversation: str | None = None) -> Turn:
+        """For an adapter that has read the request itself. The window's own name comes first."""
+        self._sweep()
+        caller = self._caller
+        if conversation and not caller.session:
+            caller = Caller(storable(conversation[:LONGEST_NAME]))
+        return Turn(self.manager, parsed, caller, offer=offer)
 
     def recall(self, arguments: Mapping[str, Any] | str | None = None, **named: Any) -> str:
         """The result for a `hotset_recall` call, from its arguments as a dict or as JSON."""
@@ -214,8 +222,10 @@ class Window:
         manager, now = self.manager, self.manager.clock()
         if now - self._swept > SWEEP_SECONDS:
             self._swept = now
-            days, megabytes = self._retention
-            manager.journal.attempt(lambda: list(sweeping(manager.store, now, days, megabytes)))
+            manager.journal.attempt(lambda: list(sweeping(manager.store, now, *self._retention)))
+            # Other requests may be using the store. Then the next sweep tries again.
+            with suppress(StoreError):
+                upkeep.rewrite_if_owed(manager.store)
 
     def __enter__(self) -> Self:
         return self

@@ -17,9 +17,11 @@ FIRST_SECONDS = 5.0
 EVERY_SECONDS = 600.0
 REST = 4
 """After each step it rests this many times as long, so that requests find the store free."""
-QUIET_SECONDS = 900
-REWRITE_SECONDS = 86_400
-"""The file is written afresh at most this often, and only after a quiet spell."""
+RETRY_SECONDS = 30.0
+QUIET_SECONDS = 300
+"""For each gigabyte, before the file is written afresh. Part of that cannot give way."""
+REWRITE_SECONDS = 7_200
+"""For each gigabyte, between two such writings, to spare the disk."""
 
 
 @contextmanager
@@ -38,31 +40,46 @@ def sweeper(manager: Manager) -> Iterator[None]:
 class _Sweeper:
     def __init__(self, manager: Manager, stop: Event):
         self.manager, self.stop = manager, stop
-        self.fitted, self.erased, self.rewritten = True, False, -inf
+        self.fitted, self.rewritten = True, -inf
 
     def run(self) -> None:
-        delay = FIRST_SECONDS
+        delay, swept = FIRST_SECONDS, -inf
         while not self.stop.wait(delay):
-            delay = EVERY_SECONDS
             try:
-                self._sweep()
+                if time.monotonic() - swept >= EVERY_SECONDS:
+                    swept = time.monotonic()
+                    self._sweep()
+                delay = EVERY_SECONDS if self._rewrite() else min(RETRY_SECONDS, EVERY_SECONDS)
             except StoreError as error:
+                delay = EVERY_SECONDS
                 log.warning("Old conversations were not removed: %s.", error)
 
-    def _sweep(self) -> None:
+    def _rewrite(self) -> bool:
+        """Clears the file of stray copies of what was erased. False while that is still to do."""
         from hotset.store import upkeep
         from hotset.store.erase import last_active
 
         now = self.manager.clock()
-        with upkeep.apart(self.manager.store) as store, store.alone("sweep") as ours:
-            views = [store.for_tenant(name) for name in store.tenants()] if ours else []
+        with upkeep.apart(self.manager.store) as store:
+            if not upkeep.rewrite_owed(store):
+                return True
+            views = [store.for_tenant(name) for name in store.tenants()]
             latest = max((at for view in views for at in last_active(view).values()), default=0)
-            quiet = now - latest > QUIET_SECONDS
-            if self.erased and quiet and now - self.rewritten > REWRITE_SECONDS:
+            gigabytes = upkeep.file_size(store) / 2**30
+            quiet = now - latest > QUIET_SECONDS * gigabytes
+            if quiet and now - self.rewritten > REWRITE_SECONDS * gigabytes:
                 # A request ends it early, and it waits for the next quiet spell.
                 with suppress(StoreError):
-                    upkeep.rewrite(self.manager.store, self.stop.is_set)
-                    self.erased, self.rewritten = not upkeep.scrub(store), now
+                    upkeep.rewrite_if_owed(self.manager.store, self.stop.is_set)
+                    self.rewritten = now
+            return not upkeep.rewrite_owed(store)
+
+    def _sweep(self) -> None:
+        from hotset.store import upkeep
+
+        now = self.manager.clock()
+        with upkeep.apart(self.manager.store) as store, store.alone("sweep") as ours:
+            views = [store.for_tenant(name) for name in store.tenants()] if ours else []
             fits = [self._trim(view, now) for view in views if not self.stop.is_set()]
         if self.fitted and not all(fits):
             log.warning("The store is past retention_mb, but live conversations need it all.")
@@ -71,13 +88,11 @@ class _Sweeper:
     def _trim(self, store: Store, now: float) -> bool:
         """Each tenant has the limits to itself. False if this one is left past its size."""
         from hotset.store import retention, upkeep
-        from hotset.store.erase import last_active
 
         days, megabytes = self.manager.settings.retention_days, self.manager.settings.retention_mb
-        active, began = last_active(store), time.monotonic()
+        began = time.monotonic()
         for _ in retention.sweeping(store, now, days, megabytes):
             if self.stop.wait(REST * (time.monotonic() - began)):
                 return True
             began = time.monotonic()
-        self.erased |= not active.keys() <= last_active(store).keys()
         return upkeep.size(store) <= megabytes * 2**20

@@ -16,7 +16,10 @@ _REF = re.compile(REF.pattern.encode())
 
 
 def sweeping(store: Store, now: float, days: float, megabytes: float) -> Iterator[None]:
-    """Whole conversations go, the stalest first. Yields after each short step."""
+    """Whole conversations go, the stalest first. Yields after each short step.
+
+    Follow it with `upkeep.rewrite_if_owed`.
+    """
     active, limit = last_active(store), megabytes * 2**20
     live = {name for name, at in active.items() if now - at < LIVE_SECONDS}
     needed: set[str] | None = None
@@ -26,7 +29,10 @@ def sweeping(store: Store, now: float, days: float, megabytes: float) -> Iterato
         if needed is None:
             needed = yield from _quoted_by(store, live)
         if name not in needed:
+            upkeep.owe_rewrite(store)
             yield from erasing(store, name, idle_since=at)
+            # Another process may have written the file afresh while that was under way.
+            upkeep.owe_rewrite(store)
     if needed is not None:
         while upkeep.shrink(store):
             yield

@@ -45,6 +45,11 @@ def _(store: SqliteStore) -> int:
     # One tenant's bulk must not cost another its conversations.
     if store.rows("SELECT 1 FROM records WHERE tenant > ? OR tenant < ? LIMIT 1", store.tenant):
         return own_size(store)
+    return file_size(store)
+
+
+def file_size(store: Store) -> int:
+    """The bytes in use in a SQLite file, by all its tenants."""
     query = """SELECT (page_count - freelist_count) * page_size
         FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
     with store.transaction() as sql:
@@ -84,6 +89,34 @@ def _(store: SqliteStore, stopped: Callable[[], bool] = lambda: False) -> None:
         db.execute(f"PRAGMA busy_timeout = {REWRITE_WAITS_MS}")
         db.set_progress_handler(lambda: stopped() or store._writer.lock.locked(), 1_000)
         db.execute("VACUUM")
+
+
+def owe_rewrite(store: Store) -> None:
+    """Noted in the file, so that a process which ends too soon leaves the job to the next."""
+    if isinstance(store, SqliteStore) and store.path:
+        with store.transaction(write=True) as sql:
+            sql.execute("CREATE TABLE IF NOT EXISTS erasures (number INTEGER PRIMARY KEY)")
+            sql.execute("INSERT INTO erasures DEFAULT VALUES")
+
+
+def rewrite_owed(store: Store) -> int:
+    """The number of the last erasure whose text may have copies in the file, or zero."""
+    if not isinstance(store, SqliteStore):
+        return 0
+    with store.transaction() as sql:
+        if not list(sql.execute("SELECT 1 FROM sqlite_master WHERE name = 'erasures'")):
+            return 0
+        [(last,)] = sql.execute("SELECT COALESCE(MAX(number), 0) FROM erasures")
+    return int(last)
+
+
+def rewrite_if_owed(store: Store, stopped: Callable[[], bool] = lambda: False) -> None:
+    if last := rewrite_owed(store):
+        rewrite(store, stopped)
+        with apart(store) as own:
+            if scrub(own):
+                with own.transaction(write=True) as sql:
+                    sql.execute("DELETE FROM erasures WHERE number <= ?", (last,))
 
 
 @singledispatch
