@@ -97,3 +97,21 @@ def test_output_of_a_hosted_tool_is_part_of_the_reply_and_keeps_its_hidden_round
     rig.ask(agent.say("Thanks."))
 
     assert rig.seen.extends(before)
+
+
+@pytest.mark.parametrize("restarted", [False, True])
+def test_tries_that_say_the_same_words_each_keep_their_own_hidden_round(restarted):
+    rig = Rig("messages")
+    first = rig.agent(model=BINDING_MODEL).say("What time is it?")
+    tries, shown = [first, first.fork(), first.fork()], []
+    for n, agent in enumerate(tries):
+        recalls = [Reply(thinking=f"Try {n}.", calls=[Call(RECALL, {"grep": f"time {n}"})])]
+        rig.ask(agent, *recalls[: n < 2], Reply("Noon.", f"So {n}."))
+        shown.append(rig.seen)
+
+    for n, (agent, before) in enumerate(zip(tries, shown, strict=True)):
+        if restarted:
+            rig.restart()
+        rig.ask(agent.say(f"Thanks, {n}."))
+
+        assert rig.seen.extends(before) and not rig.refusals

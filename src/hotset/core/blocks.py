@@ -63,6 +63,8 @@ class Block:
     """The parts of a result that are not text, as they came."""
     hidden_tokens: int = 0
     """What images, documents and encrypted reasoning are thought to cost."""
+    seal: str = ""
+    """The provider's signature on thinking."""
     fixed: bool = False
     """The provider gives it a meaning that a stub would not have."""
 

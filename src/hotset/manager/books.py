@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from hotset.core import feedback, ledger
 from hotset.core.blocks import Message
@@ -12,14 +13,14 @@ from hotset.core.planner import THRASHING
 from hotset.core.policy import Source
 from hotset.core.prices import Usage
 from hotset.core.records import Detour, Layout, Outcome
-from hotset.core.render import View
+from hotset.core.render import View, render
 from hotset.core.text import shorten
 from hotset.manager.caller import Caller
 from hotset.manager.manager import Manager, Placed
+from hotset.manager.watching import PLAUSIBLE_RATIOS, Size
 from hotset.store.sql import Conversation, storable
 from hotset.wire.base import Request
 
-PLAUSIBLE_RATIOS = (0.4, 4.0)
 SHORTEST_MEASURED = 200
 TITLE_CHARS = 80
 
@@ -44,6 +45,7 @@ class Books:
         self.conversation = (
             manager.name(history.name(reply)) if unnamed else placed.layout.record.conversation
         )
+        self._unsent: Sequence[int] = ()
         self.outcome: Outcome | None = None
         self.charge: Charge | None = None
 
@@ -58,13 +60,29 @@ class Books:
     ) -> None:
         """`measured` is false when the usage is no prompt's size, as with server tools."""
         record, first = self.record, usages[0]
-        sent = record.original if record.watched else record.size
-        ratio = first.prompt / sent if first and measured and sent >= SHORTEST_MEASURED else None
+        counted = first.prompt if first else 0
+        if record.watched and counted:
+            self._unsent = self._would_count(counted)
+            counted = self._unsent[0]
+        measured &= bool(counted) and record.size >= SHORTEST_MEASURED
+        ratio = counted / record.size if measured else None
         if ratio and not PLAUSIBLE_RATIOS[0] <= ratio <= PLAUSIBLE_RATIOS[1]:
             ratio = None
         self.outcome = Outcome(link, self.manager.clock(), ratio, detour, archived=True)
         self.last.outcomes[link] = self.outcome
         self._usages, self._recalls = usages, recalls
+
+    def _would_count(self, counted: int) -> list[int]:
+        """The tokens of the prompt that hotset would have sent, and of its cached part."""
+        record, request = self.record, self.placed.request
+        floor, head = request.history.floor, request.head
+        theirs = (message for step in request.history.steps[floor:] for message in step.messages)
+        sent = Size.of(theirs, head.tokens - head.recall_tokens)
+        ours = render(self.views[floor:]).messages
+        ends = accumulate(message.tokens for message in ours)
+        cached = ours[: sum(head.tokens + end <= record.cached for end in ends)]
+        unsent = Size.of(ours, head.tokens), Size.of(cached, min(head.tokens, record.cached))
+        return self.manager.watching.would_count(record, sent, counted, *unsent)
 
     def expected(self) -> Usage:
         record, caching = self.record, self.placed.terms.caching
@@ -76,10 +94,16 @@ class Books:
         long = self.placed.terms.caching.long
         rounds = [_at_lifetime(usage, long) if usage else self.expected() for usage in self._usages]
         if record.watched:
-            without, ratio = rounds[0], rounds[0].prompt / max(record.original, 1)
+            without = rounds[0]
+            if not self._usages[0]:
+                without = ledger.resized(
+                    without, round(record.original * record.ratio), without.cache_read
+                )
+            tokens, cached = self._unsent or (rounds[0].prompt, rounds[0].cache_read)
             # A cache that the client lost would have been lost with hotset too.
-            cached = min(round(record.cached * ratio), without.cache_read)
-            rounds = [ledger.resized(without, round(record.size * ratio), cached)]
+            added = max(tokens - without.prompt, 0) if without.cache_read else 0
+            cached = min(cached, without.cache_read + added)
+            rounds = [ledger.resized(without, tokens, cached)]
         else:
             without = ledger.usage_without(
                 rounds[0], record, before, expired=record.cold, long=long

@@ -10,7 +10,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from hotset.core.history import Point
+from hotset.core.blocks import Message, digest
+from hotset.core.history import Point, reply_link
 from hotset.core.records import Layout, Outcome, Record, StepPlan
 from hotset.errors import ForeignStore, StoreError
 from hotset.store.sql import Candidate, Store
@@ -22,6 +23,17 @@ REMEMBERED_LAYOUTS = 1024
 ANCHORS_AT_ONCE = 400
 RETRY_SECONDS = 5
 _AS_CANDIDATE = attrgetter(*Candidate._fields)
+
+
+def link_to(reply: Sequence[Message]) -> str:
+    """Names a reply. Two tries can say the same words, and then only their thinking differs."""
+    seals = [block.seal for message in reply for block in message.blocks if block.seal]
+    return f"{reply_link(reply)}/{digest(*seals)}" if seals else reply_link(reply)
+
+
+def _words(link: str | None) -> str | None:
+    """What is left of a link when the client has dropped the thinking."""
+    return link and link.partition("/")[0]
 
 
 class Journal:
@@ -116,11 +128,13 @@ class Journal:
 
     def answered(self, layout: Layout, link: str) -> Layout:
         """A place may have been planned more than once. The plan that led to this reply stands."""
-        place, earlier = (layout.record.anchor, layout.record.variant), layout
+        place, earlier, alike = (layout.record.anchor, layout.record.variant), layout, None
         while (outcome := self.outcome(earlier, link)) is None or outcome.link != link:
+            if outcome and _words(outcome.link) == _words(link):
+                alike = alike or earlier
             parent = self._layout(earlier.record.parent) if earlier.record.parent else None
             if not parent or (parent.record.anchor, parent.record.variant) != place:
-                return layout
+                return alike or layout
             earlier = parent
         return earlier
 
@@ -131,8 +145,9 @@ class Journal:
             layout.outcomes = {outcome.link: outcome for outcome in stored} | layout.outcomes
         if link in layout.outcomes:
             return layout.outcomes[link]
-        newest = max(layout.outcomes.values(), key=lambda outcome: outcome.at, default=None)
-        return newest and replace(newest, detour=None)
+        newest_first = sorted(layout.outcomes.values(), key=lambda outcome: outcome.at)[::-1]
+        alike = (outcome for outcome in newest_first if _words(outcome.link) == _words(link))
+        return next(alike, None) or next((replace(o, detour=None) for o in newest_first), None)
 
     def _remember(self, layout: Layout) -> Layout:
         record = layout.record

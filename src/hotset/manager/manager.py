@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from hotset import policies
 from hotset.core import compaction
 from hotset.core.blocks import digest
-from hotset.core.history import History, Point, Voice, reply_link
+from hotset.core.history import History, Point, Voice
 from hotset.core.ledger import Charge
 from hotset.core.models import model_named
 from hotset.core.pins import Pins
@@ -22,7 +22,8 @@ from hotset.core.render import View
 from hotset.core.terms import Terms, Tiering
 from hotset.errors import LongJob
 from hotset.manager.caller import Caller
-from hotset.manager.journal import Journal
+from hotset.manager.journal import Journal, link_to
+from hotset.manager.watching import Watching
 from hotset.settings import Settings
 from hotset.store import Store
 from hotset.store.sql import storable
@@ -72,6 +73,7 @@ class Manager:
 
             self.remembering = Remembering(Memory(scope="default"))
         self.journal = Journal(self.store, self.clock)
+        self.watching = Watching()
         self._policy = self.policy or policies.load(self.settings.policy)
 
     def place(
@@ -94,11 +96,11 @@ class Manager:
         conversation = self.name(caller.session or history.name())
         # A client's request for a title or a summary is not the user speaking.
         remembers = self.remembering and not (caller.aside or (caller.client and not offer))
-        scope = self._scope(request, caller) if self.remembering else None
+        scope = self.scope_of(request, caller) if self.remembering else None
         tip = next(points := self._points(history, scope))
         found, link = journal.latest_on(tip, points, conversation, named=bool(caller.session)), None
         if found and found.record.step < tip.step:
-            link = reply_link(history.steps[found.record.step + 1].messages)
+            link = link_to(history.steps[found.record.step + 1].messages)
             found = journal.answered(found, link)
         # The same opening, sent much later, is a new conversation with newer memories to recall.
         reopened = found and remembers and not (caller.session or tip.step)
@@ -209,7 +211,7 @@ class Manager:
 
         return request.format.resumed(request, known)
 
-    def _scope(self, request: Request, caller: Caller) -> str | None:
+    def scope_of(self, request: Request, caller: Caller) -> str | None:
         """A library's memory has a scope of its own. The proxy must keep many apart."""
         if not self.settings.memory:
             return None

@@ -8,7 +8,7 @@ from propcache import cached_property
 
 from hotset.core import compaction, flattened, recall
 from hotset.core.blocks import Answer, Block, Kind, Message
-from hotset.core.history import Piece, Voice, reply_link
+from hotset.core.history import Piece, Voice
 from hotset.core.jsonio import Json
 from hotset.core.planner import HEADROOM, UNMEASURED_ERROR
 from hotset.core.policy import Source
@@ -19,10 +19,9 @@ from hotset.core.tokens import count_tokens
 from hotset.core.tools import RECALL_TOOL
 from hotset.manager.books import Books
 from hotset.manager.caller import Caller
+from hotset.manager.journal import link_to
 from hotset.manager.manager import Manager, Placed
-from hotset.wire.base import Outgoing, Request
-from hotset.wire.messages import BINDING_BETA, Messages
-from hotset.wire.responses import Responses
+from hotset.wire.base import Objection, Outgoing, Request
 
 log = logging.getLogger("hotset")
 
@@ -32,8 +31,6 @@ RECALL_SHARE = 0.7
 FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
 FLATTENED_SHARE = 0.85
 """Of the budget. No usage has yet corrected the estimate of a flattened history."""
-SPOILED = b"bound to a different conversation"
-ORPHANED = b"following item"
 
 
 class Turn:
@@ -82,7 +79,7 @@ class Turn:
     def betas(self) -> list[str]:
         """To add to the `anthropic-beta` header."""
         wanted = self._drop_spoiled and self.placed.terms.binds
-        return [BINDING_BETA] if wanted and Messages.can_drop_spoiled(self.request) else []
+        return self.format.betas_to_drop_spoiled(self.request) if wanted else []
 
     def body(self) -> bytes:
         record, prompt = self.placed.layout.record, render(self.views)
@@ -90,8 +87,6 @@ class Turn:
         marks = [prompt.ends[n] for n in record.marks]
         if self._rounds:
             marks = [*marks[:1] * self._rewritten, len(messages) - 1]
-        if self._orphans:
-            messages = Responses.without_reasoning(messages, self._orphans)
         outgoing = Outgoing(
             messages,
             offer_recall=self.offer,
@@ -100,6 +95,7 @@ class Turn:
             drop_spoiled=bool(self.betas),
             forbid_tools=len(self.replies) > RECALL_ROUNDS,
             want_usage=self.caller.sets_headers,
+            orphans=self._orphans,
         )
         return self.format.body(self.request, outgoing)
 
@@ -120,22 +116,24 @@ class Turn:
 
     def recover(self, error: bytes) -> bool:
         """After a 400: whether hotset may have caused it, and has another body to try."""
-        if SPOILED in error and self.format.signs_thinking and not self._recovered:
+        objections = self.format.objections(error)
+        if Objection.SPOILED_THINKING in objections and not self._recovered:
             log.warning("The provider refused earlier thinking after an edit; retrying without it.")
             self._recovered = True
             self._plan_again(spoiled=True)
             self._first = self._first if self.replies else self.placed
             self._drop_spoiled &= self.placed.terms.model.binds_thinking
             return True
-        if ORPHANED in error and isinstance(self.format, Responses):
+        if Objection.ORPHAN in objections:
             # What followed it was a recall whose round is lost, to a purge or an outage.
             before, self._orphans = self.body(), self._orphans + error
             return self.body() != before
-        if self.betas and (BINDING_BETA.encode() in error or b"block_binding" in error):
+        if Objection.DROPPING in objections and self.betas:
             # Not every gateway knows the setting. What hotset spoils, it has left out anyway.
             self._drop_spoiled = False
             return True
-        if self.placed.layout.record.long_head and self._may_lengthen and b"ttl" in error:
+        lengthened = self.placed.layout.record.long_head and self._may_lengthen
+        if Objection.LONG_CACHE in objections and lengthened:
             self._may_lengthen = False
             return True
         return False
@@ -260,7 +258,7 @@ class Turn:
         served = any(b.kind is Kind.OTHER for message in rounds for b in message.blocks)
         usages = [self.format.usage(reply) for reply in self.replies]
         books = Books(self.manager, self._first, self.views, shown, self.placed.layout)
-        books.enter(reply_link(shown), detour, usages, self.recalls, measured=not served)
+        books.enter(link_to(shown), detour, usages, self.recalls, measured=not served)
         if self.recalls:
             books.sequel = self.format.sequel(self.request, self.replies, [m.data for m in held])
         return books

@@ -185,8 +185,8 @@ class Relay:
             log_fault("The provider's stream could not be read", error)
             problem = "the provider's stream breaks the API's grammar"
         visit.get().status = 502
-        error = self.format.error(502, f"hotset: {problem}")
-        return await out.flush(b"" if splicer.failed else splicer.error(error))
+        failure = self.format.error(502, f"hotset: {problem}")
+        return await out.flush(b"" if splicer.failed else splicer.error(failure))
 
     @staticmethod
     async def _splice(

@@ -1,8 +1,10 @@
 """What the three APIs have in common. Each one's module says only how it differs."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
 
@@ -104,6 +106,8 @@ class Head:
     """Tools and system text: what comes before the messages."""
 
     tokens: int
+    recall_tokens: int
+    """Those of them that hotset adds."""
     marks: tuple[str, ...]
     tool_names: frozenset[str]
     has_tools: bool
@@ -137,6 +141,17 @@ class Request:
         return self.options.get("stream") is True
 
 
+class Objection(Enum):
+    """What a provider can refuse in a request that hotset has changed."""
+
+    SPOILED_THINKING = auto()
+    ORPHAN = auto()
+    """An item has lost the one that followed it."""
+    DROPPING = auto()
+    """It does not know the setting that drops spoiled thinking."""
+    LONG_CACHE = auto()
+
+
 @dataclass
 class Outgoing:
     """What the engine wants sent."""
@@ -149,6 +164,8 @@ class Outgoing:
     drop_spoiled: bool = False
     forbid_tools: bool = False
     want_usage: bool = False
+    orphans: bytes = b""
+    """The provider's refusals that name an orphan."""
 
 
 class Format(ABC):
@@ -211,6 +228,15 @@ class Format(ABC):
     def marks_in(self, parts: Sequence[Json]) -> list[str]:
         return []
 
+    def betas_to_drop_spoiled(self, request: Request) -> list[str]:
+        """None if this request cannot ask the provider to drop spoiled thinking."""
+        return []
+
+    def objections(self, error: bytes) -> set[Objection]:
+        """Those that the body of a 400 may be making."""
+        spoiled = self.signs_thinking and b"bound to a different conversation" in error
+        return {Objection.SPOILED_THINKING} if spoiled else set()
+
     def _fields(self, request: Request, outgoing: Outgoing) -> dict[str, Bytes]:
         fields = dict(request.fields)
         if outgoing.offer_recall and RECALL_TOOL not in request.head.tool_names:
@@ -269,16 +295,30 @@ class Format(ABC):
         return {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
 
+def _as_read(tools: Sequence[Json]) -> str:
+    """Spelt one way, so that the count is the same before and after a framework has sent them."""
+
+    def bare(tool: Json) -> Json:
+        kept = {key: value for key, value in tool.items() if key not in ("cache_control", "strict")}
+        inner = tool.get("function")
+        return kept | {"function": bare(inner)} if isinstance(inner, dict) else kept
+
+    return json.dumps(
+        [*map(bare, tools)], separators=(",", ":"), sort_keys=True, ensure_ascii=False
+    )
+
+
 @lru_cache(maxsize=64)
 def _head(format: Format, raw_tools: bytes, raw_system: bytes) -> Head:
     listed = expect(jsonio.loads_shallow(raw_tools, 1) or [], list, "`tools`")
     tools = [expect(tool, dict, "a tool") for tool in listed]
     system = parts_of(jsonio.loads_shallow(raw_system, 1), "text")
     loaded = [tool for tool in (*tools, format.recall_tool) if not tool.get("defer_loading")]
-    tokens = count_tokens(jsonio.dumps(loaded).decode()) if tools else 0
+    tokens = count_tokens(_as_read(loaded)) if tools else 0
     named = (tool["function"] if isinstance(tool.get("function"), dict) else tool for tool in tools)
     return Head(
         tokens=tokens + sum(plain_block(part, 0).tokens for part in system),
+        recall_tokens=count_tokens(_as_read([format.recall_tool])) if tools else 0,
         marks=tuple(format.marks_in([*tools, *system])),
         tool_names=frozenset(str(tool.get("name")) for tool in named),
         has_tools=bool(tools),

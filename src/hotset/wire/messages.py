@@ -15,6 +15,7 @@ from hotset.wire import marks
 from hotset.wire.base import (
     GAVE_UP,
     Format,
+    Objection,
     Outgoing,
     Request,
     Splicer,
@@ -30,6 +31,11 @@ from hotset.wire.messages_stream import MessagesSplicer, is_recall
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 SIGNATURE_CHARS_PER_TOKEN = 6
+_OBJECTIONS = {
+    BINDING_BETA.encode(): Objection.DROPPING,
+    b"block_binding": Objection.DROPPING,
+    b"ttl": Objection.LONG_CACHE,
+}
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -52,8 +58,8 @@ def _block(part: Json, slot: int) -> Block:
             block.fixed = any(p.get("type") not in ("image", "document") for p in block.media)
         case "thinking" | "redacted_thinking":
             block = Block(Kind.THINKING, slot, str(part.get("thinking") or ""))
-            sealed = str(part.get("signature") or part.get("data") or "")
-            block.hidden_tokens = 0 if block.text else len(sealed) // SIGNATURE_CHARS_PER_TOKEN
+            block.seal = str(part.get("signature") or part.get("data") or "")
+            block.hidden_tokens = 0 if block.text else len(block.seal) // SIGNATURE_CHARS_PER_TOKEN
         case "compaction" if part.get("content"):
             block = Block(Kind.COMPACTION, slot, str(part["content"]))
         case _:
@@ -149,21 +155,21 @@ class Messages(Format):
         fields = self._fields(request, outgoing)
         if outgoing.forbid_tools:
             fields["tool_choice"] = b'{"type":"none"}'
-        if outgoing.drop_spoiled and self.can_drop_spoiled(request):
+        if outgoing.drop_spoiled and self.betas_to_drop_spoiled(request):
             thinking = request.options.get("thinking") or {"type": "adaptive"}
             binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
             fields["thinking"] = jsonio.dumps(thinking | binding)
         return self._assemble(fields, _system_last(marks.place(fields, request, outgoing)))
 
-    @staticmethod
-    def can_drop_spoiled(request: Request) -> bool:
+    def betas_to_drop_spoiled(self, request: Request) -> list[str]:
         """Only two kinds of thinking take the setting, and a client's own choice stands."""
         thinking = request.options.get("thinking") or {"type": "adaptive"}
-        return (
-            isinstance(thinking, dict)
-            and thinking.get("type") in ("enabled", "adaptive")
-            and "block_binding" not in thinking
-        )
+        takes_it = isinstance(thinking, dict) and thinking.get("type") in ("enabled", "adaptive")
+        return [BINDING_BETA] if takes_it and "block_binding" not in thinking else []
+
+    def objections(self, error: bytes) -> set[Objection]:
+        named = {objection for word, objection in _OBJECTIONS.items() if word in error}
+        return named | super().objections(error)
 
     def echo(self, reply: Json, request: Request) -> list[Json]:
         parts = parts_of(reply.get("content"), "text")

@@ -4,6 +4,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from datetime import datetime
 from operator import eq
 from threading import Lock
 from typing import Any
@@ -28,6 +29,7 @@ MESSAGE_BYTES = 400
 """Counted for each message beside its text, since parsed it takes room however short it is."""
 LEAST_BYTES = 96 * 2**10
 """Counted for the shortest history. Thousands of those would take five times their length."""
+_CONSTANT = str | bytes | int | float | datetime | None
 
 
 @dataclass(eq=False, slots=True)
@@ -157,7 +159,7 @@ class Reader:
             key = earlier.key
         else:
             *_, key = self._keys(lambda n: messages[n].raw, length, format)
-        return _Known(key, History(messages, earlier and earlier.history, same), origins, 0)
+        return _Known(key, History(messages, earlier.history if earlier else None, same), origins, 0)
 
     def _remember(self, known: _Known, earlier: _Known | None, changed: Sequence[int]) -> None:
         same = changed[0] if changed else len(known.origins)
@@ -177,7 +179,11 @@ def _depth(length: int) -> int:
 
 def _changed(origins: Sequence[Any], earlier: _Known | None, start: int = 0) -> list[int]:
     old = earlier.origins[start:] if earlier else []
-    same = list(map(eq, origins[start:], old))
+    try:
+        same = list(map(eq, old, origins[start:]))
+    except (TypeError, ValueError):
+        # An array or a data frame, among a framework's objects, is neither equal nor unequal.
+        same = []
     differing = [n for n, equal in enumerate(same, start) if not equal] if False in same else []
     return [*differing, *range(start + len(same), len(origins))]
 
@@ -190,7 +196,7 @@ def _frozen(value: Any) -> Any:
         return list(map(_frozen, value))
     if isinstance(value, tuple):
         return tuple(map(_frozen, value))
-    return value if isinstance(value, str | bytes | int | float | type | None) else object()
+    return value if isinstance(value, _CONSTANT) else object()
 
 
 def _request(format: Format, fields: dict[str, Bytes], known: _Known) -> Request:

@@ -11,6 +11,7 @@ from hotset.core.records import Detour, Outcome
 from hotset.core.tools import RECALL_TOOL, arguments_text
 from hotset.wire.base import (
     GAVE_UP,
+    Objection,
     Outgoing,
     Request,
     Splicer,
@@ -130,6 +131,8 @@ class Responses(OpenAIFormat):
 
     def body(self, request: Request, outgoing: Outgoing) -> bytes:
         fields, messages = self._fields(request, outgoing), list(outgoing.messages)
+        if outgoing.orphans:
+            messages = self._without_reasoning(messages, outgoing.orphans)
         index = _tools_item(messages)
         if outgoing.offer_recall and index is not None and not request.head.has_tools:
             fields = {key: raw for key, raw in fields.items() if key != "tools"}
@@ -158,8 +161,12 @@ class Responses(OpenAIFormat):
         # The provider kept no copy of this reasoning, and the ids of later items would ask for it.
         return [{k: v for k, v in item.items() if k != "id"} for item in items if item not in bare]
 
+    def objections(self, error: bytes) -> set[Objection]:
+        orphan = {Objection.ORPHAN} if b"following item" in error else set()
+        return orphan | super().objections(error)
+
     @staticmethod
-    def without_reasoning(messages: Sequence[Message], refusals: bytes) -> list[Message]:
+    def _without_reasoning(messages: Sequence[Message], refusals: bytes) -> list[Message]:
         """Less the reasoning that the refusals name, and the ids that would ask for it again."""
         kept, orphaned = [], False
         for message in messages:
