@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from hotset.core import jsonio
@@ -16,8 +17,6 @@ from hotset.core.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
 from hotset.integrations.items import Items
 from hotset.manager import Turn
-from hotset.manager.caller import LONGEST_NAME
-from hotset.store.sql import storable
 from hotset.window import Window
 from hotset.wire.base import decoded_arguments
 
@@ -33,7 +32,11 @@ class Call:
 
     format: Items
     model: str
-    items: Sequence[Json]
+    history: Sequence[Any]
+    """The host's own objects."""
+    as_item: Callable[[Any], Json] = dict
+    origin: Callable[[Any], Any] | None = None
+    """All that `as_item` reads of an object, as plain data. It shows which have changed."""
     system: str = ""
     tools: Sequence[Json] = ()
     """Without `hotset_recall`."""
@@ -56,6 +59,9 @@ class Sent(NamedTuple):
     """A cache mark after it lets the provider read what a rewrite left alone."""
 
 
+_as_it_is = lru_cache(maxsize=4096)(Sent)
+
+
 class Exchange:
     """A call, from its planning to the recalls of its reply. It belongs to one conversation."""
 
@@ -65,7 +71,9 @@ class Exchange:
     def outgoing(self, spare_marks: int = 0) -> list[Sent]:
         prompt, given = render(self.turn.views), self.turn.request.history.messages
         sent = [
-            Sent(at) if (at := m.data.get("at")) is not None and m is given[at] else self._edited(m)
+            _as_it_is(at)
+            if (at := m.data.get("at")) is not None and m is given[at]
+            else self._edited(m)
             for m in prompt.messages
         ]
         for step in self.turn.placed.layout.record.marks[: max(spare_marks, 0)]:
@@ -107,21 +115,22 @@ def window_of(budget: int | Window | None, options: dict[str, Any]) -> Window:
 
 def begin(window: Window, call: Call) -> Exchange | None:
     """None if the call is to go out untouched."""
-    if not call.items:
+    if not call.history:
         return None
-    messages = [item | {"at": at} for at, item in enumerate(call.items)]
     request = {"model": call.model, "system": call.system, "tools": call.tools, **call.options}
-    window._sweep()
-    manager, caller = window.manager, window._caller
-    parsed = manager.reader.read(_encoded(request | {"messages": messages}), call.format)
-    if call.conversation and not caller.session:
-        caller = replace(caller, session=storable(call.conversation[:LONGEST_NAME]))
-    return Exchange(Turn(manager, parsed, caller, offer=True), call.offers_recall)
+    parsed = window.manager.reader.follow(
+        {name: _encoded(value) for name, value in request.items()},
+        list(map(call.origin, call.history)) if call.origin else call.history,
+        lambda at: _encoded(call.as_item(call.history[at]) | {"at": at}),
+        call.format,
+    )
+    turn = window.plan(parsed, offer=True, conversation=call.conversation)
+    return Exchange(turn, call.offers_recall)
 
 
-def _encoded(request: Json) -> bytes:
+def _encoded(value: Any) -> bytes:
     """A host may hold objects that only its own serialiser knows. Here they are only counted."""
     try:
-        return jsonio.dumps(request)
+        return jsonio.dumps(value)
     except (BadRequest, TypeError):
-        return json.dumps(request, default=str, skipkeys=True).encode()
+        return json.dumps(value, default=str, skipkeys=True).encode()

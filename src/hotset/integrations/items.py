@@ -8,19 +8,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from hotset import wire
-from hotset.core.blocks import Kind, Message
+from hotset.core.blocks import Kind, Message, Role
 from hotset.core.jsonio import Json
 from hotset.core.models import Caching
 from hotset.core.prices import Usage
 from hotset.wire.base import Format, Request
 from hotset.wire.messages import Messages
+from hotset.wire.openai import ROLES
 from hotset.wire.responses import ENCRYPTED_CHARS_PER_TOKEN
 
 _ATTACHMENTS = ("image", "document", "file")
 
 
 def item(role: str, *parts: Json) -> Json:
-    return {"role": role, "content": parts}
+    """The role is spelt as OpenAI spells it. Any other is the user's."""
+    return {"role": ROLES.get(role, Role.USER).value, "content": parts}
 
 
 def text(said: str) -> Json:

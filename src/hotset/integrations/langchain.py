@@ -130,7 +130,9 @@ class HotsetMiddleware(AgentMiddleware):
         call = Call(
             format,
             name,
-            [messages.as_item(message) for message in request.messages],
+            request.messages,
+            messages.as_item,
+            messages.origin,
             system=str(request.system_prompt or ""),
             tools=[self._definition(tool, format) for tool in own],
             options={

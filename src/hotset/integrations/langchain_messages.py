@@ -16,7 +16,7 @@ from hotset.wire import marks
 # Blocks as Anthropic, OpenAI and Bedrock spell them, and as LangChain's own standard does.
 _THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _CALLS = ("tool_use", "function_call", "tool_call", "invalid_tool_call")
-_ROLES = {"system": "system", "developer": "system", "assistant": "assistant"}
+_READ = ("type", "role", "content", "tool_calls", "invalid_tool_calls", "tool_call_id", "status")
 
 
 def _blocks(message: BaseMessage) -> list[Json]:
@@ -46,6 +46,10 @@ def _part(block: Json) -> Json:
     return items.opaque(kind, block)
 
 
+def origin(message: BaseMessage) -> tuple[Any, ...]:
+    return tuple(map(getattr(message, "__dict__", {}).get, _READ))
+
+
 def as_item(message: BaseMessage) -> Json:
     if isinstance(message, ToolMessage):
         content = message.content if isinstance(message.content, str) else _blocks(message)
@@ -53,8 +57,8 @@ def as_item(message: BaseMessage) -> Json:
     if not isinstance(message, AIMessage):
         if not isinstance(message, BaseMessage):
             raise BadRequest(f"a {type(message).__name__} is not a LangChain message")
-        role = _ROLES.get(getattr(message, "role", "") if message.type == "chat" else message.type)
-        return items.item(role or "user", *map(_part, _blocks(message)))
+        role = getattr(message, "role", "") if message.type == "chat" else message.type
+        return items.item(role, *map(_part, _blocks(message)))
     blocks = map(_unwrapped, _blocks(message))
     parts = [_part(b) for b in blocks if b.get("type") not in _CALLS or _is_run_elsewhere(b)]
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
@@ -74,7 +78,8 @@ def as_sent(sent: Sent, history: Sequence[AnyMessage], mark: Json | None) -> Any
         kept = [b for b in _blocks(message) if _unwrapped(b).get("type") not in _THINKING]
         return message.model_copy(update={"content": kept})
     if sent.text is not None and sent.at is not None:
-        theirs = [block[marks.KEY] for block in _blocks(message) if block.get(marks.KEY)]
+        blocks = [] if isinstance(message.content, str) else _blocks(message)
+        theirs = [block[marks.KEY] for block in blocks if block.get(marks.KEY)]
         stub = [items.text(sent.text) | {marks.KEY: theirs[-1]}] if theirs else sent.text
         message = message.model_copy(update={"content": stub})
     if sent.mark and (blocks := _blocks(message)) and blocks[-1].get("type") == "text":

@@ -108,7 +108,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
         headers = (data.get("proxy_server_request") or {}).get("headers") or {}
         caller = Caller.of({name.lower(): value for name, value in headers.items()}, data)
         owner = digest(str(key.team_id), str(key.user_id or key.api_key))[:12]
-        session, scope = caller.session, self.manager._scope(request, caller)
+        session, scope = caller.session, self.manager.scope_of(request, caller)
         return replace(
             caller,
             session=session and f"{owner}/{session}",

@@ -1,6 +1,7 @@
 """An input filter for the OpenAI Agents SDK."""
 
 import asyncio
+from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
@@ -29,7 +30,6 @@ with needs_extra("openai-agents"):
 
 # The SDK tells a filter nothing of its run, but a turn's hooks and tools inherit its context.
 _exchange: ContextVar[Exchange | None] = ContextVar("hotset_exchange", default=None)
-_ROLES = {"system": "system", "developer": "system", "assistant": "assistant"}
 
 
 class HotsetFilter(RunHooks[Any]):
@@ -68,8 +68,7 @@ class HotsetFilter(RunHooks[Any]):
             await asyncio.to_thread(exchange.finish, list(map(_as_item, response.output)), usage)
 
     def _begin(self, agent: Agent[Any], given: ModelInputData) -> Exchange | None:
-        history = [_as_item(entry) for entry in given.input]
-        if _is_continuation(history):
+        if _is_continuation(map(_as_item, given.input)):
             return None
         model = agent.model or get_default_model()
         name = self._model or str(model if isinstance(model, str) else getattr(model, "model", ""))
@@ -78,7 +77,8 @@ class HotsetFilter(RunHooks[Any]):
         call = Call(
             format,
             name,
-            history,
+            given.input,
+            _as_item,
             system=given.instructions or "",
             tools=[
                 format.tool(
@@ -115,7 +115,7 @@ def _as_item(given: Any) -> Json:
                 else items.opaque(str(part.get("type")), part)
                 for part in parts_of(entry.get("content"), "text")
             ]
-            return items.item(_ROLES.get(entry.get("role", ""), "user"), *parts)
+            return items.item(entry.get("role", ""), *parts)
         case "function_call" | "custom_tool_call":
             arguments = decoded_arguments(entry.get("arguments", entry.get("input")))
             made = items.call(entry.get("call_id"), entry.get("name"), arguments)
@@ -131,7 +131,7 @@ def _as_item(given: Any) -> Json:
     return items.item("user" if answers else "assistant", items.opaque(kind, entry))
 
 
-def _is_continuation(history: list[Json]) -> bool:
+def _is_continuation(history: Iterable[Json]) -> bool:
     """Where the provider holds the history, the input is only what answers its last reply."""
     kinds = (part["type"] for entry in history for part in entry["content"])
     return next((kind for kind in kinds if kind.startswith("tool_")), None) == "tool_result"

@@ -117,7 +117,9 @@ def _call(
     return Call(
         format,
         model.model_name,
-        [_as_item(part) for _, part in entries],
+        [part for _, part in entries],
+        _as_item,
+        _origin,
         system="\n\n".join(part.content for part in parameters.instruction_parts or ()),
         tools=[
             format.tool(tool.name, tool.description, tool.parameters_json_schema)
@@ -156,6 +158,10 @@ def _reply_part(part: Any) -> Json:
         case CompactionPart():
             return items.compaction(part.content or part.encrypted_content or "")
     return items.opaque("image" if part.part_kind == "file" else "", repr(part))
+
+
+def _origin(part: Any) -> Any:
+    return list(map(vars, part.parts)) if isinstance(part, ModelResponse) else vars(part)
 
 
 def _as_item(part: Any) -> Json:
