@@ -2,6 +2,7 @@ import time
 from email.utils import formatdate
 from threading import Event
 
+import aiohttp
 import anthropic
 import openai
 import pytest
@@ -93,6 +94,15 @@ def test_an_error_in_mid_stream_is_told_by_its_type(provider, monkeypatch, sdk, 
     kind = classify(raised(lambda: list(stream)))
 
     assert (kind and kind.name) == name
+
+
+async def test_a_body_that_aiohttp_finds_cut_is_a_broken_link(provider):
+    provider.queue(Reply("Half of it", cut=True))
+    async with aiohttp.ClientSession(provider.url, headers={"authorization": "dummy"}) as session:
+        with pytest.raises(aiohttp.ClientError) as caught:
+            await (await session.post("/v1/chat/completions", json=ASK)).read()
+
+    assert classify(caught.value).name == "connection"
 
 
 def test_a_wait_may_be_asked_for_as_a_date(provider, monkeypatch):

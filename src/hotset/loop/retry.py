@@ -105,7 +105,10 @@ def _is_server_fault(error: BaseException) -> bool:
     return _status(error) >= 500 or _status(error) == 409 or streamed or invited
 
 
-_BROKEN_LINK = r"Connect\w*Error|Disconnected|NetworkError|RemoteProtocol|IncompleteRead|URLError"
+_BROKEN_LINK = (
+    r"Connect\w*Error|Disconnected|NetworkError|RemoteProtocol|IncompleteRead|URLError"
+    r"|ClientPayloadError|ChunkedEncodingError"
+)
 
 KINDS: tuple[FailureKind, ...] = (
     FailureKind("refused", Remedy.STOP, _is_final),
