@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from hotset import wire
-from hotset.core import jsonio
 from hotset.core.blocks import Kind
 from hotset.core.history import Voice
 from hotset.core.jsonio import Json
@@ -25,7 +24,8 @@ from hotset.store import IN_MEMORY, open_store, upkeep
 from hotset.store.retention import sweeping
 from hotset.store.sql import storable
 from hotset.store.totals import totals
-from hotset.wire.base import Request, decoded_arguments, expect
+from hotset.wire import sdk
+from hotset.wire.base import Request, decoded_arguments
 
 if TYPE_CHECKING:
     from hotset.memory import Memory
@@ -104,16 +104,16 @@ class Window:
         """A Messages, Chat Completions or Responses request in; a new one of that format out."""
         turn = self._turn = self.begin(request)
         if turn is None:
-            return _plain(request)
+            return sdk.restored(sdk.encoded(request), request)
         Books(self.manager, turn.placed, turn.views).save()
-        return _plain_body(turn)
+        return sdk.restored(turn.body(), request)
 
     def begin(self, request: Mapping[str, Any]) -> Turn | None:
         """The turn behind `pack`, for many requests at once. None if it must go out untouched."""
         if not isinstance(request, Mapping):
             raise BadRequest("a request must be a dict")
         format = self._format or wire.detect(request)
-        parsed = self.manager.reader.read(jsonio.dumps(dict(request)), format)
+        parsed = self.manager.reader.read(sdk.encoded(request), format)
         if format.out_of_reach(parsed):
             return None
         steps = parsed.history.steps
@@ -138,7 +138,7 @@ class Window:
         """Messages with the results of the response's recall calls; none if it made none."""
         if (turn := self._turn) is None:
             return []
-        said = turn.said_in(_plain(response))
+        said = turn.said_in(sdk.plain(response))
         calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name == RECALL_TOOL]
         answers = [(call, turn.recall(call.arguments)) for call in calls]
         return [message.data for message in turn.format.results(answers)] if answers else []
@@ -146,17 +146,17 @@ class Window:
     def observe(self, response: Any) -> None:
         """Feed back a response, or its usage alone, to correct estimates and fill the ledger."""
         if self._turn is not None:
-            reply = _plain(response)
+            reply = sdk.plain(response)
             self._turn.observe(reply if "usage" in reply else {"usage": reply})
             self._turn.books().save()
 
     def call(self, send: Callable[[Json], Any], request: Mapping[str, Any]) -> Json:
         """Pack, send and answer recalls, as the proxy does. The response has no recall in it."""
         if (turn := self._unstreamed(request)) is None:
-            return _plain(send(_plain(request)))
+            return sdk.plain(send(sdk.restored(sdk.encoded(request), request)))
         while True:
             try:
-                if not turn.take(_plain(send(_plain_body(turn)))):
+                if not turn.take(sdk.plain(send(sdk.restored(turn.body(), request)))):
                     break
             except Exception as error:
                 if not _recovers(turn, error):
@@ -168,10 +168,10 @@ class Window:
     ) -> Json:
         """`call` for an async client."""
         if (turn := self._unstreamed(request)) is None:
-            return _plain(await send(_plain(request)))
+            return sdk.plain(await send(sdk.restored(sdk.encoded(request), request)))
         while True:
             try:
-                if not turn.take(_plain(await send(_plain_body(turn)))):
+                if not turn.take(sdk.plain(await send(sdk.restored(turn.body(), request)))):
                     break
             except Exception as error:
                 if not _recovers(turn, error):
@@ -237,15 +237,6 @@ class Window:
         if self._turn is None:
             raise HotsetError("No request has been packed yet: call pack first.")
         return self._turn
-
-
-def _plain(value: Any) -> Json:
-    data = jsonio.dumps(dict(value) if isinstance(value, Mapping) else value)
-    return expect(jsonio.loads(data), dict, "a request or response")
-
-
-def _plain_body(turn: Turn) -> Json:
-    return expect(jsonio.loads(turn.body()), dict, "a request")
 
 
 def _recovers(turn: Turn, error: Exception) -> bool:

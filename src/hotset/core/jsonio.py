@@ -25,7 +25,9 @@ def _plain(value: Any) -> Any:
         return dict(value)
     if hasattr(value, "model_dump"):
         excluded = getattr(value, "__api_exclude__", None)
-        return value.model_dump(mode="json", by_alias=True, exclude_unset=True, exclude=excluded)
+        return value.model_dump(
+            mode="json", by_alias=True, exclude_unset=True, exclude=excluded, warnings=False
+        )
     raise BadRequest(f"a {type(value).__name__} cannot be sent as JSON")
 
 

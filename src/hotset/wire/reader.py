@@ -159,7 +159,9 @@ class Reader:
             key = earlier.key
         else:
             *_, key = self._keys(lambda n: messages[n].raw, length, format)
-        return _Known(key, History(messages, earlier.history if earlier else None, same), origins, 0)
+        return _Known(
+            key, History(messages, earlier.history if earlier else None, same), origins, 0
+        )
 
     def _remember(self, known: _Known, earlier: _Known | None, changed: Sequence[int]) -> None:
         same = changed[0] if changed else len(known.origins)
