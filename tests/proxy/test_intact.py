@@ -141,6 +141,14 @@ def test_unknown_fields_headers_and_the_query_string_pass(begin, provider, api):
     assert all(provider.last.headers[name] == value for name, value in agent.headers.items())
 
 
+def test_headers_past_aiohttps_own_limit_pass_both_ways(begin, provider):
+    long = "a" * 20_000
+    scene = begin("chat", headers={"authorization": f"Bearer {long}"})
+
+    assert scene.ask(Reply("Hi.", headers={"set-cookie": long})).headers["set-cookie"] == long
+    assert provider.last.headers["authorization"].endswith(long)
+
+
 @pytest.mark.parametrize(("encoding", "codec"), [("gzip", gzip), ("zstd", zstd)])
 def test_compressed_request_is_managed(begin, provider, encoding, codec):
     agent = begin("responses", headers={"content-encoding": encoding}).agent

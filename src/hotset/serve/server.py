@@ -27,7 +27,7 @@ from hotset.serve.monitor import Monitor
 from hotset.serve.proxy import Proxy
 from hotset.serve.sweeper import sweeper
 from hotset.serve.tenants import managers_for
-from hotset.serve.upstream import ROUTES, Routes
+from hotset.serve.upstream import LONGEST_HEADER, ROUTES, Routes
 from hotset.settings import Settings
 from hotset.store import Store, open_store
 from hotset.store.sql import DEFAULT_TENANT
@@ -148,7 +148,13 @@ async def _running(
 ) -> AsyncIterator[list[web.SockSite]]:
     # aiohttp logs what it could not parse, and that can be a header with a key in it.
     logging.getLogger("aiohttp.server").addFilter(_without_details)
-    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.5)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        shutdown_timeout=0.5,
+        max_field_size=LONGEST_HEADER,
+    )
     await runner.setup()
     try:
         sites = [web.SockSite(runner, each, backlog=BACKLOG) for each in sockets]

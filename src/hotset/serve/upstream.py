@@ -22,6 +22,8 @@ CHATGPT = "https://chatgpt.com/backend-api/codex"
 EXTRA_CAS = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 CONNECT_SECONDS = 30
 SILENT_SECONDS = 3600
+LONGEST_HEADER = 2**16
+"""aiohttp's own limit is 8 KB, which a company's login token or a gateway's cookie can pass."""
 
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
@@ -78,6 +80,7 @@ class Upstream:
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS),
+            max_field_size=LONGEST_HEADER,
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("User-Agent", "Content-Type"),
         )

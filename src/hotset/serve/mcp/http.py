@@ -16,6 +16,8 @@ from hotset.errors import HotsetError
 from hotset.serve.guard import Guard
 
 DRAIN_SECONDS = 2
+IDLE_SECONDS = 86_400
+"""The SDK would end a session after half an hour, and its client would lose its current task."""
 
 
 def guarded(app: ASGIApp, guard: Guard) -> ASGIApp:
@@ -30,7 +32,10 @@ def guarded(app: ASGIApp, guard: Guard) -> ASGIApp:
 def serve_http(server: MCPServer[Any], guard: Guard, port: int) -> None:
     # The SDK's own check knows neither the token nor every loopback address.
     unchecked = TransportSecuritySettings(enable_dns_rebinding_protection=False)
-    app = guarded(server.streamable_http_app(transport_security=unchecked), guard)
+    served = server.streamable_http_app(
+        transport_security=unchecked, session_idle_timeout=IDLE_SECONDS
+    )
+    app = guarded(served, guard)
     family = socket.AF_INET6 if ":" in guard.host else socket.AF_INET
     try:
         listener = socket.create_server((guard.host, port), family=family)
