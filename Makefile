@@ -3,9 +3,9 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 
 # Tests run two at a time, and a numerical library that takes every core makes both crawl.
-test test-all: export OMP_NUM_THREADS = 1
+test test-all bench: export OMP_NUM_THREADS = 1
 
-.PHONY: run demo test lint test-all referee clean
+.PHONY: run demo test lint test-all referee bench clean
 
 run: .venv/installed
 	.venv/bin/hotset proxy $(ARGS)
@@ -27,6 +27,9 @@ test-all: .venv-all/installed .venv-litellm/installed
 
 referee: .venv/installed
 	.venv/bin/python -m benchmarks.referee $(ARGS)
+
+bench: .venv-all/installed .venv-litellm/installed
+	.venv-all/bin/python -m benchmarks $(ARGS)
 
 clean:
 	rm -rf .venv .venv-all .venv-litellm .tools

@@ -1,131 +1,107 @@
-"""The CPU time that hotset's LangChain middleware adds to a model call, beside LangChain's own.
+"""The CPU time that each adapter adds to a model call, beside its host's own way of clearing.
 
     python -m benchmarks.adapters
 
-Each entrant plays the same growing conversation, with a handler that answers at once. The calls
-are timed while the history grows from the size shown to a third more, rewrites included.
+Each entrant plays the same conversations, to a model that answers at once. The budget is 80% of
+the size shown, and calls are timed while the history grows from 90% of it to 125%, rewrites
+included. Recorded conversations are played too, where they are beside this checkout.
 """
 
+import asyncio
 import statistics
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import count
 
-from langchain.agents.middleware import (
-    AgentMiddleware,
-    ClearToolUsesEdit,
-    ContextEditingMiddleware,
-    ModelRequest,
-    ModelResponse,
-)
-from langchain_anthropic import ChatAnthropic
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
-from langchain_core.tools import tool
+import cyclopts
 
-from benchmarks.harness import in_turns, show
-from hotset.integrations.langchain import HotsetMiddleware
-from tests.providers import count_tokens, file_text
-from tests.providers.prompt import CHARS_PER_TOKEN
+from benchmarks import workloads
+from benchmarks.harness import Figure, in_turns, report
+from benchmarks.hosts import HOSTS, Host, LangChain
+from benchmarks.workloads import Step
 
-MODEL = "claude-sonnet-4-6"
-CACHED = {"cache_control": {"type": "ephemeral"}}
-LEAST_CALLS = 30
-POLICIES = ("hotset", "lru")
-"""The default weighs every page and name. The other, like the peer, clears whole results."""
-CASES = [(25_000, 1_000), (100_000, 1_000), (100_000, 4_000), (400_000, 4_000)]
-"""Tokens of history, and of each result."""
-BUDGET_SHARE = 0.8
-TOOL_TOKENS = 300
+BUDGET_SHARE, FIRST_SHARE, LAST_SHARE = 0.8, 0.9, 1.25
+UNTIMED_CALLS = 150
+"""At most this many lead up to the timed ones. A longer conversation is joined midway."""
+
+Conversations = Callable[[int], Iterable[Iterable[Step]]]
 
 
-@tool
-def read_file(file_path: str) -> str:
-    """Read a file."""
-    return ""
+def seeded(agent: Callable[[int], Iterator[Step]]) -> Conversations:
+    return lambda seed: map(agent, count(seed * 1000))
 
 
-def reply(seed: str, step: int) -> AIMessage:
-    """Shaped as ChatAnthropic returns one."""
-    call = {"id": f"toolu_{seed}_{step}", "name": "read_file"}
-    arguments = {"file_path": f"src/{seed}/module_{step}.py"}
-    text = {"type": "text", "text": f"Next I will read module {step}."}
-    return AIMessage(
-        [text, call | {"type": "tool_use", "input": arguments}],
-        id=f"run_{seed}_{step}",
-        tool_calls=[call | {"args": arguments}],
-        response_metadata={"model_name": MODEL, "stop_reason": "tool_use"},
+KINDS: dict[str, Conversations] = {
+    "recorded": workloads.recorded,
+    "source files": seeded(workloads.coding),
+    "1,000-token results": seeded(partial(workloads.reading, tokens=1_000)),
+    "4,000-token results": seeded(partial(workloads.reading, tokens=4_000)),
+}
+
+
+async def play(host: Host, steps: Iterator[Step], tokens: int, times: dict) -> None:
+    lead = workloads.until(steps, tokens * FIRST_SHARE)
+    script = lead + workloads.until(steps, tokens * (LAST_SHARE - FIRST_SHARE))
+    if len(script) == len(lead):
+        return
+    entrants = [("hotset", host.ours), *([("peer", host.theirs)] if host.peer else [])]
+    for number, (name, entrant) in in_turns(entrants, len(script)):
+        if host.given <= number:
+            host.advance(script[number])
+        timed = number >= len(lead)
+        if timed or (name == "hotset" and number >= len(lead) - UNTIMED_CALLS):
+            host.model_seconds, started = 0, time.process_time()
+            await entrant()
+            times[name] += [(time.process_time() - started - host.model_seconds) * 1e3] * timed
+
+
+def measure(
+    kind: type[Host], conversations: str, tokens: int, calls: int, seed: int, policy: str = "hotset"
+) -> list[Figure]:
+    times: dict[str, list[float]] = defaultdict(list)
+    for steps in KINDS[conversations](seed):
+        asyncio.run(play(kind(int(tokens * BUDGET_SHARE), policy), iter(steps), tokens, times))
+        if len(times["hotset"]) >= calls:
+            break
+    return [
+        Figure(
+            kind.__name__,
+            f"{average.__name__} of {len(times['hotset'])} calls, {conversations}",
+            f"{tokens:,} tokens",
+            "CPU ms",
+            average(times["hotset"]),
+            kind.peer,
+            average(times["peer"]) if kind.peer else None,
+        )
+        for average in (statistics.median, statistics.mean)
+        if times["hotset"]
+    ]
+
+
+def main(
+    *, sizes: tuple[int, ...] = (100_000,), calls: int = 200, policy: str = "hotset", seed: int = 0
+) -> None:
+    """Time LangChain's middleware on each kind of conversation, and the other adapters on one.
+
+    Parameters
+    ----------
+    sizes
+        Tokens of history.
+    calls
+        The least number of timed calls for each row.
+    """
+    cases = [(LangChain, name) for name in KINDS]
+    realistic = "recorded" if workloads.RECORDED.exists() else "source files"
+    cases += [(kind, realistic) for kind in HOSTS if kind is not LangChain]
+    report(
+        figure
+        for case in cases
+        for tokens in sizes
+        for figure in measure(*case, tokens, calls, seed, policy)
     )
 
 
-def size_of(messages: list[BaseMessage]) -> int:
-    return sum(count_tokens(str(message.content)) for message in messages)
-
-
-def timed_call(middleware: AgentMiddleware, request: ModelRequest, said: AIMessage) -> float:
-    """Milliseconds, less the handler's own, which reports the usage of what it was sent."""
-    own = 0.0
-
-    def handler(packed: ModelRequest) -> ModelResponse:
-        nonlocal own
-        started, tokens = time.process_time(), size_of(packed.messages) + TOOL_TOKENS
-        usage = {"input_tokens": tokens, "output_tokens": 30, "total_tokens": tokens + 30}
-        response = ModelResponse([said.model_copy(update={"usage_metadata": usage})])
-        own = time.process_time() - started
-        return response
-
-    started = time.process_time()
-    middleware.wrap_model_call(request, handler)
-    return (time.process_time() - started - own) * 1000
-
-
-def turns(seed: str, tokens: int, each: int) -> Iterator[tuple[list[BaseMessage], AIMessage, bool]]:
-    """Each request's history, the reply to it, and whether it is large enough to be timed."""
-    history: list[BaseMessage] = [HumanMessage(f"Review the package {seed}.")]
-    size = 0
-    while size < tokens * 4 / 3:
-        said = reply(seed, len(history))
-        yield list(history), said, size >= tokens
-        text = file_text(f"{seed} {len(history)}", each)
-        history += [said, ToolMessage(text, tool_call_id=said.tool_calls[0]["id"])]
-        size += size_of(history[-2:])
-
-
-def measure(tokens: int, each: int, policy: str) -> dict[str, list[float]]:
-    budget = int(tokens * BUDGET_SHARE)
-    model = ChatAnthropic(model=MODEL, api_key="dummy")
-    hotset = HotsetMiddleware(budget, policy=policy)
-    # The peer counts four characters to a token.
-    clearing = ClearToolUsesEdit(trigger=int(budget * CHARS_PER_TOKEN / 4))
-    peer = ContextEditingMiddleware(edits=[clearing])
-    entrants = [("hotset", hotset, hotset.tools), ("peer", peer, [])]
-    times = defaultdict(list)
-    while (calls := len(times["peer"])) < LEAST_CALLS:
-        script = list(turns(f"{tokens}_{each}_{calls}", tokens, each))
-        for step, (name, middleware, extra) in in_turns(entrants, len(script)):
-            history, said, timed = script[step]
-            if not (timed or middleware is hotset):
-                continue
-            tools = [*extra, read_file]
-            request = ModelRequest(
-                model=model, messages=history, tools=tools, model_settings=CACHED
-            )
-            times[name] += [timed_call(middleware, request, said)] * timed
-    return times
-
-
-def main() -> None:
-    rows = []
-    for policy, (tokens, each) in product(POLICIES, CASES):
-        times = measure(tokens, each, policy)
-        row = [policy, f"{tokens:,}", f"{each:,}"]
-        for average in (statistics.median, statistics.mean):
-            ours, theirs = average(times["hotset"]), average(times["peer"])
-            row += [ours, theirs, ours / theirs]
-        rows.append(row)
-    columns = ["policy", "tokens", "a result", "median", "peer", "ratio", "mean", "peer", "ratio"]
-    show("CPU ms a call: hotset, and ContextEditingMiddleware", columns, rows)
-
-
 if __name__ == "__main__":
-    main()
+    cyclopts.run(main)
