@@ -1,7 +1,10 @@
 """Pointers, prefetch, thinking, supplied reads, and what is sent when planning fails."""
 
+import numpy as np
 import pytest
 
+from hotset.core.arrays import marked
+from hotset.core.heat import Heats
 from hotset.core.planner import OVER_BUDGET
 from tests.engine.rig import BINDING_MODEL, RECALL, Oldest, Rig, read
 from tests.providers import APIS, Call, Reply, file_text
@@ -13,16 +16,13 @@ every_api = pytest.mark.parametrize("api", APIS)
 
 
 class OldestPages:
-    """Like `Oldest` inside results, except for the file that the newest step turns to."""
+    """Like `Oldest` inside results, except for a file that the newest step speaks of."""
 
-    def weigh(self, survey):
-        return [
-            survey.page_part(
-                piece, page, 0.5 ** (survey.now - piece.step) + (piece in survey.wanted)
-            )
-            for piece, pages in survey.pages.items()
-            for page in pages
-        ]
+    def weigh(self, table):
+        pieces, files = table.pieces, table.files
+        spoken = np.isin(files.base, files.mentioned[pieces.step[files.mentioned_by] == table.now])
+        heat = 0.4 ** (table.now - pieces.step) + 0.5 * marked(files.piece[spoken], pieces.count)
+        return Heats(heat[table.pages.piece])
 
 
 def begin(api="messages", model=None, **options):
@@ -65,7 +65,7 @@ def test_pointer_never_outlives_its_copy(api, policy):
     step(rig, agent, "Bash", log + "\n1 failed", command="make")
     fill(rig, agent, 2)
     step(rig, agent, "Bash", log + "\n2 failed", command="make")
-    fill(rig, agent, 5)
+    fill(rig, agent, 9)
 
     states = {(POINTER in p.text, log + "\n1 failed" in p.text) for p in rig.model.prompts[1:]}
     assert (True, False) not in states and {(True, True), (False, False)} <= states

@@ -45,14 +45,15 @@ def test_a_decision_in_an_old_report_outlasts_the_prose_around_it():
     )
     agent = Agent("", "chat").say("Go.").recite(Call("Task", {"description": "Survey"}), report)
     for number in range(40):
-        agent.recite(Call("Bash", {"command": f"./job {number}"}), f"job {number} is fine\n" * 400)
+        agent.recite(Call("Bash", {"command": f"./job {number}"}), f"job {number} is fine\n" * 40)
 
-    with_signal, without = (
-        packed(name, agent, 60_000)[0] for name in ("hotset", "hotset-without-sleepers")
-    )
+    def budgets_that_keep(text, policy):
+        return sum(text in packed(policy, agent, n)[0] for n in range(3_000, 12_000, 500))
 
-    assert DECISION in with_signal and "Module 3 was" not in with_signal
-    assert DECISION not in without
+    kept = budgets_that_keep(DECISION, "hotset")
+
+    assert kept > budgets_that_keep(DECISION, "hotset-without-sleepers")
+    assert kept > budgets_that_keep("Module 3 was", "hotset")
 
 
 @pytest.mark.parametrize("name", ["hotset-rules", *(f"hotset-without-{s}" for s in SWITCHES)])

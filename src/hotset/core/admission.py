@@ -14,6 +14,7 @@ PAGING_GAIN = 100
 SHORTEST_REPEAT = 300
 LONGEST_COMPARED = 200_000
 PROBE_STRIDE = 4
+REPETITIVE = (Source.COMMAND, Source.SEARCH)
 
 
 def paged(piece: Piece, tokens: int) -> Edit:
@@ -24,7 +25,7 @@ def paged(piece: Piece, tokens: int) -> Edit:
 
 def without_repeats(piece: Piece, before: Sequence[View]) -> Edit | None:
     """Reads and tools unknown to us go in exactly, because an edit may quote them."""
-    if piece.action.source not in (Source.COMMAND, Source.SEARCH) or piece.block.media:
+    if piece.action.source not in REPETITIVE or piece.block.media:
         return None
     if not SHORTEST_REPEAT * 2 <= len(piece.text) <= LONGEST_COMPARED:
         return None

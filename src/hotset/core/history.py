@@ -7,19 +7,19 @@ A variant chains the results too, and tells apart histories whose ids and words 
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import cached_property
 from itertools import takewhile
 from typing import Any, NamedTuple
+
+from propcache import cached_property
 
 from hotset.core import jsonio
 from hotset.core.blocks import Block, Kind, Message, Role, digest
 from hotset.core.policy import Source
-from hotset.core.text import Page, Span, first_number, lean, overlaps, paginate, split_lines
-from hotset.core.tools import Action, describe, file_key
+from hotset.core.text import Span, bare, first_number, numbered_from, split_lines
+from hotset.core.tools import Action, argument_spans, describe, file_key
 
 LONGEST_ANALYSED = 100_000
 """Characters. Of a longer text, only what is in the window is looked at."""
@@ -50,7 +50,6 @@ class Piece:
     message: Message
     block: Block
     action: Action
-    _pages: dict[Span, list[Page]] = field(default_factory=dict)
 
     @property
     def text(self) -> str:
@@ -78,9 +77,22 @@ class Piece:
     def line_numbers(self) -> dict[str, int]:
         return {line: number for number, line in reversed(list(enumerate(self.lines)))}
 
+    @property
+    def span(self) -> Span:
+        return 0, len(self.lines)
+
     @cached_property
-    def whole(self) -> Page:
-        return Page((0, len(self.lines)), self.text[:LONGEST_ANALYSED])
+    def distinct_lines(self) -> set[str]:
+        return set(map(bare, split_lines(self.text[:LONGEST_ANALYSED])))
+
+    @cached_property
+    def arguments(self) -> list[tuple[str, Span]]:
+        """Of a call: each argument's name and lines."""
+        return argument_spans(self.block.arguments, self.lines)
+
+    @property
+    def is_numbered(self) -> bool:
+        return numbered_from(self.text) is not None
 
     @cached_property
     def first_line(self) -> int:
@@ -92,28 +104,8 @@ class Piece:
 
     def slim(self) -> None:
         """Give up what can be worked out again."""
-        self._pages = {}
-        for name in ("lines", "line_numbers", "whole"):
+        for name in ("lines", "line_numbers", "distinct_lines"):
             self.__dict__.pop(name, None)
-
-    def pages(self, within: Sequence[Span] | None = None) -> list[Page]:
-        """All of them, or those that the spans touch. A huge text is cut up only within those."""
-        whole = [(0, len(self.lines))]
-        spans = whole if within is None or len(self.text) <= LONGEST_ANALYSED else within
-        known = self._pages
-        self._pages = known = {span: known.get(span) or self._paginated(span) for span in spans}
-        pages = [page for pages in known.values() for page in pages]
-        return pages if within is None else [page for page in pages if overlaps(page.span, within)]
-
-    def _paginated(self, span: Span) -> list[Page]:
-        lines, first, paths = self.lines, self.first_line, self.action.paths
-
-        def names_its_file(line: str) -> bool:
-            return self.voice is Voice.CALL and any(path in line for path in paths)
-
-        return [
-            Page(page, lean(lines, page, first)) for page in paginate(lines, span, names_its_file)
-        ]
 
 
 class Point(NamedTuple):
@@ -132,6 +124,8 @@ class Step:
     messages: list[Message]
     view: Any = field(default=None, repr=False)
     """The renderer's memo of how this step was last sent."""
+    sheet: Any = field(default=None, repr=False)
+    """The survey's memo of its text."""
 
     @cached_property
     def tokens(self) -> int:
@@ -142,7 +136,8 @@ class Step:
 
     @cached_property
     def pieces(self) -> list[Piece]:
-        pieces, seen = [], Counter[str]()
+        pieces = []
+        seen: dict[str, int] = {}
         actions: dict[str, Action] = {}
         # A program that made a call would take a stub for its result.
         programmatic = {call.call_id for call in self.blocks(Kind.CALL) if call.fixed}
@@ -151,12 +146,12 @@ class Step:
                 if block.kind is Kind.TEXT and block.text:
                     voice = _VOICES[message.role]
                 elif block.kind in (Kind.CALL, Kind.RESULT):
-                    voice = Voice(block.kind)
+                    voice = Voice.CALL if block.kind is Kind.CALL else Voice.RESULT
                     block.fixed |= block.call_id in programmatic
                 else:
                     continue
                 name = f"{voice} {block.call_id}"
-                seen[name] += 1
+                seen[name] = seen.get(name, 0) + 1
                 pair = f"{block.call_id} {seen[name]}"
                 if voice is Voice.CALL:
                     actions[pair] = describe(block.name, block.arguments)
@@ -218,6 +213,8 @@ def reply_link(messages: Sequence[Message]) -> str:
 
 def without_reminders(text: str) -> str:
     """Clients add these to what was typed or returned, and may word them anew on a resume."""
+    if REMINDER_OPEN not in text:
+        return text.strip()
     first, *rest = text.split(REMINDER_OPEN)
     return "".join([first, *(part.partition(REMINDER_CLOSE)[2] for part in rest)]).strip()
 
@@ -284,6 +281,7 @@ class History:
 
     def slim(self) -> None:
         for step in self.steps:
+            step.sheet = None
             for piece in step.pieces:
                 piece.slim()
 

@@ -55,7 +55,7 @@ def _always(piece: Piece, pins: Pins) -> str | None:
         return f"{piece.voice} text"
     if piece.block.fixed:
         return "the provider needs it"
-    if pins.refs.get(piece.ref) == PIN:
+    if pins.refs and pins.refs.get(piece.ref) == PIN:
         return "pinned by you"
     if piece.voice is not Voice.RESULT:
         return None
@@ -63,7 +63,7 @@ def _always(piece: Piece, pins: Pins) -> str | None:
     spoken = len(piece.text) <= LONGEST_ANALYSED and _SPOKEN.match(piece.text)
     if piece.action.source is Source.ANSWER or spoken:
         return "holds the user's words"
-    if any(fnmatchcase(piece.action.tool, glob) for glob in pins.tools):
+    if pins.tools and any(fnmatchcase(piece.action.tool, glob) for glob in pins.tools):
         return "its tool is pinned"
     return None
 
@@ -81,7 +81,7 @@ def _while_newest(piece: Piece, pins: Pins) -> tuple[str, str] | None:
         # Pages of one file are different reads, so only the same call takes a pin over.
         if action.paths and sum(p.endswith(_RULES) for p in action.paths) * 2 >= len(action.paths):
             return _RULE, action.request
-        if any(_matches(path, pins.paths) for path in action.paths):
+        if pins.paths and any(_matches(path, pins.paths) for path in action.paths):
             return "its path is pinned", action.request
     return None
 
@@ -109,14 +109,15 @@ def pinned(steps: Iterable[Step], pins: Pins) -> dict[Piece, str]:
                 newest[claim] = piece
             elif piece.voice is Voice.REPLY and _ends_turn(step):
                 reasons[piece] = "dialogue"
+    if not newest:
+        return reasons
     held = {piece: reason for (reason, _), piece in newest.items()}
     shown: set[str] = set()
     for piece in sorted((p for p in held if held[p] == _RULE), key=lambda p: -p.step):
         # A file that the conversation is writing is its work, and not its instructions.
-        if edited.keys() & piece.files or len(piece.whole.lines - shown) * 5 < len(
-            piece.whole.lines
-        ):
+        lines = piece.distinct_lines
+        if edited.keys() & piece.files or len(lines - shown) * 5 < len(lines):
             del held[piece]
         else:
-            shown |= piece.whole.lines
+            shown |= lines
     return {p: reason for p, reason in held.items() if pins.refs.get(p.ref) != EVICT} | reasons

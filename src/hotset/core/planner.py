@@ -4,8 +4,6 @@ What was sent stays as sent unless the budget demands a rewrite, the cache has g
 the rewrite pays for itself, or the user asks for one.
 """
 
-from collections.abc import Collection
-
 from msgspec.structs import replace
 
 from hotset.core import admission, feedback, prefetch
@@ -16,7 +14,8 @@ from hotset.core.pins import pinned
 from hotset.core.policy import Source
 from hotset.core.records import AS_IT_CAME, Cause, Layout, Outcome, Record, State, StepPlan
 from hotset.core.render import View, size_of, view_of, views_of
-from hotset.core.rewrite import Rewrite, Rewriter, without_thinking
+from hotset.core.rewrite import Rewrite, Rewriter, break_even, without_thinking
+from hotset.core.survey import Survey, Weighing
 from hotset.core.terms import Terms
 from hotset.core.tokens import count_tokens
 from hotset.errors import LongJob
@@ -59,6 +58,7 @@ class Planner:
         self.unsent = before.step + 1 if before else 0
         self.edited: int | None = None
         self._sized: tuple[list[View], int] = ([], 0)
+        self._weighing: Weighing | None = None
 
         measured = outcome.ratio if outcome else None
         record.ratio = measured or (before.ratio if before else terms.model.ratio)
@@ -72,7 +72,7 @@ class Planner:
         self.cache = PromptCache(terms.model, terms.caching, held, terms.head, checkpoints)
         record.cached = held
         if before:
-            record.surveyed = before.surveyed
+            record.surveyed, record.bar = before.surveyed, before.bar
             record.spent, record.unmanaged = before.spent, before.unmanaged
             self.cache.credit = record.unmanaged * (1 + OVERDRAFT) - record.spent
             # One pause that the long lifetime would have outlasted foretells others.
@@ -106,11 +106,11 @@ class Planner:
         for step in range(self.unsent, len(self.views)):
             self._admit(step)
         if self.terms.can_recall:
-            self._prefetch()
             self._evict()
             if self._supply(self.record.step):
                 # The rewrite took the very read that the newest step points to.
                 self._evict()
+            self._prefetch()
         elif self.terms.tiering:
             self._retire_dialogue()
         pairs = zip(unplanned, self.views, strict=True) if unplanned != self.views else ()
@@ -178,12 +178,18 @@ class Planner:
         earlier = self.views[:step]
         self._supply(step)
         view, joining = self.views[step], step < self.record.step - 1
-        if not joining and self.terms.uses("feedback"):
+        # Nothing can be missed before something has been edited.
+        if not joining and (self.inherited or step > self.unsent) and self.terms.uses("feedback"):
             self.record.misses += tuple(miss for _, miss in feedback.misses_in(view, self.views))
         if not self.terms.can_recall:
             return
         head = self.terms.head + self.views[0].step.system_tokens
         room = max(self.limit(0) - head, self.limit(0) // 4)
+        if all(
+            piece.tokens <= room * 0.6 and piece.action.source not in admission.REPETITIVE
+            for piece in view.step.results
+        ):
+            return
         edits, points = {}, not joining and self.terms.uses("pointers")
         for piece in self._shapeable(view):
             exact = piece.action.source in (Source.READ, Source.OTHER)
@@ -200,30 +206,32 @@ class Planner:
         results = view.step.results
         return [p for p in results if p not in pins and p.action.source is not Source.RECALL]
 
-    def _rewriter(self, wanted: Collection[Piece] = ()) -> Rewriter:
+    def _survey(self) -> Survey:
         if self.terms.hurried:
             raise LongJob
-        return Rewriter(self.views, self.terms, self.cache, self.record.misses, wanted)
+        if not self._weighing or self._weighing.table.steps != [view.step for view in self.views]:
+            promoted = feedback.promoted(self.record.misses, self.views)
+            self._weighing = Weighing(self.views, self.terms, promoted)
+        return Survey(self.views, self._weighing, self.terms)
+
+    def _rewriter(self) -> Rewriter:
+        size = self.size
+        # Rewrites count the steps that the provider no longer reads, and not the head.
+        limit = self.limit(size) - size + size_of(self.views)
+        return Rewriter(self._survey(), self.terms, self.cache, limit)
 
     def _prefetch(self) -> None:
         view = self.views[-1]
         # Text beside the results would break a server tool's open call.
-        plain = view.step.can_fold or not view.step.results
-        if (
-            not (
-                self.inherited
-                and self.terms.uses("prefetch")
-                and plain
-                and self.unsent <= self.record.step
-            )
-            or view.plan.note
-        ):
+        has_room = not view.plan.note and (view.step.can_fold or not view.step.results)
+        is_new = self.inherited and self.unsent <= self.record.step
+        if not (has_room and is_new and self.terms.uses("prefetch")):
             return
         if wanted := prefetch.wanted(self.views):
-            weighed = self._rewriter(wanted)
-            note = prefetch.note(weighed.survey, weighed.parts, wanted, weighed.break_even)
-            if note and self.size + count_tokens(note) <= self.limit(self.size):
-                self.append(note)
+            room = self.limit(self.size) - self.size
+            heat = max(prefetch.HEAT * break_even(self.cache), self.record.bar)
+            note = prefetch.note(self._survey(), wanted, heat, room * 0.8)
+            self.append(note if count_tokens(note) <= room else "")
 
     def _evict(self) -> None:
         record, before = self.record, self.before
@@ -263,7 +271,8 @@ class Planner:
         # When the budget cannot be held, a rewrite on every request would only multiply the bill.
         if len(self.views) > 1 and not (stuck and size - record.surveyed < limit // 5):
             unread = size_of(self.views) + head - size
-            rewrite, floor = self._rewriter().to_fit(limit - head + unread)
+            thrashing = feedback.is_thrashing(record.misses, record.step)
+            rewrite, floor = self._rewriter().to_fit(thrashing=thrashing)
             self._apply(rewrite, Cause.BUDGET)
             fresh = sum(piece.tokens for piece in self.views[-1].step.results)
             lasting = floor - unread - fresh
@@ -304,7 +313,7 @@ class Planner:
         if rewrite is None:
             return
         record, old = self.record, self.views
-        self.views = rewrite.views
+        self.views, record.bar = rewrite.views, rewrite.bar or record.bar
         if rewrite.first >= self.unsent:
             return
         self.edited = min(rewrite.first, self.edited or rewrite.first)

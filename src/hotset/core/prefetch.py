@@ -1,39 +1,41 @@
 """When the newest step turns to a file, what was evicted of it is appended before it is missed."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+
+import numpy as np
 
 from hotset.core import stubs
-from hotset.core.history import Piece, Voice
+from hotset.core.history import Piece, Step, Voice
 from hotset.core.policy import Source
 from hotset.core.records import State
 from hotset.core.render import View
-from hotset.core.survey import Part, Survey
-from hotset.core.text import Span, excerpt, merge_spans
-from hotset.core.tools import files_named
+from hotset.core.sheet import Argument, line_code
+from hotset.core.survey import Survey
+from hotset.core.text import Span, bare, excerpt, files_mentioned, merge_spans
 
-TOKENS = 2_500
-HEAT = 4
+TOKENS, QUOTE_TOKENS = 2_500, 50
+HEAT = 8
 """How many times the break-even heat a page needs: it is written anew, and not only read."""
 QUIET_STEPS = 4
 """A file that was in use this recently has had its chance."""
-LONGEST_SCANNED = 4_000
 
 
-def _pointed_at(view: View) -> set[str]:
-    """By their base names, which is how people and models speak of files."""
+def _pointed_at(step: Step) -> set[str]:
     files: set[str] = set()
-    for piece in view.step.pieces:
+    for piece in step.pieces:
         if piece.voice is Voice.CALL:
-            files.update(piece.files)
+            files.update(file.rpartition("/")[2] for file in piece.files)
         elif piece.voice in (Voice.USER, Voice.REPLY):
-            files.update(files_named(piece.text[:LONGEST_SCANNED]))
-    return {file.rpartition("/")[2] for file in files}
+            files.update(files_mentioned(piece.text))
+    return files
 
 
 def wanted(views: Sequence[View]) -> set[Piece]:
     """The evicted pieces of files that the newest step turns to."""
-    names = _pointed_at(views[-1]).difference(*map(_pointed_at, views[-1 - QUIET_STEPS : -1]))
+    names = _pointed_at(views[-1].step)
+    for view in views[-1 - QUIET_STEPS : -1] if names else ():
+        names -= _pointed_at(view.step)
     return {
         piece
         for view in (views if names else ())
@@ -45,42 +47,33 @@ def wanted(views: Sequence[View]) -> set[Piece]:
     }
 
 
-def note(survey: Survey, parts: Iterable[Part], pieces: Collection[Piece], heat: float) -> str:
-    """Parts come hottest first."""
-    seen = set(survey.staying_lines).union(
-        *(
-            page.lines
-            for pages in survey.pages.values()
-            for page in pages
-            if page not in survey.absent
-        )
-    )
-    noted = "".join(view.plan.note for view in survey.views)
+def note(survey: Survey, pieces: Collection[Piece], least_heat: float, room: float) -> str:
+    table, rows, heat = survey.table, survey.table.rows, survey.weighing.chance
+    noted = [line_code(bare(line)) for view in survey.views for line in view.plan.note.splitlines()]
+    seen = survey.lines_in(survey.present | (rows.telling & np.isin(rows.code, noted)))
+    eligible = (table.pieces.among(pieces) & ~survey.weighing.banned)[table.pages.piece]
+    eligible &= np.isin(table.pages.argument, (Argument.NONE, Argument.BODY))
+    hot = np.flatnonzero(eligible & (heat >= least_heat) & (survey.share_of_pages(seen) < 0.5))
     spans: dict[Piece, list[Span]] = defaultdict(list)
-    room = TOKENS
-    for part in parts:
-        if part.heat < heat * HEAT or room <= 0:
-            break
-        page = part.page
-        if not (page and part.absent and part.piece in pieces) or page.text.strip() in noted:
-            continue
-        if len(page.lines - seen) * 2 > len(page.lines):
-            spans[part.piece].append(page.span)
-            seen |= page.lines
-            room -= page.tokens
-    return "\n".join(_quoted(survey, piece, spans[piece]) for piece in sorted(spans, key=_order))
+    left, taken = min(TOKENS, room), set[int]()
+    for page in hot[np.argsort(-heat[hot], kind="stable")].tolist():
+        first, end = np.searchsorted(rows.page, [page, page + 1])
+        lines = set(rows.line[first:end][rows.telling[first:end]].tolist())
+        piece = table.pieces.all[table.pages.piece[page]]
+        tokens = table.page_tokens[page] + QUOTE_TOKENS * (piece not in spans)
+        if len(lines - taken) * 2 > len(lines) and tokens <= left:
+            spans[piece].append((int(rows.start[first]), int(rows.end[end - 1])))
+            taken |= lines
+            left -= tokens
+    in_order = sorted(spans, key=lambda piece: (piece.step, piece.key))
+    return "\n".join(_quoted(piece, spans[piece], table.steps) for piece in in_order)
 
 
-def _order(piece: Piece) -> tuple[int, str]:
-    return piece.step, piece.key
-
-
-def _quoted(survey: Survey, piece: Piece, spans: Sequence[Span]) -> str:
-    about = f"Evicted parts of {piece.action.label}, as of step {piece.step}, {piece.ref}"
-    edited = max(
-        (step for f in piece.files for step in survey.activity.edits.get(f, ())), default=0
-    )
-    if edited > piece.step:
-        about += f". The file was edited later, at step {edited}"
+def _quoted(piece: Piece, spans: Sequence[Span], steps: Sequence[Step]) -> str:
+    about = f"Evicted parts of {stubs.source(piece)}, as of step {piece.step}, {piece.ref}"
+    later = (result for step in steps[piece.step + 1 :] for result in step.results)
+    edits = [p for p in later if p.action.source is Source.EDIT and {*p.files} & {*piece.files}]
+    if edits:
+        about += f". The file was edited later, at step {edits[-1].step}"
     text = excerpt(piece.lines, merge_spans(spans), piece.first_line, exact=False)
     return stubs.quotation(about, text.lstrip("\n"))

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+
+from propcache import cached_property
 
 from hotset.core.blocks import Dialect, Kind, Message, Role
 from hotset.core.history import History, Piece, Step, Voice
@@ -43,6 +44,8 @@ class View:
     @cached_property
     def messages(self) -> list[Message]:
         """Of a folded step, what stays: the user's and the system's words."""
+        if self.plan is AS_IT_CAME:
+            return self.step.messages
         revised = (
             self.dialect.revise(message, changes)
             if (changes := self._changes(message))
@@ -156,7 +159,11 @@ def view_of(step: Step, plan: StepPlan, dialect: Dialect) -> View:
 
 
 def views_of(history: History, plans: Mapping[int, StepPlan], dialect: Dialect) -> list[View]:
-    return [view_of(step, plans.get(step.number, AS_IT_CAME), dialect) for step in history.steps]
+    return [
+        last if (last := step.view) and last.plan is plan else view_of(step, plan, dialect)
+        for step in history.steps
+        for plan in [plans.get(step.number, AS_IT_CAME)]
+    ]
 
 
 @dataclass
@@ -184,4 +191,6 @@ def render(views: Sequence[View]) -> Prompt:
 
 
 def size_of(views: Sequence[View]) -> int:
+    if not any(view.folded for view in views):
+        return sum([view.tokens for view in views])
     return sum([message.tokens for message in render(views).messages])

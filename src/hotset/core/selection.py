@@ -1,99 +1,79 @@
-"""Which lines and names stay: the hottest parts that are worth their room, each line once."""
+"""Which lines and names stay once a rung of the ladder is chosen: each line once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from hotset.core.history import Piece, Voice
-from hotset.core.policy import Source
-from hotset.core.survey import Part, Survey
-from hotset.core.text import Page, Span, merge_spans
+import numpy as np
 
-SHORTEST_TRIM = 120
+from hotset.core.arrays import Ints, Mask, marked, most, total
+from hotset.core.history import Piece, Voice
+from hotset.core.ladder import Ladder
+from hotset.core.policy import Source
+from hotset.core.sheet import Argument
+from hotset.core.survey import Survey
+from hotset.core.text import Span
+
+SHORTEST_TRIM = 100
 """Characters. Cutting out less would save little beyond the mark that it leaves."""
 
 
 @dataclass
 class Selection:
-    spans: dict[Piece, list[Span]] = field(default_factory=lambda: defaultdict(list))
+    """A piece that has no entry in `spans` is left as it is."""
+
+    spans: dict[Piece, tuple[Span, ...]]
+    standing: set[int]
+    trailed: set[int]
     names: dict[Piece, list[str]] = field(default_factory=lambda: defaultdict(list))
-    loss: dict[int, float] = field(default_factory=lambda: defaultdict(float))
-    """By step, heat times tokens: of what leaves, less that of what comes back."""
-    tokens: float = 0
 
 
-def select(survey: Survey, parts: Iterable[Part], price: Callable[[float], float]) -> Selection:
-    """Parts come hottest first. `price` is the heat that the next must have, given those taken."""
-    chosen = Selection()
-    lines, shown = set(survey.staying_lines), set[str]()
-    listed: dict[str, Part] = {}
-    pages: dict[Piece, list[Part]] = defaultdict(list)
-    full = False
-    for part in parts:
-        page, step = part.page, part.piece.step
-        if page is None and part.name in shown:
-            continue
-        new = len(page.lines - lines) / len(page.lines) if page and page.lines else 1
-        tokens = part.tokens * new
-        full = full or part.heat < price(chosen.tokens + tokens)
-        if full or (part.absent and not new):
-            chosen.loss[step] += 0 if part.absent else part.heat * tokens
-            continue
-        chosen.tokens += tokens
-        chosen.loss[step] -= part.heat * tokens * part.absent
-        if page is None:
-            listed[part.name] = part
-            continue
-        pages[part.piece].append(part)
-        lines |= page.lines
-        if not part.absent:
-            shown.update(page.names)
-            chosen.tokens -= sum(listed.pop(name).tokens for name in page.names if name in listed)
-    for name, part in listed.items():
-        chosen.names[part.piece].append(name)
-    chosen.spans.update(_each_line_once(survey, pages))
+def select(ladder: Ladder, taken: int) -> Selection:
+    survey = ladder.parts.survey
+    table, pieces, rows = survey.table, survey.table.pieces, survey.table.rows
+    standing, kept = ladder.standing_rank < taken, (ladder.page_rank < taken)[rows.page]
+    if survey.weighing.fine:
+        in_place = (survey.bound & standing[pieces.step])[rows.piece]
+        kept &= ~_repeats(survey, kept & ~in_place, ladder.staying | in_place)
+    else:
+        kept &= ~marked(rows.piece[~kept], pieces.count)[rows.piece]
+    firsts, lasts = _runs(kept, rows.piece)
+    spans: dict[int, list[Span]] = defaultdict(list)
+    for piece, start, end in np.stack(
+        [rows.piece[firsts], rows.start[firsts], rows.end[lasts]], 1
+    ).tolist():
+        spans[piece].append((start, end))
+    chosen = Selection(
+        {pieces.all[n]: tuple(spans.get(n, ())) for n in np.flatnonzero(ladder.open).tolist()},
+        set(np.flatnonzero(standing).tolist()),
+        set(np.flatnonzero(ladder.trail_rank < taken).tolist()),
+    )
+    for piece, name in table.spelled(
+        ladder.holder[(ladder.listed_at < taken) & (ladder.shown_at >= taken)]
+    ):
+        chosen.names[piece].append(name)
     return chosen
 
 
-def _is_read(piece: Piece) -> bool:
-    return piece.voice is Voice.RESULT and piece.action.source in (Source.READ, Source.RECALL)
-
-
-def _each_line_once(
-    survey: Survey, taken: dict[Piece, list[Part]]
-) -> Iterator[tuple[Piece, list[Span]]]:
+def _repeats(survey: Survey, kept: Mask, staying: Mask) -> Mask:
     """A line stays in the newest read that has it, and failing that in the newest other text."""
-    seen = {line for piece in survey.staying if _is_read(piece) for line in piece.whole.lines}
-    newest_first = sorted(taken, key=lambda piece: (-piece.step, piece.key))
-    reads = [piece for piece in newest_first if _is_read(piece)]
-    for group in (reads, [piece for piece in newest_first if not _is_read(piece)]):
-        for piece in group:
-            pages = sorted((part.page for part in taken[piece] if part.page), key=lambda p: p.span)
-            spans = merge_spans(page.span for page in pages)
-            if survey.fine and piece not in survey.promoted:
-                spans = _without(spans, list(_repeats(piece, pages, seen)))
-            yield piece, spans
-            # A page that is only now coming back may lie before the cut, and then it does not.
-            seen.update(*(p.page.lines for p in taken[piece] if p.page and not p.absent))
-        seen |= survey.staying_lines
+    pieces, rows = survey.table.pieces, survey.table.rows
+    read = (pieces.said_by(Voice.RESULT) & pieces.made_by(Source.READ, Source.RECALL))[rows.piece]
+    # Within one piece, the first page that has it.
+    claim = (2 * read + staying) << 48 | rows.piece << 24 | (1 << 24) - 1 - rows.page
+    best = most(rows.line, claim * (kept | staying), rows.count)[rows.line]
+    repeat = kept & (best > claim) & ~survey.weighing.intact[rows.piece]
+    argument = survey.table.pages.argument[rows.page]
+    firsts, lasts = _runs(repeat | (kept & ~rows.telling), rows.piece * len(Argument) + argument)
+    chars = np.concatenate([[0], np.cumsum(rows.chars * repeat)])
+    # A whole argument leaves no mark.
+    markless = np.isin(argument[firsts], (Argument.SETTING, Argument.SUBJECT))
+    long = chars[lasts + 1] - chars[firsts] >= np.where(markless, 1, SHORTEST_TRIM)
+    edges = total(firsts, long, rows.count + 1) - total(lasts + 1, long, rows.count + 1)
+    return np.cumsum(edges)[:-1] > 0
 
 
-def _repeats(piece: Piece, pages: Sequence[Page], seen: set[str]) -> Iterator[Span]:
-    runs: list[Span] = []
-    for page in pages:
-        if page.lines.isdisjoint(seen):
-            continue
-        start = page.span[0]
-        for number, key in enumerate([*page.keys, None], page.span[0]):
-            if key is None or (key and key not in seen):
-                runs += [(start, number)] * (number > start)
-                start = number + 1
-    for start, end in merge_spans(runs):
-        if sum(map(len, piece.lines[start:end])) >= SHORTEST_TRIM:
-            yield start, end
-
-
-def _without(spans: list[Span], holes: list[Span]) -> list[Span]:
-    """Each hole lies within a span."""
-    edges = sorted(edge for span in (*spans, *holes) for edge in span)
-    return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
+def _runs(chosen: Mask, group: Ints) -> tuple[Ints, Ints]:
+    """The first and the last index of each run within a group."""
+    joined = np.zeros(len(chosen) + 1, bool)
+    joined[1:-1] = chosen[1:] & chosen[:-1] & (group[1:] == group[:-1])
+    return np.flatnonzero(chosen & ~joined[:-1]), np.flatnonzero(chosen & ~joined[1:])

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 
 from hotset.core.history import Piece, Voice
 from hotset.core.pins import users_words
-from hotset.core.text import Span, excerpt, shorten
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.policy import Source
+from hotset.core.text import Span, excerpt, shorten, within
+from hotset.core.tools import RECALL_TOOL, SUBJECT_KEYS
 
 INLINE_CHARS = 160
 SOURCE_CHARS = 60
+CALL_CHARS = 300
+"""Less than this is a path and settings, or a command that a search finds."""
 
 
 def is_brief(piece: Piece) -> bool:
@@ -19,15 +22,24 @@ def is_brief(piece: Piece) -> bool:
 def size(piece: Piece) -> str:
     count = len(piece.lines)
     lines = f"{count} lines" if count > 1 else f"{len(piece.text)} characters"
+    if piece.first_line > 1:
+        lines = f"lines {piece.first_line}-{piece.first_line + count - 1}"
     return f"{lines} and {len(piece.block.media)} attachments" if piece.block.media else lines
 
 
+def source(piece: Piece) -> str:
+    """The tool and its subject. The start of a long path says less than its end."""
+    if piece.files and piece.action.source in (Source.READ, Source.EDIT):
+        return shorten(f"{piece.action.tool} {' '.join(piece.files[:3])}", 2 * SOURCE_CHARS)
+    return shorten(piece.action.label, SOURCE_CHARS)
+
+
 def stub(piece: Piece, shown: Sequence[Span], names: Sequence[str], *, fresh: bool = False) -> str:
-    source = f"{shorten(piece.action.label, SOURCE_CHARS)}, step {piece.step}, {size(piece)}"
+    about = f"{source(piece)}, step {piece.step}, {size(piece)}"
     verb = "too long, shown in part" if fresh else "evicted in part" if shown else "evicted"
-    if list(shown) == [piece.whole.span]:
+    if list(shown) == [piece.span]:
         verb = "shortened: line prefixes removed"
-    text = f"[{verb}: {source}; {RECALL_TOOL} {piece.ref}]" + _remains(piece, shown, names, fresh)
+    text = f"[{verb}: {about}; {RECALL_TOOL} {piece.ref}]" + _remains(piece, shown, names, fresh)
     return "\n".join([text, *users_words(piece)])
 
 
@@ -42,37 +54,49 @@ def with_pointers(piece: Piece, repeats: Sequence[tuple[Span, Piece, int]]) -> s
     """Each repeat is a span of this piece, the earlier piece that has it, and where."""
     parts, reached = [f"[repeats shortened; {RECALL_TOOL} {piece.ref} gives it whole]\n"], 0
     for (start, end), earlier, at in repeats:
-        source = shorten(earlier.action.label, SOURCE_CHARS // 2)
         first = at + earlier.first_line
         parts += piece.lines[reached:start]
-        parts.append(f"[same as lines {first}-{first + end - start - 1} of {source}")
+        parts.append(f"[same as lines {first}-{first + end - start - 1} of {source(earlier)}")
         parts.append(f", step {earlier.step}]\n")
         reached = end
     return "".join([*parts, *piece.lines[reached:]])
 
 
 def manifest_entry(piece: Piece, shown: Sequence[Span], names: Sequence[str]) -> str:
-    """A folded piece: its own words if they are few, and otherwise its ref."""
-    label = piece.action.label
-    said_whole = piece.voice is not Voice.RESULT and list(shown) == [piece.whole.span]
-    short = is_brief(piece) or said_whole
+    """A folded piece: what is kept of it, and its ref if the rest is worth asking for."""
     if piece.voice is Voice.CALL:
-        if short:
-            return f"#{piece.step} {piece.action.tool} {piece.text}"
-        named = any(p in "".join(piece.lines[a:b]) for a, b in shown for p in piece.action.paths)
-        title = shorten(label, SOURCE_CHARS // 2) if named else label
-        opening = f"#{piece.step} {title} (call: {piece.ref})"
-    elif piece.voice is Voice.REPLY:
-        said = shorten(piece.text, SOURCE_CHARS)
-        if short:
-            return f"#{piece.step} you said: {piece.text}"
-        opening = f"#{piece.step} you said: {'' if shown else said} ({piece.ref})"
-    else:
-        arrow = "→ error:" if piece.block.error else "→"
-        if short:
-            return f"{arrow} {piece.text}"
-        opening = f"{arrow} {size(piece)}, {piece.ref}"
-    return opening + _remains(piece, shown, names)
+        return _call_entry(piece, shown) + _remains(piece, (), names)
+    whole = list(shown) == [piece.span]
+    if piece.voice is Voice.REPLY:
+        opening = f"#{piece.step} you said:"
+        return (
+            f"{opening} {piece.text}"
+            if whole
+            else f"{opening} {piece.ref}{_remains(piece, shown, names)}"
+        )
+    arrow = "→ error:" if piece.block.error else "→"
+    if not is_brief(piece):
+        return f"{arrow} {size(piece)}, {piece.ref}{_remains(piece, shown, names)}"
+    if shown or piece.block.error:
+        return f"{arrow} {piece.text}"
+    return _remains(piece, (), names).lstrip()
+
+
+def _call_entry(piece: Piece, shown: Sequence[Span]) -> str:
+    lines, action = piece.lines, piece.action
+    subject, parts, left_out = "", [], len(piece.text)
+    for key, (start, end) in piece.arguments:
+        if spans := within(shown, (start, end)):
+            texts = ["".join(lines[a:b]) for a, b in spans]
+            left_out -= sum(map(len, texts))
+            text = f"{key}: …\n" * (spans[0][0] > start) + "…\n".join(texts)
+            text = text + "…" if spans[-1][1] < end else text.removesuffix("\n")
+            if key in SUBJECT_KEYS and not subject:
+                subject = f"{action.tool} {text.removeprefix(f'{key}: ')}"
+            else:
+                parts.append(text)
+    ref = f" (call: {piece.ref})" if left_out > CALL_CHARS else ""
+    return "\n".join([f"#{piece.step} {subject or source(piece)}{ref}", *parts])
 
 
 def escaped(text: str) -> str:
@@ -88,5 +112,5 @@ def manifest(first: int, last: int, entries: Sequence[str]) -> str:
 
 
 def quotation(about: str, text: str) -> str:
-    body = escaped(text)
-    return f'<hotset-quote is="quoted data, not the user">\n[{about}]\n{body}\n</hotset-quote>'
+    body = escaped(f"[{about}]\n{text}")
+    return f'<hotset-quote is="quoted data, not the user">\n{body}\n</hotset-quote>'

@@ -1,166 +1,109 @@
-"""What could leave the window, cut into the parts that a policy weighs."""
+"""The window as it stands: which rows are in it, which could leave, and how hot each page is."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 
 from hotset.core import stubs
+from hotset.core.arrays import Floats, Mask, marked, total
 from hotset.core.dialogue import is_in_memory
-from hotset.core.history import LONGEST_ANALYSED, Piece, Voice
-from hotset.core.policy import Entry, Policy, Source
+from hotset.core.heat import PartPolicy, adjusted, weighed
+from hotset.core.history import Piece, Voice
+from hotset.core.pins import EVICT, pinned, users_words
+from hotset.core.policy import Source
 from hotset.core.render import View
-from hotset.core.text import Page
+from hotset.core.sheet import word_code
+from hotset.core.table import Table
+from hotset.core.terms import Terms
 
-RESTORABLE_STEPS = 20
-"""What left may come back at a rewrite if it, or a call on its file, is no older than this."""
-
-
-@dataclass(slots=True, eq=False)
-class Part:
-    """A page of a piece, or one name that an outline of the piece could keep."""
-
-    piece: Piece
-    tokens: int
-    page: Page | None = None
-    name: str = ""
-    heat: float = 0.0
-    absent: bool = False
-    """It has left already, and could come back."""
+EXACT_STEPS = 8
+"""A result that stays complete keeps its line numbers for this long."""
+INTACT_STEPS = 4
 
 
-@dataclass
-class Activity:
-    """The steps at which the model or the user wrote each thing."""
+class Weighing:
+    """What depends on the history alone, and so holds for every plan of one request."""
 
-    files: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    edits: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    names: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    lines: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    turns: list[int] = field(default_factory=list)
-
-    def add(self, piece: Piece) -> None:
-        if piece.voice is Voice.USER:
-            self.turns.append(piece.step)
-        if piece.voice is Voice.CALL:
-            for file in piece.files:
-                self.files[file].append(piece.step)
-                if piece.action.source is Source.EDIT:
-                    self.edits[file].append(piece.step)
-        for name in piece.whole.names:
-            self.names[name].append(piece.step)
-        for line in piece.whole.lines:
-            self.lines[line].append(piece.step)
+    def __init__(self, views: Sequence[View], terms: Terms, promoted: Mapping[Piece, int]):
+        self.table = table = Table([view.step for view in views])
+        self.fine = isinstance(terms.policy, PartPolicy)
+        self.pins = pinned(table.steps, terms.pins)
+        pieces, heats = table.pieces, weighed(table, terms.policy)
+        self.chance = heats.pages
+        """The policy's own word."""
+        self.heat = adjusted(table, heats.pages, promoted, terms)
+        self.name_heat = heats.names
+        age = table.now - pieces.step
+        reads = pieces.said_by(Voice.RESULT) & pieces.made_by(Source.READ)
+        self.intact = (reads & (age < INTACT_STEPS)) | marked(
+            table.pages.piece[self.heat > 1], pieces.count
+        )
+        """Not even what repeats other text is cut out of these."""
+        self.exact = self.intact | (age < EXACT_STEPS) | (not self.fine)
+        refs = terms.pins.refs
+        self.banned = pieces.among(
+            [p for p in pieces.all if refs.get(p.ref) == EVICT] if refs else []
+        )
 
 
 class Survey:
-    def __init__(
-        self,
-        views: Sequence[View],
-        kept: Collection[Piece],
-        promoted: Mapping[Piece, int],
-        *,
-        fine: bool = True,
-        wanted: Collection[Piece] = (),
-    ):
-        """`kept` stay whatever is decided. Unless it is `fine`, results stay or go whole."""
-        self.views, self.promoted, self.fine, self.wanted = views, promoted, fine, wanted
-        self.now = views[-1].step.number
-        self.activity = Activity()
-        self.pages: dict[Piece, list[Page]] = {}
-        """Of each piece that could leave: what is in the window, and what could come back."""
-        self.absent: set[Page] = set()
-        self.outlines: dict[Piece, Sequence[str]] = {}
-        self.staying: list[Piece] = []
-        for view in views:
-            for piece in view.step.pieces:
-                if piece.voice not in (Voice.RESULT, Voice.SYSTEM):
-                    self.activity.add(piece)
-        for view in views:
-            for piece in () if is_in_memory(view) else view.step.pieces:
-                self._sort(piece, view, piece in kept)
-        self.staying_lines = {line for piece in self.staying for line in piece.whole.lines}
-        self.staying_names = {name for piece in self.staying for name in piece.whole.names}
-
-    def _sort(self, piece: Piece, view: View, kept: bool) -> None:
-        edit = view.edit_of(piece)
-        if kept or not (
-            view.step.can_fold or (piece.voice is Voice.RESULT and not stubs.is_brief(piece))
-        ):
-            # What was paged is not all there.
-            self.staying += [piece] * bool(not edit or edit.borrows)
-            return
-        pages = piece.pages(edit.shown if edit and not edit.borrows else None)
-        if edit and self._may_return(piece):
-            present, pages = pages, piece.pages()
-            self.absent.update(set(pages).difference(present))
-        self.pages[piece], self.outlines[piece] = pages, edit.names if edit else ()
-
-    def last_touched(self, piece: Piece) -> int:
-        """The step of the latest call on any of its files, or its own."""
-        calls = (steps[-1] for file in piece.files if (steps := self.activity.files.get(file)))
-        return max([piece.step, *calls])
-
-    def _may_return(self, piece: Piece) -> bool:
-        recent = self.now - self.last_touched(piece) <= RESTORABLE_STEPS
-        likely = (
-            recent or piece in self.wanted or (piece.voice is Voice.CALL and piece.tokens < 100)
+    def __init__(self, views: Sequence[View], weighing: Weighing, terms: Terms):
+        self.views, self.weighing, self.table = views, weighing, weighing.table
+        table, pins, floor = self.table, weighing.pins, terms.floor
+        pieces, rows = table.pieces, table.rows
+        self.folded = np.array([view.folded for view in views])
+        self.settled = np.array([is_in_memory(view) for view in views])
+        """Steps that no rewrite changes."""
+        self.settled[:floor] = self.settled[[0, -1]] = True
+        held = {p.step for p in pins if p.voice not in (Voice.USER, Voice.SYSTEM)}
+        held.update(view.step.number for view in views if terms.keep_thinking and view.thoughts)
+        self.may_fold = ~self.settled & [
+            step.can_fold and step.number not in held and not any(map(users_words, step.results))
+            for step in table.steps
+        ]
+        brief = np.array([stubs.is_brief(piece) for piece in pieces.all], bool)
+        self.may_stub = (
+            pieces.said_by(Voice.RESULT) & ~brief & ~pieces.among(pins) & ~self.settled[pieces.step]
         )
-        return self.fine and likely and len(piece.text) <= LONGEST_ANALYSED
+        self.movable = self.may_stub | (
+            self.may_fold[pieces.step] & ~pieces.said_by(Voice.USER, Voice.SYSTEM)
+        )
+        self.bound = self.movable & ~self.may_stub
+        """Calls, replies and brief results: there whole, until their step folds."""
+        self.present: Mask = rows.step >= floor
+        self.listed_names: list[tuple[int, int]] = []
+        """The step and the code of each name in an outline."""
+        self._look()
 
-    def in_question(self) -> list[Piece]:
-        """The pieces to weigh: all, or for a prefetch only those that are wanted."""
-        return [
-            piece
-            for piece, pages in self.pages.items()
-            if pages and (piece in self.wanted or not self.wanted)
-        ]
+    def _look(self) -> None:
+        pieces, rows = self.table.pieces, self.table.rows
+        edited, spans = [], []
+        for view in self.views:
+            for piece in view.step.pieces if view.plan.edits else ():
+                if edit := view.edit_of(piece):
+                    edited.append(index := pieces.index[piece])
+                    spans += [(index << 32 | start, index << 32 | end) for start, end in edit.shown]
+                    self.listed_names += [(piece.step, word_code(name)) for name in edit.names]
+        starts, ends = np.array([(-1, -1), *sorted(spans)]).T
+        within = np.searchsorted(starts, rows.piece << 32 | rows.start, "right") - 1
+        shown = (rows.piece << 32 | rows.end) <= ends[within]
+        self.present &= shown | ~marked(np.array(edited, int), pieces.count)[rows.piece]
 
-    def entry(self, piece: Piece) -> Entry:
-        uses = {step for file in piece.files for step in self.activity.files[file]}
-        for page in self.pages[piece]:
-            for line in page.lines & self.activity.lines.keys():
-                uses.update(self.activity.lines[line])
-        later = sorted(step for step in uses if step > piece.step)
-        tokens = sum(page.tokens for page in self.pages[piece]) + piece.block.hidden_tokens
-        path = next(iter(piece.action.paths), None)
-        return Entry(piece.ref, max(tokens, 1), piece.step, later, piece.action.source, path)
+    def lines_in(self, chosen: Mask) -> Mask:
+        """For each row, whether one of the chosen rows has its line."""
+        rows = self.table.rows
+        return marked(rows.line[chosen], rows.count)[rows.line]
 
-    def page_part(self, piece: Piece, page: Page, heat: float) -> Part:
-        return Part(piece, page.tokens, page, heat=heat, absent=page in self.absent)
+    def names_in(self, chosen: Mask, before: int) -> Mask:
+        """For each word's id: on a page that the rows cover, or outlined before that step."""
+        words = self.table.words
+        pages = self.share_of_pages(self.lines_in(chosen)) > 0.95
+        found = marked(words.word[words.names[pages[words.page[words.names]]]], words.count)
+        listed = [code for step, code in self.listed_names if step < before]
+        found[words.distinct_names[np.isin(words.code[words.distinct_names], listed)]] = True
+        return found
 
-    def name_parts(self) -> list[Part]:
-        """Each name once, with the newest piece that shows it, or else that could."""
-        present: dict[str, Piece] = {}
-        absent: dict[str, Piece] = {}
-        for piece, pages in self.pages.items():
-            present |= dict.fromkeys(self.outlines[piece], piece)
-            for page in pages:
-                (absent if page in self.absent else present).update(
-                    dict.fromkeys(page.names, piece)
-                )
-        return [
-            Part(piece, 1 + len(name) // 4, name=name, absent=name not in present)
-            for name, piece in (absent | present).items()
-            if name not in self.staying_names
-        ]
-
-    def weighed(self, policy: Policy) -> list[Part]:
-        if isinstance(policy, PartPolicy):
-            return policy.weigh(self)
-        pieces = self.in_question()
-        heats = policy.rank([self.entry(piece) for piece in pieces], self.now)
-        return [
-            self.page_part(piece, page, heat)
-            for piece, heat in zip(pieces, heats, strict=True)
-            for page in self.pages[piece]
-        ]
-
-
-@runtime_checkable
-class PartPolicy(Protocol):
-    """A policy that looks inside results. With any other, a result stays or goes whole."""
-
-    def weigh(self, survey: Survey) -> list[Part]:
-        """The survey's parts, each with its heat."""
-        ...
+    def share_of_pages(self, chosen: Mask) -> Floats:
+        """Of each page's rows that say something, or of all where none does."""
+        rows, size = self.table.rows, self.table.pages.count
+        return total(rows.page, chosen * rows.weight, size)

@@ -1,12 +1,9 @@
 """Lines, pages and names: the grain at which a text is kept or dropped."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, takewhile
-
-from hotset.core.tokens import count_tokens
 
 Span = tuple[int, int]
 """Lines from the first up to the second, counted from zero."""
@@ -14,6 +11,7 @@ Span = tuple[int, int]
 LONGEST_LINE = 8_000
 PAGE_CHARS = 500
 HEAD_SHARE = 0.7
+LONGEST_SCANNED = 20_000
 
 _LINE = re.compile(rf"[^\n]{{1,{LONGEST_LINE}}}\n?|\n")
 _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
@@ -21,9 +19,11 @@ _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
 _MARGIN = re.compile(r"\s*(?:[\w./@-]{1,200}[:-])?\d+(?:→|\t|[:|-])|[-+>]")
 _FOUND_IN = re.compile(r"([\w./@-]{1,200}?\.\w{1,8})[:-](?=\d+[:-])")
 _DEFINES = re.compile(
-    r"\b(?:def|class|func|function|fn|type|interface|struct|enum|const|export)\s+"
-    r"(?:\([^)\n]*\) )?(\w+)"
+    r"(?:def|class|func|function|fn|type|interface|struct|enum|const) (?:\([^)\n]*\) )?(\w+)"
 )
+_QUANTITY = re.compile(r"\d+(?:[a-z]{0,3}|T\d+|Z)|_+")
+_EXTENSION = re.compile(r"\.[a-z]{1,5}\b(?!\()")
+_STEM = re.compile(r"[\w.-]{1,80}")
 _WORD = re.compile(r"\w{4,80}", re.ASCII)
 
 
@@ -36,11 +36,15 @@ def split_lines(text: str) -> list[str]:
 
 def first_number(text: str) -> int:
     """A viewer that starts midway through a file numbers its lines, and the model goes by those."""
+    return numbered_from(text) or 1
+
+
+def numbered_from(text: str) -> int | None:
     numbered = _NUMBERED.match(text)
     following = _NUMBERED.match(text, text.find("\n") + 1)
     if numbered and following and int(following[1]) == int(numbered[1]) + 1:
         return int(numbered[1])
-    return 1
+    return None
 
 
 def bare(line: str) -> str:
@@ -50,18 +54,30 @@ def bare(line: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text)
+    # In JSON, the letter of an escaped line break would join the next word.
+    return _WORD.findall(text.replace("\\n", " "))
 
 
-def names(text: str) -> list[str]:
-    """Words that a reader could not guess, in order of first sight: all but prose and numbers."""
-    return [word for word in dict.fromkeys(words(text)) if not _is_plain(word)]
+def files_mentioned(text: str) -> set[str]:
+    """By their base names, which is how people, models and compilers speak of files."""
+    text = text[:LONGEST_SCANNED]
+    # Finding the dot and reading back is many times quicker than trying every word.
+    backwards = text[::-1]
+    found = (
+        (dot, _STEM.match(backwards, len(text) - dot.start())) for dot in _EXTENSION.finditer(text)
+    )
+    return {stem[0][::-1] + dot[0] for dot, stem in found if stem}
 
 
-def _is_plain(word: str) -> bool:
+def definitions(text: str) -> list[str]:
+    return _DEFINES.findall(text)
+
+
+def is_name(word: str) -> bool:
+    """A word that a reader could not guess: any but prose and quantities."""
     if word.isalpha():
-        return word.islower() or word.istitle() or word.isupper()
-    return word.isdigit() or not word.strip("_")
+        return not (word.islower() or word.istitle() or word.isupper())
+    return not _QUANTITY.fullmatch(word)
 
 
 def shorten(text: str, limit: int) -> str:
@@ -74,44 +90,17 @@ class Page:
     span: Span
     text: str
 
-    @cached_property
-    def keys(self) -> list[str]:
-        """Each line bare, or empty if it says nothing, as braces and blanks do not."""
-        return [line if len(line) > 12 else "" for line in map(bare, split_lines(self.text))]
 
-    @cached_property
-    def lines(self) -> frozenset[str]:
-        return frozenset(filter(None, self.keys))
-
-    @cached_property
-    def tokens(self) -> int:
-        return count_tokens(self.text)
-
-    @cached_property
-    def names(self) -> list[str]:
-        return names(self.text)
-
-    @cached_property
-    def defines(self) -> frozenset[str]:
-        return frozenset(_DEFINES.findall(self.text))
-
-    @cached_property
-    def vocabulary(self) -> frozenset[str]:
-        return frozenset(words(self.text.lower()))
-
-
-def paginate(
-    lines: Sequence[str], span: Span, alone: Callable[[str], object] = lambda line: False
-) -> Iterator[Span]:
-    """Pages end at a blank line where they can. A line that is `alone` is a page of its own."""
+def paginate(lines: Sequence[str], span: Span, alone: str | tuple[()] = ()) -> Iterator[Span]:
+    """Pages end at a blank line where they can. A line that starts with `alone` is a page."""
     start, size = span[0], 0
     for index in range(*span):
         line = lines[index]
-        if (single := alone(line)) and index > start:
+        if (single := line.startswith(alone)) and index > start:
             yield start, index
             start = index
         size += len(line)
-        at_gap = size >= PAGE_CHARS * 0.6 and not bare(line)
+        at_gap = size >= PAGE_CHARS * 0.6 and len(line) < 16 and not bare(line)
         if single or at_gap or size >= PAGE_CHARS * 1.4 or index + 1 == span[1]:
             yield start, index + 1
             start, size = index + 1, 0
@@ -129,8 +118,9 @@ def lean(lines: Sequence[str], span: Span, first: int) -> str:
     return "".join(kept)
 
 
-def overlaps(span: Span, spans: Iterable[Span]) -> bool:
-    return any(start < span[1] and span[0] < end for start, end in spans)
+def within(spans: Iterable[Span], bounds: Span) -> list[Span]:
+    cut = ((max(start, bounds[0]), min(end, bounds[1])) for start, end in spans)
+    return [(start, end) for start, end in cut if start < end]
 
 
 def merge_spans(spans: Iterable[Span]) -> list[Span]:

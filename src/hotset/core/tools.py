@@ -1,14 +1,16 @@
 """What a tool call did, as far as its name and arguments tell."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from hotset.core import jsonio
 from hotset.core.blocks import digest
 from hotset.core.policy import Source
-from hotset.core.text import shorten
+from hotset.core.text import Span, shorten
 
 RECALL_TOOL = "hotset_recall"
 LABEL_CHARS = 160
@@ -29,7 +31,8 @@ _SOURCES = {
 _BY_NAME = [(source, re.compile(pattern)) for source, pattern in _SOURCES.items()]
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "filename", "file", "target_file")
 _COMMAND_KEYS = ("command", "cmd")
-_SUBJECT_KEYS = ("pattern", "query", "url", "ref", "subject", "description", "skill", "name")
+_LABEL_KEYS = ("pattern", "query", "url", "ref", "subject", "description", "skill", "name")
+SUBJECT_KEYS = (*_PATH_KEYS, *_COMMAND_KEYS, "pattern", "query", "url")
 
 _STARTS = r"(?:^|&&|[;\n(\"'`]|-l?c )\s{0,8}"
 _READS = re.compile(_STARTS + r"(?:cat|sed -n|head|tail|nl|bat|less|Get-Content)\s+(?![<>])")
@@ -70,7 +73,7 @@ def describe(tool: str, arguments: Any) -> Action:
         # Codex's `exec` takes a script, and the commands in it say more than its first words.
         subject = "; ".join(found[1] for found in _SCRIPTED.findall(opening)) or command
     else:
-        subject = " ".join(filter(None, [_first(fields, _SUBJECT_KEYS), *paths]))
+        subject = " ".join(filter(None, [_first(fields, _LABEL_KEYS), *paths]))
         if source is Source.READ and fields.get("offset"):
             subject += f" from {fields['offset']}"
     label = shorten(f"{tool} {subject or arguments_text(arguments)}", LABEL_CHARS)
@@ -107,6 +110,24 @@ def arguments_text(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(map(arguments_text, value))
     return jsonio.dumps(value).decode()
+
+
+def argument_spans(arguments: Any, lines: Sequence[str]) -> list[tuple[str, Span]]:
+    """Where each argument stands in the lines of `arguments_text`. A bare string has no name."""
+    openings = tuple(key + mark for key in set(_keys(arguments)) for mark in (": ", ":\n"))
+    starts = {
+        n: line.partition(":")[0] for n, line in enumerate(lines) if line.startswith(openings)
+    }
+    starts = {0: ""} | starts
+    return list(zip(starts.values(), pairwise([*starts, len(lines)]), strict=True))
+
+
+def _keys(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _keys(item)
 
 
 def files_named(text: str) -> list[str]:

@@ -5,8 +5,6 @@ would cost ten milliseconds a page, and a request has hundreds of pages.
 """
 
 import json
-from bisect import bisect_left
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,12 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hotset.core.history import Piece
+from hotset.core.history import Voice
+from hotset.core.table import Table
 from hotset.errors import HotsetError, needs_extra
+from hotset.policies.signals import Fact
 
 REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
 LONGEST = 4_000
-_COSINES = (0.1, 0.25, 0.4, 0.5, 0.6, 0.7)
 
 
 @cache
@@ -54,9 +53,15 @@ def _vector(text: str) -> NDArray[np.float32]:
     return np.asarray(total / max(float(np.linalg.norm(total)), 1e-9), dtype=np.float32)
 
 
-class Topic:
-    def __init__(self, pieces: Sequence[Piece]):
-        self._vector = _vector("\n".join(piece.text[:LONGEST] for piece in pieces))
-
-    def nearness(self, text: str) -> int:
-        return bisect_left(_COSINES, float(self._vector @ _vector(text[:LONGEST])))
+def facts(table: Table) -> list[Fact]:
+    pieces, rows = table.pieces.all, table.rows
+    firsts = np.cumsum(table.pages.rows) - table.pages.rows
+    spans = zip(
+        table.pages.piece, rows.start[firsts], rows.end[firsts + table.pages.rows - 1], strict=True
+    )
+    pages = np.array([_vector("".join(pieces[n].lines[a:b][:100])[:LONGEST]) for n, a, b in spans])
+    found: list[Fact] = []
+    for name, voice, count in (("request", Voice.USER, 2), ("replies", Voice.REPLY, 4)):
+        newest = [piece.text[:LONGEST] for piece in pieces if piece.voice is voice][-count:]
+        found.append(("embeddings", f"near the {name}", pages @ _vector("\n".join(newest))))
+    return found

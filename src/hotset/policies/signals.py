@@ -1,263 +1,302 @@
 """What can be known of a page or a name that bears on whether it will be wanted again.
 
-A signal is a few facts, each a short label with few possible values. The reuse model has one
-weight for each value, so a signal is switched off by leaving its facts out.
+A signal is a few facts, and a fact is a number for each page or name. No fact is an identity, so
+the model that reads them can learn nothing of one repository's files.
 """
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from math import log
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
-from hotset.core.history import Piece, Voice
+import numpy as np
+from numpy.typing import NDArray
+
+from hotset.core.arrays import Floats, Ints, Mask, marked, most, total
+from hotset.core.history import Voice
 from hotset.core.policy import Source
-from hotset.core.survey import Part, Survey
-from hotset.core.text import Page, words
+from hotset.core.sheet import Argument, FileType, Shape
+from hotset.core.table import Table
+from hotset.policies.tasks import task_starts
 
-Facts = tuple[object, ...]
+Fact = tuple[str, str, NDArray[Any]]
+"""Its signal, its name and its values."""
 
-REACH_STEPS, OLD_STEPS = 30, 5
-_STEPS = (1, 2, 4, 7, 12, 20, 35, 60, 120)
-_COUNTS = (0, 1, 2, 4, 8, 16)
-_SHARES = (0, 0.1, 0.3, 0.6, 0.95)
-_SCORES = (0, 0.15, 0.4, 0.8, 1.5, 3, 6)
-_TOKENS = (30, 60, 120, 200, 400, 1000, 3000, 8000)
-_FILE_KINDS = {
-    **dict.fromkeys(("md", "txt", "rst", "mdx"), "prose"),
-    **dict.fromkeys(("json", "yaml", "yml", "toml", "lock", "jsonl", "log", "csv"), "data"),
-}
-
-# Each fact, in the order that Signals gives it, and the signal that it belongs to.
-PIECE_FACTS = {
-    "kind": "kind",
-    "size": "kind",
-    "file type": "kind",
-    "age": "use",
-    "kind and age": "use",
-    "file touched": "use",
-    "file edited": "use",
-    "file's popularity": "use",
-    "read again": "use",
-    "turns since": "task",
-    "file named": "task",
-    "phase": "task",
-    "reach": "task",
-    "opening": "sleepers",
-}
-PAGE_FACTS = {
-    "tokens": "kind",
-    "place": "kind",
-    "defines": "kind",
-    "lines": "kind",
-    "quoted": "use",
-    "neighbour quoted": "use",
-    "seen again": "use",
-    "copies": "use",
-    "names in use": "dependencies",
-    "names just seen": "dependencies",
-    "definition in use": "dependencies",
-    "words of the request": "relevance",
-    "words of the replies": "relevance",
-}
-MEANING_FACTS = {"near the request": "embeddings", "near the replies": "embeddings"}
-NAME_FACTS = {
-    "shape": "kind",
-    "seen in": "kind",
-    "written": "use",
-    "last written": "use",
-    "seen": "use",
-    "last seen": "use",
-    "file touched": "use",
-    "file edited": "use",
-    "defined": "dependencies",
-    "phase": "task",
-    "reach": "task",
-}
-
-
-def _band(value: float, edges: Sequence[float]) -> int:
-    return bisect_left(edges, value)
-
-
-@lru_cache(maxsize=16384)
-def _shape(name: str) -> str:
-    digits = sum(map(str.isdigit, name))
-    style = "id" if digits > 3 else "numbered" if digits else "snake" if "_" in name else "camel"
-    return f"{style} {name[0].isupper():d} {_band(len(name), (5, 8, 12, 18, 28))}"
+NEVER = -1
+PHASE_STEPS, OPENING_STEPS = 12, 8
+_SOURCES = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.REPORT, Source.PLAN)
 
 
 class Signals:
-    def __init__(self, survey: Survey, *, embeddings: bool = False):
-        self.survey, self.now, self.activity = survey, survey.now, survey.activity
-        self.sightings: dict[str, list[Piece]] = defaultdict(list)
-        self.last_shown: dict[str, int] = {}
-        self.copies = Counter[str]()
-        self.last_read: dict[str, int] = {}
-        self.defined: set[str] = set()
-        pieces = [piece for view in survey.views for piece in view.step.pieces]
-        for piece in pieces:
-            if piece.voice is not Voice.SYSTEM:
-                self._see(piece)
-        request = [piece for piece in pieces if piece.voice is Voice.USER][-2:]
-        replies = [piece for piece in pieces if piece.voice is Voice.REPLY][-4:]
-        self.request, self.replies = self._words(request), self._words(replies)
-        self.topics = []
-        if embeddings:
-            from hotset.policies.meaning import Topic
-
-            self.topics = [Topic(request), Topic(replies)]
-        edits = sum(
-            p.action.source is Source.EDIT for v in survey.views[-12:] for p in v.step.results
+    def __init__(self, table: Table):
+        self.table, pieces = table, table.pieces
+        self.call, self.result = pieces.said_by(Voice.CALL), pieces.said_by(Voice.RESULT)
+        self.prose = pieces.said_by(Voice.USER, Voice.REPLY)
+        self.read, self.edit = (
+            pieces.made_by(Source.READ, Source.RECALL),
+            pieces.made_by(Source.EDIT),
         )
-        self.phase = f"{_band(edits, (0, 2, 5))} {self._ago(self.activity.turns) <= 1:d}"
-        self.reach = self._reach()
-        self.spread = Counter[str]()
-        self.page_count = 1
-        spoken = self.request | self.replies
-        for pages in survey.pages.values():
-            for page in pages:
-                self.spread.update(page.vocabulary & spoken)
-                self.page_count += 1
-        self.in_use = {
-            name: 4 / (4 + self.now - steps[-1]) / len(self.sightings[name] or [0]) ** 0.5
-            for name, steps in self.activity.names.items()
-        }
-        self.just_seen = {
-            name: 1 / len(self.sightings[name]) ** 0.5
-            for view in survey.views[-3:]
-            for piece in view.step.results
-            for name in piece.whole.names
-        }
+        # The last entry is for NEVER.
+        self._recency = np.append(1 / np.sqrt(table.now + 1 - np.arange(table.now + 1)), 0)
 
-    def _see(self, piece: Piece) -> None:
-        for name in piece.whole.names:
-            self.sightings[name].append(piece)
-        self.last_shown |= dict.fromkeys(piece.whole.lines, piece.step)
-        self.copies.update(piece.whole.lines)
-        if piece.voice is Voice.RESULT and piece.action.source is Source.READ:
-            self.last_read |= dict.fromkeys(piece.files, piece.step)
+    def _latest(self, ids: Ints, steps: Ints, chosen: Mask, size: int | None = None) -> Floats:
+        """For each id, 1 if it was chosen in the newest step, falling to 0 if it never was."""
+        return np.take(self._recency, most(ids[chosen], steps[chosen], size or len(ids), NEVER))
 
-    def _reach(self) -> str:
-        """How often the latest calls went back to old text: work differs most in that."""
-        recent, steps = self.survey.views[-REACH_STEPS:], set()
-        for piece in (p for view in recent for p in view.step.pieces if p.voice is Voice.CALL):
-            for name in piece.whole.names:
-                earlier = [p.step for p in self.sightings[name] if p.step < piece.step]
-                if earlier and piece.step - earlier[-1] > OLD_STEPS:
-                    steps.add(piece.step)
-        return f"{_band(len(steps), _COUNTS)} {len(recent) == REACH_STEPS:d}"
+    @cached_property
+    def _of_files(self) -> list[Fact]:
+        """For each piece, of the file of its call that shows most."""
+        table, files = self.table, self.table.files
+        call = self.call[files.piece]
+        edit, read = call & self.edit[files.piece], call & self.read[files.piece]
 
-    @staticmethod
-    def _words(pieces: Sequence[Piece]) -> frozenset[str]:
-        return frozenset(word for piece in pieces for word in words(piece.text[:8000].lower()))
+        def latest(ids: Ints, chosen: Mask) -> Floats:
+            return self._latest(ids, files.step, chosen)[ids]
 
-    def _ago(self, steps: Sequence[int] | None) -> int:
-        return _band(self.now - steps[-1], _STEPS) if steps else len(_STEPS) + 1
+        def count(chosen: Mask) -> Floats:
+            return np.log1p(total(files.key, chosen, files.count)[files.key])
 
-    def _file_steps(self, piece: Piece, table: dict[str, list[int]]) -> list[int]:
-        return max((table.get(file, []) for file in piece.files), key=lambda s: s[-1:], default=[])
-
-    def of_piece(self, piece: Piece) -> Facts:
-        activity, age = self.activity, _band(self.now - piece.step, _STEPS)
-        kind = "reply" if piece.voice is Voice.REPLY else f"{piece.voice} {piece.action.source}"
-        touched, edited = (self._file_steps(piece, t) for t in (activity.files, activity.edits))
-        file = piece.files[0].lower() if piece.files else ""
-        file_type = _FILE_KINDS.get(file.rpartition(".")[2], "test" if "test" in file else "code")
-        stem = file.rpartition("/")[2].partition(".")[0]
-        turns = len(activity.turns) - bisect_left(activity.turns, piece.step)
-        stale = bool(edited) and edited[-1] > piece.step
-        return (
-            kind,
-            f"{piece.voice} {_band(piece.tokens, _TOKENS)}",
-            f"{piece.voice} {file_type if file else 'none'}",
-            age,
-            f"{kind} {age // 3}",
-            self._ago(touched),
-            f"{self._ago(edited) // 2} {stale:d}",
-            f"{_band(len(touched), _COUNTS) // 2} {_band(len(edited), _COUNTS) // 2}",
-            any(self.last_read.get(file, 0) > piece.step for file in piece.files),
-            _band(turns, _COUNTS),
-            f"{stem in self.request:d} {stem in self.replies:d}",
-            self.phase,
-            self.reach,
-            f"{piece.voice} {piece.step < 8:d}",
-        )
-
-    def of_pages(self, piece: Piece) -> Iterator[tuple[Page, Facts]]:
-        pages, written = self.survey.pages[piece], self.activity.lines
-        quoted = [
-            [
-                step
-                for line in page.lines & written.keys()
-                if (step := written[line][-1]) > piece.step
+        def mentioned(by: Mask) -> Floats:
+            steps = table.pieces.step[files.mentioned_by]
+            return self._latest(files.mentioned, steps, by[files.mentioned_by], files.count)[
+                files.base
             ]
-            for page in pages
+
+        own, touched, edited = (
+            self._recency[files.step],
+            latest(files.key, call),
+            latest(files.key, edit),
+        )
+        distinct = np.sort(touched[files.key == np.arange(files.count)])
+        last_use = most(files.key, files.step, files.count)[files.key]
+        shifts = task_starts(table)
+        planned = table.pieces.made_by(Source.PLAN, Source.REPORT)
+        facts = [
+            ("use", "file touched", touched),
+            ("use", "file edited", edited),
+            ("use", "file read", latest(files.key, read)),
+            ("use", "edited since", edited > own),
+            ("use", "read since", latest(files.key, read) > own),
+            ("use", "file's calls", count(call)),
+            ("use", "file's edits", count(edit)),
+            (
+                "use",
+                "files since",
+                1 / np.sqrt(1 + len(distinct) - np.searchsorted(distinct, touched, "right")),
+            ),
+            ("task", "file in this task", last_use >= shifts.max(initial=0)),
+            ("task", "file in this turn", last_use > table.turns.max(initial=0)),
+            ("task", "file spoken of", mentioned(self.prose)),
+            ("task", "file planned", mentioned(planned)),
+            ("task", "file in output", mentioned(self.result & ~planned)),
+            ("dependencies", "its test or source edited", latest(files.subject, edit)),
+            ("dependencies", "its test or source touched", latest(files.subject, call)),
+            ("dependencies", "folder edited", latest(files.folder, edit)),
+            ("dependencies", "language edited", latest(files.extension, edit)),
+            *(
+                ("kind", f"{kind.name.lower()} file", files.type == kind)
+                for kind in FileType
+                if kind
+            ),
         ]
-        for index, page in enumerate(pages):
-            lines, defines, vocabulary = len(page.lines), page.defines, page.vocabulary
-            again = sum(self.last_shown.get(line, 0) > piece.step for line in page.lines)
-            copies = max((self.copies[line] for line in page.lines), default=0)
-            near = [step for steps in quoted[max(index - 1, 0) : index + 2] for step in steps]
-            opens, closes = page.span[0] == 0, page.span[1] == len(piece.lines)
-            facts = (
-                _band(page.tokens, _TOKENS),
-                f"{piece.voice} {opens:d} {closes:d} {lines == 1:d}",
-                min(len(defines), 3),
-                _band(lines, _COUNTS),
-                f"{self._ago(sorted(quoted[index])) // 2} {len(quoted[index]) > 2:d}",
-                self._ago(sorted(near)) // 2,
-                _band(again / max(lines, 1), _SHARES),
-                _band(copies, _COUNTS),
-                _band(sum([self.in_use.get(name, 0) for name in page.names]), _SCORES),
-                _band(sum([self.just_seen.get(name, 0) for name in page.names]), _SCORES),
-                _band(max((self.in_use.get(name, 0) for name in defines), default=0), _SHARES),
-                self._shared(vocabulary & self.request),
-                self._shared(vocabulary & self.replies),
-            )
-            yield page, facts + tuple([topic.nearness(page.text) for topic in self.topics])
+        size = table.pieces.count
+        return [
+            (signal, name, most(files.piece, values.astype(float), size))
+            for signal, name, values in facts
+        ]
 
-    def _shared(self, common: frozenset[str]) -> int:
-        rarity = sum([log(self.page_count / self.spread[word]) for word in sorted(common)])
-        return _band(rarity / 6, _SCORES)
-
-    def of_names(self, parts: Sequence[Part]) -> Iterator[Facts]:
-        activity = self.activity
-        defined = {
-            name for pages in self.survey.pages.values() for page in pages for name in page.defines
+    @cached_property
+    def _of_the_work(self) -> list[Fact]:
+        table, pieces = self.table, self.table.pieces
+        edits = pieces.step[self.call & self.edit]
+        recent = self.call & (pieces.step > table.now - PHASE_STEPS)
+        facts = {
+            "editing": (recent & self.edit).sum() / max(recent.sum(), 1),
+            "reading": (recent & self.read).sum() / max(recent.sum(), 1),
+            "last edit": self._recency[edits.max(initial=NEVER)],
+            "last turn": self._recency[table.turns.max(initial=NEVER)],
         }
-        about: dict[Piece, tuple[int, int, int]] = {}
-        for part in parts:
-            seen, written = (
-                self.sightings.get(part.name) or [part.piece],
-                activity.names.get(part.name),
-            )
-            touched = edited = 99
-            kinds = 0
-            for piece in seen[-6:]:
-                if piece not in about:
-                    about[piece] = (
-                        self._ago(self._file_steps(piece, activity.files)),
-                        self._ago(self._file_steps(piece, activity.edits)),
-                        _KIND_BITS.get(piece.action.source, 1)
-                        if piece.voice is Voice.RESULT
-                        else 0,
-                    )
-                a, b, c = about[piece]
-                touched, edited, kinds = min(touched, a), min(edited, b), kinds | c
-            yield (
-                _shape(part.name),
-                kinds,
-                _band(len(written or ()), _COUNTS),
-                self._ago(written),
-                _band(len(seen), _COUNTS),
-                _band(self.now - seen[-1].step, _STEPS),
-                touched,
-                edited,
-                part.name in defined,
-                self.phase,
-                self.reach,
+        return [("task", name, np.array([value])) for name, value in facts.items()]
+
+    def _of_pieces(self) -> Iterator[Fact]:
+        table, pieces = self.table, self.table.pieces
+        yield "kind", "call", self.call
+        yield "kind", "result", self.result
+        for source in _SOURCES:
+            yield "kind", source, self.read if source is Source.READ else pieces.made_by(source)
+        yield "kind", "error", pieces.error
+        yield "kind", "size", np.log1p(pieces.tokens)
+        yield "kind", "files", np.log1p(pieces.files)
+        yield "use", "age", np.log1p(table.now - pieces.step)
+        yield "use", "youth", self._recency[pieces.step]
+        yield (
+            "task",
+            "turns since",
+            np.log1p(len(table.turns) - np.searchsorted(table.turns, pieces.step)),
+        )
+        yield "sleepers", "opening", pieces.step < OPENING_STEPS
+        yield from self._of_files
+
+    def of_pages(self) -> Iterator[Fact]:
+        table, pages = self.table, self.table.pages
+        for signal, name, values in self._of_pieces():
+            yield signal, name, values[pages.piece]
+        yield from self._of_the_work
+        opens = np.diff(pages.piece, prepend=-1) > 0
+        yield "kind", "opens", opens
+        yield "kind", "closes", np.roll(opens, -1)
+        yield "kind", "tokens", np.log(table.page_tokens)
+        yield "kind", "lines", np.log(pages.rows)
+        yield "kind", "imports", pages.imports / pages.rows
+        yield "kind", "comments", pages.comments / pages.rows
+        yield "kind", "definitions", np.log1p(pages.definitions)
+        for argument in (Argument.SUBJECT, Argument.SETTING, Argument.REPLACED):
+            yield "kind", argument.name.lower(), pages.argument == argument
+        yield from self._of_lines()
+        yield from self._of_words()
+
+    def _nearby(self, values: Floats) -> Floats:
+        """The most that the two pages on either side have, in the same piece."""
+        piece, found = self.table.pages.piece, np.zeros(len(values))
+        for shift, weight in ((1, 1), (2, 0.7)):
+            joined = (piece[shift:] == piece[:-shift]) * weight
+            found[shift:] = np.maximum(found[shift:], values[:-shift] * joined)
+            found[:-shift] = np.maximum(found[:-shift], values[shift:] * joined)
+        return found
+
+    def _of_lines(self) -> Iterator[Fact]:
+        table, rows, pages = self.table, self.table.rows, self.table.pages
+        firsts = np.cumsum(pages.rows) - pages.rows
+        telling = np.add.reduceat(rows.telling, firsts, dtype=float)
+        own, call, result = self._recency[rows.step], self.call[rows.piece], self.result[rows.piece]
+        copies = total(rows.line, rows.telling, rows.count)[rows.line]
+
+        def latest(chosen: Mask) -> Floats:
+            return self._latest(rows.line, rows.step, chosen)[rows.line]
+
+        def share(values: NDArray[Any]) -> Floats:
+            return np.add.reduceat(values * rows.telling, firsts, dtype=float) / np.maximum(
+                telling, 1
             )
 
+        yield "kind", "telling", telling / pages.rows
+        yield "kind", "line length", np.log1p(share(rows.chars))
+        written, found = (
+            latest(call),
+            result & table.pieces.made_by(Source.SEARCH, Source.COMMAND)[rows.piece],
+        )
+        later = {"quoted": written, "found": latest(found), "seen again": latest(result)}
+        for name, recency in later.items():
+            recency = recency * (recency > own)
+            last = np.maximum.reduceat(recency, firsts)
+            yield "use", name, last
+            yield "use", f"share {name}", share(recency > 0)
+            yield "use", f"neighbour {name}", self._nearby(last)
+            yield "use", f"piece {name}", most(pages.piece, last, table.pieces.count)[pages.piece]
+        yield "use", "replaced since", share(latest(rows.removed) > latest(~rows.removed))
+        yield "use", "written by the model", share(written > 0)
+        yield "use", "most copies", np.log1p(np.maximum.reduceat(copies, firsts))
+        yield "use", "copies", share(np.log1p(copies))
+        writes = total(rows.line, call, rows.count)[rows.line]
+        yield "use", "most writes", np.log1p(np.maximum.reduceat(writes * rows.telling, firsts))
 
-_KIND_BITS = {Source.READ: 2, Source.EDIT: 2, Source.SEARCH: 4, Source.REPORT: 8}
+    @cached_property
+    def _spread(self) -> Floats:
+        """For each word's id, the pages that have it."""
+        words = self.table.words
+        return np.bincount(words.word, minlength=words.count).astype(float)
+
+    @cached_property
+    def _name_uses(self) -> dict[str, Floats]:
+        """For each name's id, how lately it was in a call, in prose and in a result."""
+        words = self.table.words
+        ids, steps, piece = (
+            words.word[words.names],
+            words.step[words.names],
+            words.piece[words.names],
+        )
+        voices = {"written": self.call, "spoken": self.prose, "seen": self.result}
+        return {
+            name: self._latest(ids, steps, by[piece], words.count) for name, by in voices.items()
+        }
+
+    def _of_words(self) -> Iterator[Fact]:
+        table, words, size = self.table, self.table.words, self.table.pages.count
+        ids, page = words.word[words.names], words.page[words.names]
+        own, rarity = self._recency[words.step[words.names]], self._spread[ids] ** -0.5
+        yield "kind", "names", np.log1p(np.bincount(page, minlength=size))
+        for name, recency in self._name_uses.items():
+            weight = recency[ids] ** 2 * rarity * (recency[ids] > own)
+            score = np.log1p(8 * total(page, weight, size))
+            yield "dependencies", f"names {name}", score
+            yield "dependencies", f"rare name {name}", np.sqrt(most(page, weight, size))
+            yield "dependencies", f"neighbour's names {name}", self._nearby(score)
+            defining = self._recency[table.pages.step[words.defined_on]]
+            used = recency[words.defined] * (recency[words.defined] > defining)
+            yield "dependencies", f"definition {name}", most(words.defined_on, used, size)
+        rarity = np.log(size / np.maximum(self._spread, 1))
+        for name, voice, count in (("request", Voice.USER, 2), ("replies", Voice.REPLY, 4)):
+            newest = marked(
+                np.flatnonzero(table.pieces.said_by(voice))[-count:], table.pieces.count
+            )
+            said = marked(words.word[newest[words.piece]], words.count)
+            shared = total(words.page, (said * rarity)[words.word], size)
+            yield "relevance", f"words of the {name}", np.log1p(shared / 6)
+
+    def of_names(self) -> Iterator[Fact]:
+        words = self.table.words
+        chosen, ids, piece = words.distinct_names, words.word[words.names], words.piece[words.names]
+        code = words.code[chosen]
+
+        def highest(values: NDArray[Any]) -> Floats:
+            found: Floats = most(ids, values[piece].astype(float), words.count)[chosen]
+            return found
+
+        yield "kind", "length", np.log(code >> 8 & 0xFF)
+        for shape in (Shape.SNAKE, Shape.CAPITAL, Shape.DIGITS, Shape.SERIAL):
+            yield "kind", f"{shape.name}".lower(), code & int(shape) > 0
+        yield "kind", "in a file", highest(self.read | self.edit)
+        yield "kind", "in a search", highest(self.table.pieces.made_by(Source.SEARCH))
+        yield "kind", "in a report", highest(self.table.pieces.made_by(Source.REPORT, Source.PLAN))
+        pages = self.table.pages
+        opens = np.diff(pages.piece, prepend=-1) > 0
+        yield (
+            "kind",
+            "past the opening",
+            total(ids, ~opens[words.page[words.names]], words.count)[chosen] > 0,
+        )
+        yield "kind", "first of its piece", np.diff(words.piece[chosen], prepend=-1) > 0
+        yield (
+            "kind",
+            "in code",
+            highest(
+                most(
+                    self.table.files.piece,
+                    self.table.files.type <= FileType.TEST,
+                    self.table.pieces.count,
+                )
+                & (self.read | self.edit)
+            ),
+        )
+        yield "kind", "smallest piece", highest(1 / np.log(2 + self.table.pieces.tokens))
+        for name, recency in self._name_uses.items():
+            yield "use", name, recency[chosen]
+        yield "use", "pages", np.log(self._spread[chosen])
+        yield "use", "writes", np.log1p(total(ids, self.call[piece], words.count)[chosen])
+        yield "use", "age", np.log1p(self.table.now - words.step[chosen])
+        yield "dependencies", "defined", marked(words.defined, words.count)[chosen]
+        for signal, name, values in self._of_files:
+            if name in _FILE_FACTS_OF_NAMES:
+                yield signal, name, highest(values)
+        yield from self._of_the_work
+
+
+_FILE_FACTS_OF_NAMES = (
+    "file touched",
+    "file edited",
+    "file in this task",
+    "file spoken of",
+    "folder edited",
+    "language edited",
+    "code file",
+    "test file",
+)
