@@ -1,10 +1,12 @@
 """What a request costs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-import genai_prices
-from genai_prices.types import PriceCalculation, TieredPrices
+if TYPE_CHECKING:
+    from genai_prices.types import PriceCalculation
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,12 +66,15 @@ def cost(model: str, usage: Usage) -> float | None:
 
 def prices_of(model: str, prompt_tokens: int = 0) -> Prices | None:
     """Some models charge more for every token once the prompt passes a threshold."""
-    # Thresholds are whole thousands, so rounding up changes no price and lets the lookup be cached.
-    return _look_up(model, -(-prompt_tokens // 1000) * 1000)
+    # Prices change only beside a whole thousand, so one lookup serves all that lies between two.
+    thousands, rest = divmod(prompt_tokens, 1000)
+    return _look_up(model, thousands * 1000 + 500 * bool(rest))
 
 
 @lru_cache(maxsize=4096)
 def _look_up(model: str, prompt_tokens: int) -> Prices | None:
+    from genai_prices.types import TieredPrices
+
     listing = _listing(model)
     if listing is None:
         return None
@@ -94,9 +99,14 @@ def _look_up(model: str, prompt_tokens: int) -> Prices | None:
 
 
 @lru_cache(maxsize=256)
-def _listing(model: str) -> PriceCalculation | None:
-    try:
-        # Gateways put the vendor before the name, as in anthropic/claude-opus-5-5.
-        return genai_prices.calc_price(genai_prices.Usage(), model.rpartition("/")[2])
-    except LookupError:
-        return None
+def _listing(model: str) -> "PriceCalculation | None":
+    # It takes longer to import than most commands take to run, and they price nothing.
+    import genai_prices
+
+    # Gateways put the vendor before the name, as in anthropic/claude-opus-5-5.
+    name = model.rpartition("/")[2]
+    # Bedrock's ids are found only when it is named.
+    for provider in (None, "aws"):
+        with suppress(LookupError):
+            return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider)
+    return None
