@@ -5,7 +5,8 @@ from dataclasses import astuple
 
 import pytest
 
-from hotset.core.prices import Usage, cost
+from hotset import Window
+from hotset.core.prices import Usage, cost, prices_of
 from tests.engine.rig import BINDING_MODEL, Oldest, Rig
 from tests.providers import Call, Reply, file_text
 
@@ -42,3 +43,23 @@ def test_cost_is_the_bill_and_cost_without_is_near_that_of_a_direct_run(setup):
 
     assert sum(charge.cost for charge in rig.charges) == pytest.approx(bill)
     assert sum(charge.cost_without for charge in rig.charges) == pytest.approx(direct, rel=0.12)
+
+
+def test_a_summary_that_the_provider_writes_is_charged_and_is_no_saving():
+    def total(*iterations):
+        window = Window()
+        window.pack({"model": "claude-sonnet-4-6", "messages": [{"role": "user", "content": "Hi"}]})
+        window.observe({"input_tokens": 1_000, "output_tokens": 0, "iterations": iterations})
+        return window.stats()["total"]
+
+    plain = total({"type": "message", "input_tokens": 1_000})
+    summarised = total({"type": "compaction", "input_tokens": 9_000})
+
+    assert summarised["cost"] == pytest.approx(10 * plain["cost"])
+    assert summarised["saved"] == plain["saved"] == 0
+
+
+def test_a_bedrock_id_has_a_price_and_a_window():
+    prices = prices_of("bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0")
+
+    assert prices.input > 0 and prices.window >= 200_000

@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 
 from hotset import Window
+from hotset.core.recall import EXHAUSTED
 from hotset.integrations import adapter, items
 from hotset.integrations.adapter import Call, Sent
 from tests.providers import file_text
@@ -78,3 +79,21 @@ def test_values_that_are_not_json_are_counted_as_text():
     history = [*reads(0), items.item("assistant", call), items.result("c", "a lone \ud83d")]
 
     assert begin(history).outgoing() == [Sent(0), Sent(1), Sent(2)]
+
+
+def test_a_model_that_only_recalls_stays_within_the_budget_and_is_told_to_stop():
+    window, history, answers, sent = Window(10_000), reads(8), [], []
+    for n in range(8):
+        call = Call(items.format_for("gpt-5.6", responses=False), "gpt-5.6", history)
+        exchange = adapter.begin(window, call)
+        sent = exchange.outgoing()
+        assert [entry.at for entry in sent][len(sent) - 2 * n :] == [*range(17, len(history))]
+        record = exchange.turn.placed.layout.record
+        tokens = record.size + sum(message.tokens for message in exchange.turn.rounds)
+        assert tokens * record.ratio <= 10_000
+        history.append(items.item("assistant", items.call(f"r{n}", "hotset_recall", {})))
+        exchange.finish(history[-1:], None)
+        answers.append(adapter.recall(exchange, {"grep": "def "}).text)
+        history.append(items.result(f"r{n}", answers[-1]))
+
+    assert "def " in answers[0] and answers[-1] == EXHAUSTED

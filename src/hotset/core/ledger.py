@@ -5,7 +5,7 @@ if the cache had been as warm for it as it was for ours.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hotset.core.prices import Usage, cost
 from hotset.core.records import Record
@@ -134,6 +134,19 @@ def charge(
         cost_without=spent if without is total else cost(model, without),
         read_cost=cost(model, Usage(cache_read=total.cache_read)),
         recall_cost=_less(spent, spent if single is total else cost(model, single)),
+    )
+
+
+def with_side_work(charge: Charge, usage: Usage) -> Charge:
+    """A summary that the provider wrote, and would have written without hotset too."""
+    credit = _less(0.0, cost(charge.model, usage))
+    return replace(
+        charge,
+        tokens_sent=charge.tokens_sent + usage.prompt,
+        tokens_without=charge.tokens_without + usage.prompt,
+        output=charge.output + usage.output,
+        cost=_less(charge.cost, credit),
+        cost_without=_less(charge.cost_without, credit),
     )
 
 

@@ -3,19 +3,21 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
 
 from hotset.core import jsonio
 from hotset.core.blocks import Answer, Message, Role
-from hotset.core.history import REF
+from hotset.core.history import REF, History
 from hotset.core.jsonio import Json
+from hotset.core.models import model_named
 from hotset.core.prices import Usage
 from hotset.core.render import render
 from hotset.core.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
-from hotset.integrations.items import Items
+from hotset.integrations.items import WITHIN_REPLY, Items
 from hotset.manager import Turn
 from hotset.window import Window
 from hotset.wire.base import decoded_arguments
@@ -65,16 +67,16 @@ _as_it_is = lru_cache(maxsize=4096)(Sent)
 class Exchange:
     """A call, from its planning to the recalls of its reply. It belongs to one conversation."""
 
-    def __init__(self, turn: Turn, offers_recall: bool):
-        self.turn, self._offers_recall = turn, offers_recall
+    def __init__(self, turn: Turn, given: Sequence[Message], offers_recall: bool):
+        self.turn, self._given, self._offers_recall = turn, given, offers_recall
 
     def outgoing(self, spare_marks: int = 0) -> list[Sent]:
-        prompt, given = render(self.turn.views), self.turn.request.history.messages
+        prompt, given = render(self.turn.views), self._given
         sent = [
             _as_it_is(at)
             if (at := m.data.get("at")) is not None and m is given[at]
             else self._edited(m)
-            for m in prompt.messages
+            for m in prompt.messages + self.turn.rounds
         ]
         for step in self.turn.placed.layout.record.marks[: max(spare_marks, 0)]:
             end = prompt.ends[step]
@@ -83,7 +85,7 @@ class Exchange:
 
     def _edited(self, message: Message) -> Sent:
         at = message.data.get("at")
-        if message.role is Role.ASSISTANT:
+        if message.role is Role.ASSISTANT and not message.data.get(WITHIN_REPLY):
             return Sent(at, shed=True)
         words = message.blocks[0].text
         if not self._offers_recall:
@@ -102,7 +104,7 @@ class Exchange:
 
 def recall(exchange: Exchange | None, arguments: Any) -> Answer:
     """With no exchange the run was resumed elsewhere, and its next call will have one."""
-    return exchange.turn.recall(decoded_arguments(arguments)) if exchange else Answer(UNANSWERED)
+    return exchange.turn.answer(decoded_arguments(arguments)) if exchange else Answer(UNANSWERED)
 
 
 def window_of(budget: int | Window | None, options: dict[str, Any]) -> Window:
@@ -118,14 +120,44 @@ def begin(window: Window, call: Call) -> Exchange | None:
     if not call.history:
         return None
     request = {"model": call.model, "system": call.system, "tools": call.tools, **call.options}
+    # A rewrite between two rounds would spoil the thinking of half a step, which no plan can shed.
+    joins_rounds = not model_named(call.model).binds_thinking
+
+    def encode(at: int) -> bytes:
+        item = call.as_item(call.history[at]) | {"at": at}
+        within = joins_rounds and _kinds(item) == {"tool_result"} and _only_recalled(call, at)
+        return _encoded(item | {WITHIN_REPLY: True} if within else item)
+
     parsed = window.manager.reader.follow(
         {name: _encoded(value) for name, value in request.items()},
         list(map(call.origin, call.history)) if call.origin else call.history,
-        lambda at: _encoded(call.as_item(call.history[at]) | {"at": at}),
+        encode,
         call.format,
     )
+    given, rounds = parsed.history, []
+    if given.tip.step and given.messages[-1].data.get(WITHIN_REPLY):
+        rounds = given.steps[-1].messages
+        asked = given.messages[: -len(rounds)]
+        parsed = replace(parsed, history=History(asked, given, len(asked)))
     turn = window.plan(parsed, offer=True, conversation=call.conversation)
-    return Exchange(turn, call.offers_recall)
+    if rounds:
+        turn.resume(rounds)
+    return Exchange(turn, given.messages, call.offers_recall)
+
+
+def _kinds(item: Json) -> set[str]:
+    return {part["type"] for part in item["content"]}
+
+
+def _only_recalled(call: Call, result: int) -> bool:
+    """Whether the reply that this result answers called no other tool."""
+    earlier = (call.as_item(call.history[at]) for at in reversed(range(result)))
+    reply = takewhile(
+        lambda item: item["role"] == "assistant",
+        dropwhile(lambda item: _kinds(item) == {"tool_result"}, earlier),
+    )
+    parts = (part for item in reply for part in item["content"])
+    return {part["name"] for part in parts if part["type"] == "tool_use"} == {RECALL_TOOL}
 
 
 def _encoded(value: Any) -> bytes:

@@ -17,6 +17,8 @@ from hotset.wire.messages import Messages
 from hotset.wire.openai import ROLES
 from hotset.wire.responses import ENCRYPTED_CHARS_PER_TOKEN
 
+WITHIN_REPLY = "within_reply"
+"""Marks the answer to a reply that only recalled. As in the proxy, the next reply continues it."""
 _ATTACHMENTS = ("image", "document", "file")
 
 
@@ -62,6 +64,8 @@ class Items(Messages):
 
     def parse(self, data: Json) -> Message:
         message = super().parse(data)
+        if data.get(WITHIN_REPLY):
+            message.role = Role.ASSISTANT
         for block in message.blocks:
             part = data["content"][block.slot] if isinstance(data["content"], list) else {}
             if block.kind is Kind.RESULT:

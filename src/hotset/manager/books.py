@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from itertools import accumulate
+from typing import NamedTuple
 
 from hotset.core import feedback, ledger
-from hotset.core.blocks import Message
+from hotset.core.blocks import Message, Role
 from hotset.core.history import Step, Voice, without_reminders
 from hotset.core.ledger import Charge
 from hotset.core.pins import pinned
@@ -25,6 +27,15 @@ SHORTEST_MEASURED = 200
 TITLE_CHARS = 80
 
 
+class Resumed(NamedTuple):
+    """A request that only carries the answers to recalls, after the first round of its turn."""
+
+    rounds: int
+    recalls: int
+    ratio: float | None
+    """As the first round measured it."""
+
+
 class Books:
     def __init__(
         self,
@@ -37,6 +48,8 @@ class Books:
         """`placed` is what the first round sent, and `last` what the last one did."""
         self.last = last or placed.layout
         self.sequel: tuple[str, Outcome] | None = None
+        self.resumed: Resumed | None = None
+        self.side_usage: Sequence[Usage] = ()
         self.manager, self.placed, self.views = manager, placed, views
         self.reply = list(reply)
         self.record = placed.layout.record
@@ -68,6 +81,8 @@ class Books:
         ratio = counted / record.size if measured else None
         if ratio and not PLAUSIBLE_RATIOS[0] <= ratio <= PLAUSIBLE_RATIOS[1]:
             ratio = None
+        if self.resumed:
+            ratio = self.resumed.ratio
         self.outcome = Outcome(link, self.manager.clock(), ratio, detour, archived=True)
         self.last.outcomes[link] = self.outcome
         self._usages, self._recalls = usages, recalls
@@ -108,24 +123,27 @@ class Books:
             without = ledger.usage_without(
                 rounds[0], record, before, expired=record.cold, long=long
             )
-        rereads = self._rereads()
+        rereads = 0 if self.resumed else self._rereads()
         charge = ledger.charge(
             self.conversation, self.manager.clock(), storable(model), rounds, without
         )
         # A framework runs a recall as a tool of its own, so the answer is a request's new result.
-        answered = 0 if record.watched else len(self.placed.request.history.steps[-1].recalled)
-        if 0 < rereads + answered == len(self.views[-1].step.results) and not record.watched:
+        recalled = () if record.watched else self.placed.request.history.steps[-1].recalled
+        answered = sum(piece.message.role is Role.USER for piece in recalled)
+        needless = 0 < rereads + answered == len(self.views[-1].step.results)
+        if self.resumed or (needless and not record.watched):
             # Without hotset the model would have had all of that, and this request would not exist.
             charge = replace(charge, tokens_without=0, cost_without=charge.cost_without and 0.0)
+        charge = reduce(ledger.with_side_work, self.side_usage, charge)
         remade = self.last is not self.placed.layout
-        first_send = before is not None or record.parent is None
+        first_send = (before is not None or record.parent is None) and not self.resumed
         return replace(
             charge,
             record=record.key,
             rewrites=(bool(record.cause) and first_send)
             + (bool(self.last.record.cause) and remade),
             rewrite_cost=ledger.rewrite_cost(model, rounds[0], record, before),
-            recalls=self._recalls + answered * first_send,
+            recalls=self.resumed.recalls if self.resumed else self._recalls + answered * first_send,
             rereads=rereads,
             thinking_dropped=record.shed * first_send + self.last.record.shed * remade,
             estimated=int(record.watched or None in self._usages),

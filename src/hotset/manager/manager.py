@@ -129,7 +129,8 @@ class Manager:
         tiering = self._heard(history, record, before, scope, terms, dry) if remembers else None
         if reserve or tiering:
             terms = replace(terms, reserve=reserve, tiering=tiering)
-        outcome = journal.outcome(parent, link) if parent else None
+        # Room for a recall is made within a turn, which has no outcome until it ends.
+        outcome = journal.outcome(parent, link) if parent and not reserve else None
         layout, views = self._planned(
             record, request, caller, terms, parent, outcome, scope, spoiled
         )

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import chain, groupby
 from typing import Any
 
 from propcache import cached_property
 
 from hotset.core import compaction, flattened, recall
-from hotset.core.blocks import Answer, Block, Kind, Message
+from hotset.core.blocks import Answer, Kind, Message
 from hotset.core.history import Piece, Voice
 from hotset.core.jsonio import Json
 from hotset.core.planner import HEADROOM, UNMEASURED_ERROR
@@ -17,7 +18,7 @@ from hotset.core.records import Detour
 from hotset.core.render import View, render, unthinking, views_of
 from hotset.core.tokens import count_tokens
 from hotset.core.tools import RECALL_TOOL
-from hotset.manager.books import Books
+from hotset.manager.books import Books, Resumed
 from hotset.manager.caller import Caller
 from hotset.manager.journal import link_to
 from hotset.manager.manager import Manager, Placed
@@ -61,9 +62,11 @@ class Turn:
         """As it was for the first round. A recall may need room made for it."""
         self.replies: list[Json] = []
         self.recalls = 0
-        self._rounds: list[Message] = []
+        self.rounds: list[Message] = []
         """Each reply so far, and the answers to its recalls."""
         self._held: list[Message] = []
+        self._observed: list[Message] = []
+        self._resumed: Resumed | None = None
         self._recalled_tokens = 0
         self._drop_spoiled = caller.sets_headers
         self._recovered = self._rewritten = False
@@ -83,9 +86,9 @@ class Turn:
 
     def body(self) -> bytes:
         record, prompt = self.placed.layout.record, render(self.views)
-        messages = (self._flattened or prompt.messages) + self._rounds
+        messages = (self._flattened or prompt.messages) + self.rounds
         marks = [prompt.ends[n] for n in record.marks]
-        if self._rounds:
+        if self.rounds:
             marks = [*marks[:1] * self._rewritten, len(messages) - 1]
         outgoing = Outgoing(
             messages,
@@ -145,7 +148,7 @@ class Turn:
         self.__dict__.pop("views", None)
         self._rewritten = bool(self.placed.layout.record.cause)
         if spoiled or (self._rewritten and self.placed.terms.binds):
-            self._rounds = unthinking(self._rounds, self.format)
+            self.rounds = unthinking(self.rounds, self.format)
 
     def said_in(self, reply: Json) -> list[Message]:
         return [self.format.parse(data) for data in self.format.echo(reply, self.request)]
@@ -157,32 +160,47 @@ class Turn:
         blocks = [block for message in said for block in message.blocks]
         calls = [block for block in blocks if block.kind is Kind.CALL]
         recalls = [call for call in calls if call.name == RECALL_TOOL]
-        self._rounds += said
+        self.rounds += said
         if not recalls:
             return False
         self.recalls += len(recalls)
-        answers = self.format.results([(call, self._answer(call)) for call in recalls])
+        answers = self.format.results([(call, self.answer(call.arguments)) for call in recalls])
         waits_on_client = len(recalls) < len(calls) or self.format.waits_on_client(reply)
         if waits_on_client or self.format.was_cut(reply) or len(self.replies) > RECALL_ROUNDS + 1:
             self._held = answers
             return False
-        self._rounds += answers
-        record, added = self.placed.layout.record, sum(message.tokens for message in self._rounds)
+        self.rounds += answers
+        self._make_room()
+        return True
+
+    def resume(self, rounds: Sequence[Message]) -> None:
+        """Go on from rounds that only recalled. A framework runs each as a call of its own."""
+        self.rounds = list(rounds)
+        answers = [[b for b in message.blocks if b.kind is Kind.RESULT] for message in rounds]
+        runs = [[*chain(*run)] for answered, run in groupby(answers, bool) if answered]
+        self._recalled_tokens = sum(count_tokens(answer.text) for answer in chain(*runs))
+        layout = self.placed.layout
+        first = self.manager.journal.outcome(layout, None)
+        self._resumed = Resumed(len(runs), len(runs[-1]), first.ratio if first else None)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        record, added = self.placed.layout.record, sum(message.tokens for message in self.rounds)
         reserve = round(added * (1 + 2 * UNMEASURED_ERROR))
         if (record.size + reserve) * record.ratio > record.budget * HEADROOM:
             self._plan_again(reserve=reserve)
-        return True
 
     def observe(self, reply: Json) -> None:
         """In place of `take`, when the reply goes to its caller as it is, recalls and all."""
-        self.replies = [reply]
-        self._rounds = self.said_in(reply)
+        self.replies, self._observed = [reply], self.said_in(reply)
 
-    def _answer(self, call: Block) -> Answer:
+    def answer(self, arguments: Any) -> Answer:
+        """A recall within the limits of a turn."""
         spent = self._recalled_tokens and self._recall_room() < LEAST_RECALL_TOKENS
-        if spent or len(self.replies) > RECALL_ROUNDS:
+        earlier = self._resumed.rounds if self._resumed else 0
+        if spent or earlier + len(self.replies) > RECALL_ROUNDS:
             return Answer(recall.EXHAUSTED)
-        return self.recall(call.arguments)
+        return self.recall(arguments)
 
     def _recall_room(self) -> int:
         """What older results could be made to give up, less what has been recalled already."""
@@ -246,7 +264,7 @@ class Turn:
 
     def books(self) -> Books:
         """What is left to save. Its outcome is at once in force in this process."""
-        rounds, held = self._rounds, self._held
+        rounds, held = self.rounds + self._observed, self._held
         shown = rounds
         detour = None
         if self.recalls:
@@ -258,6 +276,8 @@ class Turn:
         served = any(b.kind is Kind.OTHER for message in rounds for b in message.blocks)
         usages = [self.format.usage(reply) for reply in self.replies]
         books = Books(self.manager, self._first, self.views, shown, self.placed.layout)
+        books.resumed = self._resumed
+        books.side_usage = [u for reply in self.replies for u in self.format.side_usage(reply)]
         books.enter(link_to(shown), detour, usages, self.recalls, measured=not served)
         if self.recalls:
             books.sequel = self.format.sequel(self.request, self.replies, [m.data for m in held])

@@ -134,17 +134,17 @@ class Relay:
         return await self.work(lambda: self.turn.take(reply), heavy=recalls)
 
     async def _finish(self, out: _Outlet, last: bytes) -> web.StreamResponse:
-        books, self._settled = self.turn.books(), True
+        self._settled = True
         # The next request may reach another process, which must find what came of this one.
         manager = self.turn.manager
         first = self.turn.recalls or manager.store.remote or manager.settings.workers > 1
         try:
             if first:
-                await self.work(books.save, shielded=True)
+                await self.work(self.turn.books().save, shielded=True)
             return await out.end(last)
         finally:
             if not first:
-                await self.work(books.save, shielded=True)
+                await self.work(self.turn.books().save, shielded=True)
 
     async def _whole(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         while response.status == 200:

@@ -14,6 +14,8 @@ from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store
 
 IN_MEMORY = ":memory:"
 BUSY_SECONDS = 1.0
+LOG_PAGES = 4000
+"""Emptying the log waits for the disk twice, and a request writes about 15 pages."""
 _DATABASE = Database(
     "store", b"hots", FORMAT_VERSION, SCHEMA.format(real="REAL", blob="BLOB"), shrinks=True
 )
@@ -71,7 +73,8 @@ class SqliteStore(Store):
 
     def _connect(self) -> sqlite3.Connection:
         db = _DATABASE.connect(self.path, BUSY_SECONDS)
-        db.execute(f"PRAGMA journal_size_limit = {8 * 2**20}")
+        db.execute(f"PRAGMA journal_size_limit = {LOG_PAGES * 4096 * 9 // 8}")
+        db.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
         return db
 
     def close(self) -> None:

@@ -257,6 +257,10 @@ class Format(ABC):
     @abstractmethod
     def usage(self, reply: Json) -> Usage | None: ...
 
+    def side_usage(self, reply: Json) -> list[Usage]:
+        """What the provider bills beside `usage`, for work that is no part of the prompt."""
+        return []
+
     @abstractmethod
     def was_cut(self, reply: Json) -> bool:
         """It ended before the model had finished, so its calls are not to be answered."""

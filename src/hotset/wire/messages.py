@@ -79,7 +79,8 @@ def _with_text(result: Json, text: str) -> Json:
 
 def _system_last(messages: list[Message]) -> list[Message]:
     """A reply of thinking alone can leave, and a system message may not come before a user's."""
-    for start in reversed([n for n, m in enumerate(messages) if m.role is Role.SYSTEM]):
+    system = Role.SYSTEM
+    for start in reversed([n for n, m in enumerate(messages) if m.role is system]):
         end = start + 1
         while start and end < len(messages) and messages[end].role is Role.USER:
             end += 1
@@ -184,6 +185,13 @@ class Messages(Format):
         plain, read = count(usage, "input_tokens"), count(usage, "cache_read_input_tokens")
         found = Usage(plain, read, written - long, long, count(usage, "output_tokens"))
         return found if found.prompt else None
+
+    def side_usage(self, reply: Json) -> list[Usage]:
+        usage = reply.get("usage")
+        entries = usage.get("iterations") if isinstance(usage, dict) else None
+        listed = [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
+        found = (self.usage({"usage": e}) for e in listed if e.get("type") == "compaction")
+        return [usage for usage in found if usage]
 
     def was_cut(self, reply: Json) -> bool:
         return reply.get("stop_reason") not in ("tool_use", "end_turn")

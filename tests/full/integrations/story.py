@@ -1,5 +1,7 @@
 """One conversation for every host: the model reads past the budget, then recalls what left."""
 
+import json
+
 from tests.providers import Call, Reply, file_text
 from tests.providers.prompt import REF, new_id
 
@@ -21,8 +23,10 @@ def Read(file_path: str) -> str:
 class Story:
     """Plays the model. Its call ids are those of every other story, as numbered ones would be."""
 
-    def __init__(self, name="parser", *, reads=READS, recalls=True, padding=0):
+    def __init__(self, name="parser", *, reads=READS, recalls=True, padding=0, more=0):
+        """After its recall it reads `more` files."""
         self.name, self.reads, self.recalls, self.padding = name, reads, recalls, padding
+        self.more = more
         self.task = f"Review the {name} package."
         self.prompts, self.wanted, self.recalled = [], None, None
 
@@ -35,7 +39,8 @@ class Story:
             # Each host spells one a few tokens differently, which would sway the next estimate.
             tool.tokens = TOOL_TOKENS
         step, thinking = len(self.prompts), f"Thought {len(self.prompts)}."
-        if step <= self.reads:
+        self.recalled = self.recalled or prompt.results.get("call_recall")
+        if step <= self.reads or self.reads + 1 < step <= self.reads + 1 + self.more:
             # A long call cannot be stubbed, so its whole round has to fold.
             said = file_text(f"said {step}", self.padding) if self.padding else ""
             call = Call("Read", {"file_path": self.path(step)}, f"call_{step}")
@@ -43,7 +48,6 @@ class Story:
         if step == self.reads + 1 and self.recalls:
             self.wanted, ref = self.evicted(prompt)
             return Reply(thinking=thinking, calls=[Call(RECALL, {"ref": ref}, "call_recall")])
-        self.recalled = self.recalled or prompt.results.get("call_recall")
         return Reply("Done.", thinking)
 
     def evicted(self, prompt):
@@ -65,10 +69,14 @@ class Story:
         return [Read(self.path(number)) for number in range(1, self.reads + 1)]
 
     def shown(self):
-        """All that the model read of the conversation, up to the request in which it recalled."""
+        """All that the model read of the conversation."""
+
+        def read(part):
+            # A host may write a call's arguments again, with other spacing.
+            return part.kind, part.id, json.loads(part.text) if part.kind == "call" else part.text
+
         return [
-            [(part.kind, part.id, part.text) for part in prompt.parts if part.kind != "tool"]
-            for prompt in self.prompts[: self.reads + 1]
+            [read(part) for part in prompt.parts if part.kind != "tool"] for prompt in self.prompts
         ]
 
 

@@ -10,8 +10,8 @@ from hotset import HotsetError, Window
 from hotset.core.blocks import Block, Kind
 from hotset.integrations.items import Items
 from hotset.store import open_store
-from tests.full.integrations.hosts import HOSTS, LangChain, LangGraph, PydanticAI
-from tests.full.integrations.story import BUDGET, RECALL, Read, Story, among
+from tests.full.integrations.hosts import HOSTS, MODELS, LangChain, LangGraph, PydanticAI
+from tests.full.integrations.story import BUDGET, READS, RECALL, Read, Story, among
 from tests.providers import Call, Reply, file_text
 
 every_host = pytest.mark.parametrize("kind", HOSTS)
@@ -52,16 +52,18 @@ def test_the_model_reads_what_it_would_through_the_proxy(
     provider, proxy, monkeypatch, kind, api, padding
 ):
     name = f"{kind.__name__}_{api}_{padding}"
-    provider.script = proxied = Story(name, padding=padding)
+    provider.script = proxied = Story(name, padding=padding, more=8)
     kind(proxy.url, api).run(proxied.task)
-    # A host adds to the tools and the system text after the adapter has run. So that those few
-    # tokens cannot tip a close choice, the adapter is given the size that the proxy saw.
-    seen, estimate = head_seen_by(proxy, proxied.task), Items.head
-    monkeypatch.setattr(Items, "head", lambda *given: replace(estimate(*given), tokens=seen))
-    provider.script = adapted = Story(name, padding=padding)
+    if kind is PydanticAI and "claude" in MODELS[api]:
+        # It adds a paragraph of its own to the system text, after every capability has run.
+        seen, estimate = head_seen_by(proxy, proxied.task), Items.head
+        monkeypatch.setattr(Items, "head", lambda *given: replace(estimate(*given), tokens=seen))
+    provider.script = adapted = Story(name, padding=padding, more=8)
     managed(kind, provider, api).run(adapted.task)
 
-    assert adapted.shown() == proxied.shown()
+    # Where thinking is bound, a recall is a step of its own, and the steps after it are renumbered.
+    agreed = READS + 1 if api == "binding" else None
+    assert adapted.shown()[:agreed] == proxied.shown()[:agreed]
     assert adapted.recalled == proxied.recalled == Read(adapted.wanted)
     assert not padding or "<hotset-folded" in adapted.prompts[-1].text
 
