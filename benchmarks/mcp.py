@@ -100,7 +100,8 @@ async def measure(tree: Path, files: list[Path], names: list[str], env: dict[str
         memory = resident_mb(server_pid())
         for number, file in enumerate(files[:LOADED]):
             await call("switchTask", "switchTask", task=f"task {number % 2}")
-            await call("pinContext", "pinContext", paths=[str(file)], unpin=bool(number % 2))
+            for unpin in (False, True):
+                await call("pinContext", "pinContext", paths=[str(file)], unpin=unpin)
     async with Client(server) as client:
         await ask("first call after a restart", names[0])
     medians = {case: [median(x) for x in zip(*each, strict=True)] for case, each in times.items()}

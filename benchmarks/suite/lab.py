@@ -18,7 +18,7 @@ USUAL_ACCESSES, CACHE_SIZE = 100_000, 500
 
 def figures(run: Run) -> Iterator[Figure]:
     for count in run.sizes(USUAL_LOGS):
-        folder, size = run.folder / f"logs-{count}", f"{count:,} logs of {LOG_TOKENS:,} tokens"
+        folder, size = run.folder / f"logs-{count}", f"{count * LOG_TOKENS:,} tokens"
         files = [log(run.seed + n, folder) for n in range(count)]
         reading, bare = (run.cpu_ms(partial(job, files)) for job in (lab.reading, lab.bare_pass))
         yield Figure("lab", "read logs", size, "CPU ms", reading, "json.loads alone", bare)

@@ -19,7 +19,7 @@ def crowded(run: Run, conversations: int) -> tuple[Path, str]:
     with closing(open_store(path)) as store:
         multiply(store, "short", conversations - 2)
     play(path, LONG, conversations, seed=run.seed + 1, calls=2, lines=LINES)
-    return path, f"{conversations:,} conversations, steps"
+    return path, f"{conversations:,} conversations"
 
 
 def some_result(path: Path) -> str:
