@@ -21,7 +21,7 @@ from hotset.evaluation.stats import wilson
 from hotset.local import BoundedCache, attention, load
 from hotset.local.generation import read_all_but_last_chunk
 
-RATIOS = (2, 4, 8, 16)
+RATIOS = (2, 4, 8)
 PRESSES = {"KeyDiff": KeyDiffPress, "SnapKV": SnapKVPress, "StreamingLLM": StreamingLLMPress}
 WHOLE = "uncompressed", 1
 
@@ -35,20 +35,20 @@ class EveryPress(BasePress):
     def compress(self, module, hidden_states, keys, values, attentions, kwargs):
         self.kept[WHOLE].append((keys, values))
         for name, kind in PRESSES.items():
-            for ratio in RATIOS[:3]:
+            for ratio in RATIOS:
                 press = kind(compression_ratio=1 - 1 / ratio)
                 kept = press.compress(module, hidden_states, keys, values, attentions, kwargs)
                 self.kept[f"kvpress {name}", ratio].append(kept)
         return keys, values
 
 
-def compress(model, prompt, scorers, chunk, *, late):
+def compress(model, prompt, scorers, ratios, chunk, *, late):
     """Each method's keys and values by layer, and how far the two KeyDiffs agree."""
     length, peers = prompt.shape[1], EveryPress()
     ours = {
         (f"hotset {name}", ratio): BoundedCache(model, length // ratio, name, chunk=chunk)
         for name in scorers
-        for ratio in RATIOS
+        for ratio in ratios
     }
     bare = BoundedCache(model, length // 2, "keydiff", recent=0)
     sharing = [bare, *(cache for cache in ours.values() if length <= cache.chunk)]
@@ -95,13 +95,13 @@ def answers(model, caches, start, rest, wanted):
 
 
 @torch.no_grad()
-def run(model, case, scorers, chunk=None, *, late=False):
+def run(model, case, scorers, ratios, chunk, *, late):
     """Whether each method passes, by name and ratio, and how far the two KeyDiffs agree."""
     cut = case.asked_at if late else len(case.prompt)
     ids = torch.tensor([case.prompt + case.reply], device=model.device)
-    kept, agreed = compress(model, ids[:, :cut], scorers, chunk, late=late)
+    kept, agreed = compress(model, ids[:, :cut], scorers, ratios, chunk, late=late)
     passed = {}
-    for ratio in (1, *RATIOS):
+    for ratio in {ratio for _, ratio in kept}:
         methods = [method for method in kept if method[1] == ratio]
         found = answers(model, [kept[each] for each in methods], cut, ids[:, cut:], case.wanted)
         passed |= zip(methods, found, strict=True)
@@ -112,7 +112,7 @@ def show(outcomes):
     """`outcomes` are (task, passed) pairs."""
     trials = Counter(task for task, _ in outcomes)
     print(f"Passed in all, its 95% Wilson interval, and passed by task, of {dict(trials)}")
-    for method in sorted(outcomes[0][1], key=lambda method: method[1]):
+    for method in sorted(outcomes[0][1], key=lambda method: method[::-1]):
         passes = Counter(task for task, passed in outcomes if passed[method])
         low, high = wilson(passes.total(), len(outcomes))
         by_task = "".join(f"{passes[task]:5}" for task in trials)
@@ -125,6 +125,7 @@ def main():
     parser.add_argument("--length", type=int, default=1024)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
     parser.add_argument("--scorers", nargs="+", default=["auto", "spans"])
+    parser.add_argument("--ratios", type=int, nargs="+", default=[*RATIOS, 16], help="for hotset")
     parser.add_argument("--trials", type=int, default=20, help="for each task")
     parser.add_argument("--chunk", type=int)
     parser.add_argument("--late", action="store_true")
@@ -135,7 +136,7 @@ def main():
     for seed in range(args.seed, args.seed + args.trials):
         for task in args.tasks:
             case = trial(tokenizer, task, args.length, seed)
-            passed, agreed = run(model, case, args.scorers, args.chunk, late=args.late)
+            passed, agreed = run(model, case, args.scorers, args.ratios, args.chunk, late=args.late)
             outcomes.append((task, passed))
             agreements.append(agreed)
     print(f"{args.model}, {args.length} tokens")

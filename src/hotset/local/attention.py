@@ -125,7 +125,7 @@ def _is_stock_norm(module: object) -> bool:
 
 
 def _norm(module: Any, states: Tensor) -> Any:
-    """The model's own RMS norm is seven passes over memory, a tenth of a prefill on a GPU."""
+    """The stock RMS norm is a kernel for each of its steps, and on CUDA this is two in all."""
     if stand_in.get() is None:
         return type(module).forward(module, states)
     return module.weight * rms_norm(states, states.shape[-1:], eps=module.variance_epsilon)

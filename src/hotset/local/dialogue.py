@@ -59,7 +59,7 @@ class Template:
             content = message["content"].strip() if message["role"] == "tool" else ""
             if content and (start := text.find(content, reached)) >= 0:
                 reached = start + len(content)
-                spans[message["tool_call_id"]] = token_at(start), token_at(reached - 1) + 1
+                spans[message["tool_call_id"]] = token_at(start), token_at(reached)
         cued = len(text) > len(settled) and text.startswith(settled)
         return Prompt(ids, token_at(len(settled)) if cued else len(ids) - 1, spans)
 
@@ -81,7 +81,7 @@ class Template:
         }
 
     def _encode(self, text: str) -> tuple[list[int], Callable[[int], int]]:
-        """The tokens, and which of them holds a character. A turn is tokenised only once."""
+        """The tokens, and the first of them to hold a character. A turn is tokenised once."""
         pieces = [piece for piece in self._cuts.split(text) if piece]
         for piece in pieces:
             self._encoded[piece] = self._encoded.pop(piece, None) or self.tokenizer(
@@ -91,7 +91,7 @@ class Template:
         for stale in list(self._encoded)[: -2 * len(pieces)]:
             del self._encoded[stale]
         encoded = [self._encoded[piece] for piece in pieces]
-        characters = [0, *accumulate(map(len, pieces))]
+        characters = [0, *accumulate(map(len, pieces[:-1]))]
         tokens = [0, *accumulate(len(each.input_ids) for each in encoded)]
 
         def token_at(character: int) -> int:

@@ -80,8 +80,8 @@ class Rotation:
 
     def __init__(self, model: Model, by: Tensor) -> None:
         angles = by[..., None].float() * model.base_model.rotary_emb.inv_freq.to(by.device).float()
-        angles = torch.cat([-angles, angles], dim=-1)
-        self.cos, self.sin = angles.cos(), angles.sin()
+        cos, sin = angles.cos(), angles.sin()
+        self.cos, self.sin = torch.cat([cos, cos], dim=-1), torch.cat([-sin, sin], dim=-1)
 
     def __call__(self, states: Tensor) -> Tensor:
         partners = states.roll(states.shape[-1] // 2, dims=-1)

@@ -25,7 +25,7 @@ class Responder:
             self.model,
             torch.tensor([ids]),
             budget=self.kv_budget or len(ids) + most,
-            scorer=self.scorer,
+            scorer=self.scorer if self.kv_budget else "window",
             max_new_tokens=most,
             pad_token_id=self.template.tokenizer.eos_token_id,
             do_sample=bool(temperature),

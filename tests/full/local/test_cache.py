@@ -29,6 +29,9 @@ def assert_close(ours, theirs):
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_unreached_budget_gives_the_unmodified_logits(tiny, kind):
     model, ids = tiny(kind), tokens(90, rows=2)
+    for name, weight in model.named_parameters():
+        if "norm" in name:
+            torch.nn.init.uniform_(weight, 0.5, 1.5)
 
     ours = generate(model, ids, budget=100, chunk=32, **LOGITS)
 
@@ -115,11 +118,11 @@ def test_peak_memory_is_flat_as_the_prompt_grows_tenfold(tiny):
     def peak(length):
         cache, sizes = BoundedCache(tiny(), 32, chunk=16), []
         cache.watcher = lambda *_: sizes.append(cache.nbytes)
-        cache.prefill(tokens(length))
+        cache.prefill(tokens(length), ending=tokens(5))
         return max(sizes)
 
     token_bytes = 2 * 2 * 8 * 4
-    assert peak(96) == peak(960) == (2 * 32 + 16) * token_bytes
+    assert peak(96) == peak(960) == (2 * 32 + 16 + 5) * token_bytes
 
 
 def test_a_fork_rolled_back_reads_like_a_fresh_cache_and_leaves_its_parent(tiny):
@@ -144,6 +147,7 @@ def test_the_model_is_unchanged_afterwards_and_for_other_threads_meanwhile(tiny)
 
     assert meanwhile.equal(before)
     assert model.config._attn_implementation == "sdpa"
+    assert not any("forward" in vars(module) for module in model.modules())
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,14 @@ import stat
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM
 
 from hotset.cli import main
 from hotset.errors import HotsetError
-from hotset.local import BoundedCache, generate, load, training
-from hotset.local.locret import predict
+from hotset.local import BoundedCache, generate, training
+from hotset.local.locret import Locret, predict
 from hotset.local.models import prompt_ids
+from hotset.local.scorers import DistinctSpans
 
 EXAMPLE = {"prompt": "The café opens at nine. When does it open?", "answer": "At nine."}
 
@@ -28,21 +30,34 @@ def heads(tiny_folder, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def model(tiny_folder):
+    return AutoModelForCausalLM.from_pretrained(tiny_folder)
+
+
 def test_shipped_heads_keep_a_fact_that_a_window_loses(smol, tokenizer):
-    filler = "The weather stayed mild, and people walked along the shore until evening. " * 9
+    filler = "The weather stayed mild, and people walked along the shore until evening. " * 5
     text = f"{filler}The locker code is 73915. {filler}\n\nWhat is the locker code?"
     ids = torch.tensor([prompt_ids(tokenizer, [{"role": "user", "content": text}])])
 
     def reply(scorer):
-        written = generate(smol, ids, budget=64, chunk=64, scorer=scorer, max_new_tokens=12)
+        written = generate(smol, ids, budget=48, chunk=96, scorer=scorer, max_new_tokens=12)
         return tokenizer.decode(written[0, ids.shape[1] :])
 
     assert "73915" in reply("locret")
     assert "73915" not in reply("window")
 
 
-def test_trained_heads_score_alike_however_the_prompt_is_chunked(tiny_folder, heads):
-    model, ids = load(tiny_folder)[0], torch.randint(1000, (1, 60))
+def test_the_default_uses_the_heads_that_fit_and_otherwise_needs_none(smol, model, heads):
+    caches = BoundedCache(smol, 64), BoundedCache(model, 64, heads=heads), BoundedCache(model, 64)
+
+    assert [type(cache.scorer.unasked) for cache in caches] == [Locret, Locret, DistinctSpans]
+    with pytest.raises(HotsetError, match="trained for another model"):
+        BoundedCache(smol, 64, heads=heads)
+
+
+def test_trained_heads_score_alike_however_the_prompt_is_chunked(model, heads):
+    ids = torch.randint(1000, (1, 60))
     caches = [BoundedCache(model, 99, "locret", heads=heads, chunk=size) for size in (7, 60)]
     for cache in caches:
         cache.prefill(ids)
@@ -64,8 +79,7 @@ def test_a_head_learns_its_targets_from_unscaled_features():
     assert (predict(head, features) - targets).abs().mean() < 0.2
 
 
-def test_heads_fit_their_model_in_any_precision_and_no_other(tiny, tiny_folder, heads):
-    model = load(tiny_folder)[0]
+def test_heads_fit_their_model_in_any_precision_and_no_other(tiny, model, heads):
     ids = torch.ones(1, 30, dtype=torch.long)
     options = {"budget": 9, "scorer": "locret", "max_new_tokens": 2}
 
