@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from hotset import wire
+from hotset import Window, wire
 from hotset.core import jsonio
 from hotset.errors import BadRequest
 from hotset.integrations import items
@@ -97,3 +97,16 @@ def test_of_objects_only_new_and_changed_ones_are_encoded():
 
     assert follow().history.messages[70].blocks[0].text == "Changed in place."
     assert {70, 81} <= set(encoded) and len(encoded) < 12
+
+
+def test_a_window_that_sees_no_replies_archives_each_piece_once(monkeypatch):
+    agent, window, saved = conversation("chat"), Window(), []
+    store, save = window.manager.store, window.manager.store.save_blocks
+    monkeypatch.setattr(
+        store, "save_blocks", lambda *given: saved.extend(given[-1]) or save(*given)
+    )
+    for n in range(5):
+        read(agent, f"new{n}", 100)
+        window.pack(agent.body())
+
+    assert [piece.ref for piece, _ in saved] == [block.ref for block in window.report.blocks]

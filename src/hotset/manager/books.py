@@ -164,7 +164,11 @@ class Books:
         self.charge = self._charged() if self.outcome else None
         if self.charge and self.manager.on_charge:
             self.manager.on_charge(self.charge)
-        if not self.manager.journal.attempt(self._write) and self.outcome:
+        written = self.manager.journal.attempt(self._write)
+        if written and not self.last.outcomes:
+            # No reply may ever be reported, and the next request must not archive it all again.
+            self.last.outcomes[""] = Outcome("", self.record.at, archived=True)
+        elif not written and self.outcome:
             unarchived = Outcome(
                 self.outcome.link, self.outcome.at, self.outcome.ratio, self.outcome.detour
             )

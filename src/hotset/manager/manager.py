@@ -260,11 +260,11 @@ class Manager:
         self, request: Request, caller: Caller, parent: Layout | None, terms: Terms
     ) -> str:
         history, session = request.history, caller.session
-        noted = parent and any(plan.note and not plan.prefetched for plan in parent.plans.values())
         # opencode keeps its last few steps after the summary, so the first request may have many.
-        if (parent and history.tip.step > 1) or noted or not (session and terms.can_recall):
+        if (parent and history.tip.step > 1) or not (session and terms.can_recall):
             return ""
-        if not compaction.opens_with_summary(history):
+        noted = parent and any(plan.note and not plan.prefetched for plan in parent.plans.values())
+        if noted or not compaction.opens_with_summary(history):
             return ""
         name = self.name(session)
         return compaction.manifest(

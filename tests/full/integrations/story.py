@@ -63,7 +63,7 @@ class Story:
         assert max(prompt.tokens for prompt in self.prompts) <= BUDGET
         assert self.recalled == Read(self.wanted)
         assert all(RECALL in prompt.tools for prompt in self.prompts)
-        assert all(self.task in prompt.texts("user") for prompt in self.prompts)
+        assert all(self.task in prompt.texts("user")[0] for prompt in self.prompts)
 
     def outputs(self):
         return [Read(self.path(number)) for number in range(1, self.reads + 1)]
@@ -82,7 +82,7 @@ class Story:
 
 def among(stories):
     """A script for conversations that run at once."""
-    return lambda prompt: next(s for s in stories if s.task in prompt.texts("user"))(prompt)
+    return lambda prompt: next(s for s in stories if s.task in prompt.texts("user")[0])(prompt)
 
 
 def recalls_a_picture(prompt):
