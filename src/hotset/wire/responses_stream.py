@@ -19,6 +19,10 @@ def without_recall_tool(response: Json) -> Json:
     return response | {"tools": [tool for tool in tools if tool.get("name") != RECALL_TOOL]}
 
 
+def _is_signed(item: Json) -> bool:
+    return bool(item.get("encrypted_content"))
+
+
 def _spoken(item: Json, index: int) -> list[Json]:
     """The events of an item that the provider never streamed."""
     at: Json = {"output_index": index, "sequence_number": 0}
@@ -98,8 +102,13 @@ class ResponsesSplicer(Splicer):
         if not self.held:
             return None
         response: Json = self.held[-1].data["response"]
-        # Some backends leave the final output empty, and only these copies are always complete.
-        return response | {"output": self.items or response.get("output") or []}
+        # Some backends leave the final output empty, and LiteLLM signs reasoning only there.
+        final = response.get("output") or []
+        items = self.items or final
+        if len(items) == len(final):
+            pairs = zip(items, final, strict=True)
+            items = [last if _is_signed(last) > _is_signed(done) else done for done, last in pairs]
+        return response | {"output": items}
 
     def ending(self, merged: Json | None) -> bytes:
         last = self.held[-1].data

@@ -51,7 +51,7 @@ def test_budget_holds_and_a_recall_is_answered_unseen(provider, gateway, api, mo
     assert answer.text == "Done."
     assert RECALL not in json.dumps([agent.history, answer.events])
     assert provider.last.extends(recalling)
-    assert model == "chatty" or provider.last.of("thinking")
+    assert model == "chatty" or f"Thought {story.reads + 2}." in provider.last.texts("thinking")
     assert recalling.body.keys() == story.prompts[0].body.keys()
 
 
