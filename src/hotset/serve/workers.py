@@ -39,9 +39,10 @@ def supervise(settings: Settings, announce: Callable[[str], None]) -> None:
         workers: list[_Worker] = []
         stop, ring = map(stack.enter_context, socket.socketpair())
         # An exception could come between a worker's start and its place in the list.
+        ring.setblocking(False)
+        stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(ring.fileno()))
         for number in (signal.SIGTERM, signal.SIGINT):
-            previous = signal.signal(number, lambda *_: ring.send(b"."))
-            stack.callback(signal.signal, number, previous)
+            stack.callback(signal.signal, number, signal.signal(number, lambda *_: None))
         try:
             workers.extend(_Worker(settings, sockets, n) for n in range(settings.workers))
             for worker in workers:
