@@ -120,7 +120,7 @@ def _candidates_query(anchors: int) -> str:
 
 
 _INDEXED = attrgetter("key", "parent", "conversation", "anchor", "variant", "latest", "depth", "at")
-_SEAL = f"INSERT INTO records VALUES ({_slots(10)}) ON CONFLICT DO NOTHING RETURNING 1"
+_SEAL = f"INSERT INTO records VALUES ({_slots(10)}) ON CONFLICT DO NOTHING"
 _ARCHIVE = f"INSERT INTO blocks VALUES ({_slots(15)}) ON CONFLICT DO NOTHING"
 _ENTER = f"INSERT INTO ledger (tenant, {', '.join(_CHARGE)}) VALUES ({_slots(1 + len(_CHARGE))})"
 # A side request, such as one for a title, must not rename the conversation that it serves.
@@ -170,10 +170,14 @@ class Store(ABC):
         with self.transaction() as sql:
             return list(sql.execute(query, (self.tenant, *parameters)))
 
-    def at_once(self, query: str, parameters: Sequence[Any], *, write: bool = False) -> list[Any]:
-        """One short statement that a request waits for. It commits by itself."""
+    def at_once(self, query: str, parameters: Sequence[Any]) -> list[Any]:
+        """One short query that a request waits for."""
         with self.transaction() as sql:
             return list(sql.execute(query, parameters))
+
+    def inserted(self, statement: str, row: Sequence[Any]) -> bool:
+        """It commits by itself. False if it gave way to a row that was there."""
+        return bool(self.at_once(f"{statement} RETURNING 1", row))
 
     # Decisions.
 
@@ -200,8 +204,7 @@ class Store(ABC):
     def seal(self, record: Record) -> Record:
         """The first writer wins, and every other gets the winner's record back."""
         row = (self.tenant, *_INDEXED(record), jsonio.dumps(record))
-        won = self.at_once(_SEAL, row, write=True)
-        return record if won else self.record(record.key) or record
+        return record if self.inserted(_SEAL, row) else self.record(record.key) or record
 
     def outcomes(self, record: str) -> list[Outcome]:
         query = "SELECT data FROM outcomes WHERE tenant = ? AND record = ?"

@@ -54,10 +54,10 @@ class SqliteStore(Store):
             except (sqlite3.Error, OSError) as error:
                 raise self._failure(error) from error
 
-    def at_once(self, query: str, parameters: Sequence[Any], *, write: bool = False) -> list[Any]:
+    def at_once(self, query: str, parameters: Sequence[Any]) -> list[Any]:
         # Each write makes the other connection read its pages again, so the writer's is quicker.
         connection = self._writer
-        if not connection.lock.acquire(blocking=write):
+        if not connection.lock.acquire(blocking=False):
             connection = self._reader
             connection.lock.acquire()
         try:
@@ -67,6 +67,15 @@ class SqliteStore(Store):
             raise self._failure(error) from error
         finally:
             connection.lock.release()
+
+    def inserted(self, statement: str, row: Sequence[Any]) -> bool:
+        # RETURNING builds a temporary table, which takes a quarter of the insert's time.
+        with self._writer.lock:
+            try:
+                db = self._writer.db = self._writer.db or self._connect()
+                return db.execute(statement, row).rowcount > 0
+            except (sqlite3.Error, OSError) as error:
+                raise self._failure(error) from error
 
     def _failure(self, error: Exception) -> StoreError:
         return StoreError(f"the store {self} failed: {error}")
