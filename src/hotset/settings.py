@@ -36,6 +36,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     pin_tools: tuple[str, ...] = ()
     pin_paths: tuple[str, ...] = ()
     keep_thinking: bool = False
+    prewarm: bool = False
     watch: bool = False
     memory: bool = False
     host: str = "127.0.0.1"
@@ -73,6 +74,7 @@ _EXPECTED = {
     "pin_tools": 'a list of tool names, such as ["WebFetch"]',
     "pin_paths": 'a list of globs, such as ["docs/*.md"]',
     "keep_thinking": "true or false",
+    "prewarm": "true or false",
     "memory": "true or false",
     "watch": "true or false",
     "port": "a number from 0 to 65535",

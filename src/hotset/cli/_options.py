@@ -18,6 +18,8 @@ class Managing:
     """Change nothing, and record what would have been saved."""
     keep_thinking: bool | None = None
     """Never rewrite where that costs a thinking block, even to hold the budget."""
+    prewarm: bool | None = None
+    """Rewrite while you type, with a paid request that only warms the cache."""
     upstream: str | None = None
     """The provider's URL, with no /v1, in place of each API's own vendor."""
 

@@ -158,7 +158,7 @@ class Planner:
 
     def _shed_spoiled_thinking(self, spoiled: bool) -> None:
         """Thinking made without hotset is bound to a prompt with no recall tool and no stubs."""
-        first = self.unsent + 1 if self.before else 0
+        first = self.unsent + (not self.before.warmed) if self.before else 0
         if spoiled or (self.before and not self.before.binds):
             first = 0
         self.views = without_thinking(self.views, first)

@@ -123,6 +123,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     """The heat below which pages went at the last rewrite."""
     misses: tuple[Miss, ...] = ()
     binds: bool = False
+    warmed: bool = False
+    """It was planned after its reply, whose thinking is bound to the plan before."""
     shed: int = 0
     """Thinking blocks that this request was the first to leave out."""
     heard: bool = False

@@ -156,11 +156,14 @@ class Books:
         missed = feedback.misses_in(self.views[-1], self.views)
         return sum(piece.action.source is not Source.RECALL for piece, _ in missed)
 
-    def save(self) -> None:
+    def _remember(self) -> None:
         placed, remembering = self.placed, self.manager.remembering
         if remembering and self.record.heard:
             reply = Step(self.record.step + 1, self.reply)
             remembering.after(self.views, reply, placed.scope, self.record, self.conversation)
+
+    def save(self) -> None:
+        self._remember()
         self.charge = self._charged() if self.outcome else None
         if self.charge and self.manager.on_charge:
             self.manager.on_charge(self.charge)

@@ -46,6 +46,7 @@ class Turn:
         dry: bool = False,
         hurried: bool = False,
         offer: bool | None = None,
+        reserve: int = 0,
     ):
         """`offer` overrides the rule that the recall tool goes only with the client's own tools."""
         self.manager, self.request, self.caller, self.format = (
@@ -56,7 +57,7 @@ class Turn:
         )
         self.offer = self.format.has_tools(request) if offer is None else offer
         self.placed: Placed = manager.place(
-            request, caller, offer=self.offer, dry=dry, hurried=hurried
+            request, caller, offer=self.offer, dry=dry, hurried=hurried, reserve=reserve
         )
         self._first = self.placed
         """As it was for the first round. A recall may need room made for it."""

@@ -29,6 +29,7 @@ from hotset.serve.relay import (
     unreachable,
 )
 from hotset.serve.upstream import Upstream, passed_on
+from hotset.serve.warmer import Warmer
 from hotset.store.sql import DEFAULT_TENANT
 from hotset.wire import CHAT, MESSAGES, RESPONSES
 from hotset.wire.base import Format, Request
@@ -80,7 +81,9 @@ class Proxy:
 
     async def _connected(self, _: web.Application) -> AsyncIterator[None]:
         self.upstream = Upstream(self.settings.upstream)
+        self.warmer = Warmer(self.upstream)
         yield
+        await self.warmer.close()
         await self.upstream.close()
 
     @web.middleware
@@ -163,7 +166,12 @@ class Proxy:
         if turn and not manager.settings.watch:
             if counting:
                 return await self._forward(request, await work(turn.body), betas=turn.betas)
-            return await Relay(request, turn, self.upstream, work).run()
+            relay = Relay(request, turn, self.upstream, work)
+            try:
+                return await relay.run()
+            finally:
+                if manager.settings.prewarm and relay.books:
+                    self.warmer.start(request, turn, relay.books, work)
         if counting:
             return await self._forward(request, body)
 

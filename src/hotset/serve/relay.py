@@ -11,6 +11,7 @@ from hotset.core import jsonio
 from hotset.core.jsonio import Json
 from hotset.core.tools import RECALL_TOOL
 from hotset.manager import Turn
+from hotset.manager.books import Books
 from hotset.manager.manager import log_fault
 from hotset.serve.monitor import visit
 from hotset.serve.upstream import Upstream, passed_on
@@ -96,7 +97,8 @@ class Relay:
         self.format = turn.format
         self._response: aiohttp.ClientResponse | None = None
         self._refusal = b""
-        self._settled = False
+        self.books: Books | None = None
+        """Once the client has been given a whole reply."""
 
     async def run(self) -> web.StreamResponse:
         try:
@@ -110,7 +112,7 @@ class Relay:
             if self._response:
                 # If the client has hung up, this is what stops the provider generating.
                 self._response.close()
-            if not self._settled and self.turn.replies:
+            if not self.books and self.turn.replies:
                 await self.work(self.turn.abandoned().save, shielded=True)
 
     async def _send(self) -> aiohttp.ClientResponse:
@@ -134,17 +136,20 @@ class Relay:
         return await self.work(lambda: self.turn.take(reply), heavy=recalls)
 
     async def _finish(self, out: _Outlet, last: bytes) -> web.StreamResponse:
-        self._settled = True
         # The next request may reach another process, which must find what came of this one.
         manager = self.turn.manager
         first = self.turn.recalls or manager.store.remote or manager.settings.workers > 1
         try:
             if first:
-                await self.work(self.turn.books().save, shielded=True)
+                await self._save()
             return await out.end(last)
         finally:
             if not first:
-                await self.work(self.turn.books().save, shielded=True)
+                await self._save()
+
+    async def _save(self) -> None:
+        self.books = self.turn.books()
+        await self.work(self.books.save, shielded=True)
 
     async def _whole(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         while response.status == 200:

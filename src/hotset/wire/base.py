@@ -232,6 +232,10 @@ class Format(ABC):
         """None if this request cannot ask the provider to drop spoiled thinking."""
         return []
 
+    def warming(self, request: Request) -> Request | None:
+        """The same request, made only to write the provider's cache, if the API has a way."""
+        return None
+
     def objections(self, error: bytes) -> set[Objection]:
         """Those that the body of a 400 may be making."""
         spoiled = self.signs_thinking and b"bound to a different conversation" in error

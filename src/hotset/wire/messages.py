@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from hotset.core import jsonio
@@ -167,6 +168,22 @@ class Messages(Format):
         thinking = request.options.get("thinking") or {"type": "adaptive"}
         takes_it = isinstance(thinking, dict) and thinking.get("type") in ("enabled", "adaptive")
         return [BINDING_BETA] if takes_it and "block_binding" not in thinking else []
+
+    def warming(self, request: Request) -> Request | None:
+        def setting(name: str, key: str) -> Any:
+            return found.get(key) if isinstance(found := request.options.get(name), dict) else None
+
+        # The API refuses these beside `max_tokens: 0`, and to change them would void the cache.
+        refused = setting("thinking", "type") == "enabled" or setting("output_config", "format")
+        if (
+            refused
+            or setting("tool_choice", "type") in ("any", "tool")
+            or not self.caching(request).marked
+        ):
+            return None
+        changed = {"max_tokens": 0, "stream": False}
+        fields = request.fields | {name: jsonio.dumps(value) for name, value in changed.items()}
+        return replace(request, fields=fields, options=request.options | changed)
 
     def objections(self, error: bytes) -> set[Objection]:
         named = {objection for word, objection in _OBJECTIONS.items() if word in error}
