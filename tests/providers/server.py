@@ -197,7 +197,7 @@ class Provider:
             return json_response(api.error(reply.status, reply.message), reply.status, headers)
 
         prompt.usage = self.cache.bill(prompt, time.time() + self.offset)
-        prompt.usage.output = reply.tokens
+        prompt.usage.output = 0 if prompt.body.get("max_tokens") == 0 else reply.tokens
         whole = api.respond(prompt, reply, self.stored)
         events = list(api.events(prompt, whole)) if prompt.body.get("stream") else []
         frames = [frame(event) for event in events]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.providers import Call, Reply, count_tokens, file_text
+from tests.providers import Call, Proxy, Reply, count_tokens, file_text
 from tests.proxy.scene import BUDGET, RECALL, every_api, streamed_and_not
 
 
@@ -32,9 +32,17 @@ def test_every_evicted_result_can_be_recalled_exactly(begin, api):
         assert scene.outputs[call.id] in scene.fork().recall(ref=scene.ref(call))
 
 
+@pytest.fixture(scope="module")
+def stubbing(shared_provider, tmp_path_factory):
+    """Under this policy a small round stays in place, where the default may fold it."""
+    home, args = tmp_path_factory.mktemp("stubbing"), ["--policy", "fifo"]
+    with Proxy(shared_provider.url, home, budget=BUDGET, args=args) as proxy:
+        yield proxy
+
+
 @every_api
-def test_evicting_a_parallel_result_changes_only_its_content(begin, api):
-    scene = begin(api)
+def test_evicting_a_parallel_result_changes_only_its_content(begin, stubbing, api):
+    scene = begin(api, stubbing)
     calls = [Call("Bash", {"command": f"make {target}"}) for target in ("lint", "test", "docs")]
     scene.ask(Reply(calls=calls))
     for call, output in zip(calls, ["clean", file_text(1, 4_000), "built"], strict=True):
@@ -50,8 +58,8 @@ def test_evicting_a_parallel_result_changes_only_its_content(begin, api):
 
 
 @every_api
-def test_stub_names_its_source_its_size_and_the_way_back(begin, api):
-    scene = begin(api)
+def test_stub_names_its_source_its_size_and_the_way_back(begin, stubbing, api):
+    scene = begin(api, stubbing)
     matches = file_text("matches", 4_000)
     search = scene.step("Bash", {"command": "grep -rn retries src"}, matches)
     scene.push_out(search)

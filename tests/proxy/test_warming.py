@@ -26,12 +26,12 @@ def test_the_next_request_reads_what_was_warmed(begin, own_proxy, provider, mode
     assert not warmings(provider)
 
     scene.agent.send()
-    until(lambda: proxy.stats()["totals"]["rewrites"])
+    until(lambda: proxy.stats()["total"]["rewrites"])
     *_, full, warmed = provider.prompts
     proxy.restart()
     scene.agent.say("Go on.")
     scene.read()
-    ledger = proxy.stats()["totals"]
+    ledger = proxy.stats()["total"]
 
     assert warmings(provider) == [warmed] and warmed.tokens < full.tokens
     assert scene.seen.usage.cache_read == warmed.tokens and not scene.seen.dropped
@@ -45,7 +45,7 @@ def test_thinking_of_the_reply_before_the_warming_is_left_out(begin, own_proxy, 
 
     provider.queue(Reply("Done.", "Bound to the old prefix."))
     scene.agent.send()
-    until(lambda: proxy.stats()["totals"]["rewrites"])
+    until(lambda: proxy.stats()["total"]["rewrites"])
     scene.agent.say("Go on.")
     scene.read()
 
