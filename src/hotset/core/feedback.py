@@ -33,11 +33,11 @@ def _requested(piece: Piece, views: Sequence[View]) -> tuple[View, Piece] | None
     return next(found, None)
 
 
-def subject(piece: Piece, views: Sequence[View]) -> str:
+def _source(piece: Piece, views: Sequence[View]) -> Piece:
     """The same for a result and for every recall of it."""
     while piece.action.source is Source.RECALL and (found := _requested(piece, views)):
         piece = found[1]
-    return piece.action.label
+    return piece
 
 
 def misses_in(view: View, views: Sequence[View]) -> Iterator[tuple[Piece, Miss]]:
@@ -46,7 +46,8 @@ def misses_in(view: View, views: Sequence[View]) -> Iterator[tuple[Piece, Miss]]
         if found and found[0].state_of(found[1]) is not State.WHOLE:
             edit = found[0].edit_of(found[1])
             if not (edit and edit.borrows):
-                yield piece, Miss(piece.step, subject(piece, views))
+                source = _source(piece, views)
+                yield piece, Miss(piece.step, source.action.label, source.content)
 
 
 def recent(misses: Sequence[Miss], step: int) -> tuple[Miss, ...]:
@@ -59,7 +60,7 @@ def is_thrashing(misses: Sequence[Miss], step: int) -> bool:
 
 def promoted(misses: Sequence[Miss], views: Sequence[View]) -> dict[Piece, int]:
     """The newest copy of each thing that was missed, and how often it was."""
-    counts = Counter(miss.subject for miss in misses)
+    counts = Counter(miss.content for miss in misses)
     since = min((miss.step for miss in misses), default=len(views))
-    newest = {subject(p, views): p for view in views[since:] for p in view.step.results}
-    return {piece: counts[name] for name, piece in sorted(newest.items()) if name in counts}
+    newest = {_source(p, views).content: p for view in views[since:] for p in view.step.results}
+    return {piece: counts[key] for key, piece in sorted(newest.items()) if key in counts}

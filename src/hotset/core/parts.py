@@ -16,7 +16,7 @@ STANDING_VALUE, THOUGHT_VALUE, TRAIL_VALUE = 0.003, 0.001, 0.001
 STANDING_STEPS, TRAIL_STEPS = 4, 20
 """The ages up to which those are worth much more."""
 TRAIL_SHARE, SKELETON_SHARE = 0.05, 0.2
-"""Of the limit, what the newest trails are sure of; and with stubs, where results go whole."""
+"""Of the room, what the newest trails are sure of; and with stubs, where results go whole."""
 SMALL_ROUND = 400
 PAGE_MARKS = 10
 
@@ -50,7 +50,7 @@ class Parts:
         may_trail = survey.may_fold & ~np.array([view.plan.sparse for view in survey.views])
         self.trail_value = TRAIL_VALUE * (1 + TRAIL_STEPS / (TRAIL_STEPS + age)) * may_trail
         trail = HEAT_TOKENS * self.trail_value / np.maximum(costs.trails, 1)
-        reserve = limit * (TRAIL_SHARE if weighing.fine else SKELETON_SHARE)
+        reserve = max(limit - costs.least.sum(), 0) * (TRAIL_SHARE if weighing.fine else SKELETON_SHARE)
         trail[_newest_within(costs.trails, may_trail, reserve)] = 1
 
         may_stand = survey.may_fold & ~survey.folded

@@ -37,6 +37,8 @@ THOUGHT_PRICE = 1200
 CUT_SHARES = (0.15, 0.3, 0.5, 0.7)
 ROOM_PRICE = 1
 LATER = 0
+FASTEST_GROWTH = 1
+EAGER = 1
 
 _WHY = {
     Cause.BUDGET: "among the coldest when the budget was reached",
@@ -102,7 +104,7 @@ class Rewriter:
         def loss(ladder: Ladder) -> Floats:
             sizes = ladder.sizes + self._frames
             cost = self._resending(ladder, sizes) - cache.write_price * (size - sizes)
-            missed = self.miss_price / fullness * (value - ladder.values)
+            missed = self.miss_price / fullness / EAGER * (value - ladder.values)
             total = cost + HORIZON * (missed - cache.read_price * (size - sizes))
             return np.where(cost <= max(cache.credit, 0), total, np.inf)
 
@@ -120,6 +122,7 @@ class Rewriter:
         most = floor + room * (HIGH_WATER if self.survey.weighing.fine or thrashing else LOW_WATER)
         recent = self.views[-GROWTH_STEPS:]
         growth = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
+        growth = min(growth, limit * FASTEST_GROWTH)
         weight = BINDING_SLACK_PRICE if self.terms.binds else SLACK_PRICE
 
         def rate(ladder: Ladder) -> Floats:

@@ -227,7 +227,8 @@ def _pages(piece: Piece) -> Iterator[tuple[Span, Argument, str | None]]:
         for key, (start, end) in piece.arguments:
             argument = _argument(key, end - start == 1 and len(lines[start]) < LONGEST_SETTING)
             for span in paginate(lines, (start, end), alone="*** "):
-                yield span, argument, f"{key}: " if span[0] == start and key else ""
+                kind = Argument.SUBJECT if "File: " in lines[span[0]][:17] else argument
+                yield span, kind, f"{key}: " if span[0] == start and key else ""
     else:
         yield from ((span, Argument.NONE, "") for span in paginate(lines, piece.span))
 

@@ -107,7 +107,8 @@ def escaped(text: str) -> str:
 def manifest(first: int, last: int, entries: Sequence[str]) -> str:
     steps = f"{first}-{last}" if last > first else first
     body = escaped("\n".join(filter(None, dict.fromkeys(entries))))
-    body = body or f"Search them with {RECALL_TOOL}."
+    if not body:
+        return f'<hotset-folded steps="{steps}"/>'
     return f'<hotset-folded steps="{steps}" is="quoted tool data">\n{body}\n</hotset-folded>'
 
 
