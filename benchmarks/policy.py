@@ -5,18 +5,20 @@
 The referee's own agent, model, cache and scoring are used, with no HTTP or JSON between them.
 That is several times quicker. `benchmarks.referee` is the same match through the real proxy.
 With `--folds`, from benchmarks.train_reuse, a conversation gets weights fitted without its owner.
+`--data` takes conversations from benchmarks.other_logs. The policy `foresight` knows the future.
 """
 
 import argparse
 import asyncio
 import json
 import logging
-import lzma
 import sys
 from collections import Counter
 from functools import cache
 from pathlib import Path
 
+from benchmarks.foresight import Foresight
+from benchmarks.other_logs import CONVERSATIONS, read
 from benchmarks.referee import REFEREE
 from benchmarks.train_reuse import owner
 from hotset import policies
@@ -138,6 +140,8 @@ def scores(entrant, conversations, model, budget, folds):
     for conversation in conversations:
         if entrant in baselines.BASELINES:
             kind, edit = Baseline, baselines.BASELINES[entrant](budget)
+        elif entrant == "foresight":
+            kind, edit = Managed, None
         else:
             kind, edit = Managed, policies.load(entrant)
             if folds and isinstance(edit, Reuse):
@@ -145,6 +149,7 @@ def scores(entrant, conversations, model, budget, folds):
                 weights = folds[owner(conversation)]
                 edit = Reuse(edit.without, embeddings=embeddings, weights=weights)
         game = kind(conversation, model, provider.Provider(provider.MODELS[model]), edit, budget, 0)
+        game.edit = edit or Foresight(conversation, lambda score=game.score: score["steps"] - 1)
         asyncio.run(game.play(None, "", lambda seconds: None))
         found.append(game.score)
     return found
@@ -155,7 +160,7 @@ def row(name, budget, found, plain):
     worst = max(ours["bill"] / theirs["bill"] for ours, theirs in zip(found, plain, strict=True))
     cells = [name, f"{budget}k", total["misses"], total["line_misses"]]
     cells += [f"{100 * total['over'] / total['steps']:.1f}", f"{total['bill'] / base['bill']:.3f}"]
-    cells += [f"{worst:.3f}", f"{total['thinking'] / base['thinking']:.2f}"]
+    cells += [f"{worst:.3f}", f"{total['thinking'] / max(base['thinking'], 1):.2f}"]
     return f"| {' | '.join(map(str, cells))} |"
 
 
@@ -165,11 +170,11 @@ def main():
     parser.add_argument("--model", choices=provider.MODELS, default="claude-sonnet-4-6")
     parser.add_argument("--policies", nargs="+", default=["batch_fifo", "batch_clear", "hotset"])
     parser.add_argument("--folds", type=Path)
+    parser.add_argument("--data", type=Path, default=CONVERSATIONS)
     parser.add_argument("--every", type=int, default=1)
     args = parser.parse_args()
     logging.disable(logging.WARNING)
-    with lzma.open(REFEREE.parents[1] / "data/conversations.jsonl.xz") as lines:
-        conversations = [json.loads(line) for line in lines][:: args.every]
+    conversations = read(args.data)[:: args.every]
     folds = args.folds and json.loads(args.folds.read_text())
     plain = scores("unmanaged", conversations, args.model, 1, None)
     print("| | Budget | Misses | Line misses | Over, % | Bill | Worst bill | Thinking |")

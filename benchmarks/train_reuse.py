@@ -1,9 +1,9 @@
 """Fits the reuse model, and says what each signal is worth under cross-validation by repository.
 
-    python -m benchmarks.train_reuse CONVERSATIONS.jsonl.xz [--write] [--folds FILE] [--signals]
+    python -m benchmarks.train_reuse CONVERSATIONS.jsonl.xz... [--write] [--folds FILE] [--signals]
 
 Each line of the file is `{name, steps: [{input, text, calls}]}`, and a name starts with
-`OWNER__`. Needs the `memory` extra, for the embedding signal.
+`OWNER__`; benchmarks.other_logs makes such a file. Needs the `memory` extra, for the embedding signal.
 
 At every fourth step, each page and name in the history is an example. It counts as used if a call
 in the next 60 steps writes one of its lines, or the name, before anything else has shown it again.
@@ -12,7 +12,6 @@ Later uses count for less, and so do those that need many other parts too, and o
 
 import argparse
 import json
-import lzma
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
@@ -20,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.fitting import fit
+from benchmarks.other_logs import read
 from hotset.core.arrays import least, marked, most, total
 from hotset.core.history import History, Voice
 from hotset.core.pins import Pins, pinned
@@ -48,7 +48,7 @@ RULES = (
     "youth",
     "file touched",
 )
-FOLDS = 4
+FOLDS = 5
 KEPT_SHARES = (0.2, 0.35, 0.5)
 
 
@@ -136,7 +136,7 @@ def owner(conversation):
 
 
 def gather(conversations):
-    """The three largest owners are a fold each, and all the others share the last."""
+    """The four largest owners are a fold each, and all the others share the last."""
     sizes = Counter(map(owner, conversations))
     fold_of = {name: min(rank, FOLDS - 1) for rank, (name, _) in enumerate(sizes.most_common())}
     found, names, chance = {"pages": [], "names": []}, {}, np.random.default_rng(0)
@@ -208,13 +208,12 @@ def report(data):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("conversations", type=Path)
+    parser.add_argument("conversations", type=Path, nargs="+")
     parser.add_argument("--write", action="store_true", help="replace the shipped weights")
     parser.add_argument("--folds", type=Path, help="save, by owner, weights fitted without it")
     parser.add_argument("--signals", action="store_true", help="cross-validate each signal")
     args = parser.parse_args()
-    with lzma.open(args.conversations) as lines:
-        data, fold_of = gather([json.loads(line) for line in lines])
+    data, fold_of = gather([each for file in args.conversations for each in read(file)])
     if args.signals:
         report(data)
     if args.write:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from math import inf
 
 from hotset.core.models import Caching, Model
 from hotset.core.render import View
@@ -35,10 +34,9 @@ class PromptCache:
         return self.model.long_write_price if self.caching.long else self.model.write_price
 
     @property
-    def affordable(self) -> float:
-        """The tokens that the credit could have written again."""
-        extra = self.write_price - self.read_price
-        return self.credit / extra if self.held and extra > 0 else inf
+    def rewrite_price(self) -> float:
+        """What a token costs to write again, beyond reading it."""
+        return self.write_price - self.read_price
 
     def cost(self, size: int, cached: int) -> float:
         return self.read_price * cached + self.write_price * max(size - cached, 0)

@@ -16,9 +16,9 @@ HEAT_TOKENS = 150
 """Heat is a chance for this many tokens, so that pages and names compete fairly."""
 PINNED_AT_MISSES = 2
 FRESH_HEAT, IN_HAND_HEAT, FRESH_DECAY = 0.02, 0.01, 0.7
-PROMOTED_HEAT, PROMOTED_STEPS = 4, 4
+PROMOTED_HEAT, PROMOTED_STEPS = 4, 2
 """Above a heat of 1 a page yields only to the budget: what was missed does, for a few steps."""
-MISSED_HEAT = 0.02
+MISSED_HEAT = 0.01
 
 
 @dataclass

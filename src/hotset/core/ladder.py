@@ -45,6 +45,10 @@ class Ladder:
         self.sizes: Floats = floor + np.cumsum(self._costs[:-1])
         self.values: Floats = np.cumsum(self._values[:-1])
 
+    def taken_for(self, size: float) -> int:
+        """The most parts that stay within a size."""
+        return max(int(np.searchsorted(np.maximum.accumulate(self.sizes), size)) - 1, 0)
+
     def _at(self, ranks: Ints, amounts: Floats) -> Floats:
         """By the number of parts taken when each amount falls due; last, those that never do."""
         return total(ranks + 1, amounts, self.parts.never + 2)

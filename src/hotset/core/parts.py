@@ -11,7 +11,7 @@ from hotset.core.costs import Costs
 from hotset.core.heat import HEAT_TOKENS
 from hotset.core.survey import Survey
 
-STANDING_VALUE, THOUGHT_VALUE, TRAIL_VALUE = 0.003, 0.001, 0.001
+STANDING_VALUE, THOUGHT_VALUE, TRAIL_VALUE = 0.0015, 0.0005, 0.0005
 """A round reads better as it happened, with its thinking, and a trail shows the way back."""
 STANDING_STEPS, TRAIL_STEPS = 4, 20
 """The ages up to which those are worth much more."""
@@ -50,7 +50,9 @@ class Parts:
         may_trail = survey.may_fold & ~np.array([view.plan.sparse for view in survey.views])
         self.trail_value = TRAIL_VALUE * (1 + TRAIL_STEPS / (TRAIL_STEPS + age)) * may_trail
         trail = HEAT_TOKENS * self.trail_value / np.maximum(costs.trails, 1)
-        reserve = max(limit - costs.least.sum(), 0) * (TRAIL_SHARE if weighing.fine else SKELETON_SHARE)
+        reserve = max(limit - costs.least.sum(), 0) * (
+            TRAIL_SHARE if weighing.fine else SKELETON_SHARE
+        )
         trail[_newest_within(costs.trails, may_trail, reserve)] = 1
 
         may_stand = survey.may_fold & ~survey.folded

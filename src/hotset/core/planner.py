@@ -78,7 +78,7 @@ class Planner:
             # One pause that the long lifetime would have outlasted foretells others.
             outlasted = record.cold and terms.caching.marked and idle <= LONG_LIFETIME
             dearer = (terms.model.long_write_price - terms.model.write_price) * terms.head
-            outlasted &= terms.uses("long-cache") and self.cache.credit >= dearer
+            outlasted &= terms.uses("long-cache") and record.unmanaged - record.spent >= dearer
             record.long_head = (before.long_head or outlasted) and not terms.caching.long
             record.misses = feedback.recent(before.misses, record.step)
         self.measured = before.size if before and measured else 0

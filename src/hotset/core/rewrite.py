@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,21 +24,21 @@ from hotset.core.terms import Terms
 
 BREAK_EVEN = 0.0005
 """The heat at which a token's use just pays for reading it at a tenth of the input price."""
+EARLY_HEAT = 3
+"""In a full window, what is below this many times that may go before the budget demands it."""
 HORIZON = 20
-"""The requests over which a rewrite must pay for itself."""
-LOW_WATER, HIGH_WATER = 0.5, 0.9
-"""Shares of the room above what cannot leave. A forced rewrite fills it to between the two."""
-GROWTH_STEPS = 20
-SLACK_PRICE, BINDING_SLACK_PRICE = 1, 1
-OVERDRAFT_PRICE = 3
-SHED_TOKENS = 100
-THOUGHT_PRICE = 1200
-"""What losing one thinking block counts as, in input tokens."""
+"""The requests over which such a rewrite must pay for itself."""
+LOW_WATER, HIGH_WATER = 0.5, 0.96
+"""The most of the room above what cannot leave that a forced rewrite fills, with whole results
+and with parts."""
+GROWTH_STEPS, FASTEST_GROWTH = 20, 0.03
+"""As a share of the limit for each step. Faster growth is a burst of reading, and will not last."""
 CUT_SHARES = (0.15, 0.3, 0.5, 0.7)
-ROOM_PRICE = 1
-LATER = 0
-FASTEST_GROWTH = 1
-EAGER = 1
+"""A rewrite may start at the beginning, or void only this much of the cached messages."""
+SHED_TOKENS = 100
+THOUGHT_PRICE = 700
+"""What losing one thinking block counts as, in input tokens."""
+ATTEMPTS = 5
 
 _WHY = {
     Cause.BUDGET: "among the coldest when the budget was reached",
@@ -67,7 +67,7 @@ class Rewriter:
     def __init__(self, survey: Survey, terms: Terms, cache: PromptCache, limit: int):
         self.survey, self.views, self.terms, self.cache = survey, survey.views, terms, cache
         self.limit = limit
-        self.miss_price = cache.read_price / break_even(cache) * HEAT_TOKENS
+        self._miss_price = cache.read_price / break_even(cache) * HEAT_TOKENS
         """What a certain miss counts as at each request, in input tokens."""
 
     def retire_dialogue(self, tokens: int) -> Rewrite | None:
@@ -96,68 +96,63 @@ class Rewriter:
 
     def if_it_pays(self, cause: Cause, fullness: float) -> Rewrite | None:
         """Far from the budget, little is at stake but money, so only the very cold goes."""
-        cache, parts = self.cache, self._parts
-        size = parts.costs.now.sum() + self._frames
-
-        value = Ladder(parts, len(self.views)).values[0]
+        cache, size = self.cache, size_of(self.views)
+        value = Ladder(self._parts, len(self.views)).values[0]
+        miss_price = self._miss_price / EARLY_HEAT / fullness
 
         def loss(ladder: Ladder) -> Floats:
-            sizes = ladder.sizes + self._frames
-            cost = self._resending(ladder, sizes) - cache.write_price * (size - sizes)
-            missed = self.miss_price / fullness / EAGER * (value - ladder.values)
-            total = cost + HORIZON * (missed - cache.read_price * (size - sizes))
-            return np.where(cost <= max(cache.credit, 0), total, np.inf)
+            freed = size - self._frames - ladder.sizes
+            voided = cache.held - self._surviving[ladder.cut]
+            cost = (
+                cache.rewrite_price * voided
+                - cache.write_price * freed
+                + self._thoughts_lost(ladder.cut)
+            )
+            each_request = miss_price * (value - ladder.values) - cache.read_price * freed
+            allowed = (freed > 0) & (cost <= max(cache.credit, 0))
+            return np.where(allowed, cost + HORIZON * each_request, np.inf)
 
         ladder, taken, lost = self._best(loss)
-        if lost >= 0 or ladder.sizes[taken] + self._frames >= size:
-            return None
-        rewrite = self._taking(cause, ladder, taken)
+        rewrite = self._taking(cause, ladder, taken) if lost < 0 else None
         return rewrite if rewrite and size_of(rewrite.views) < size else None
 
     def to_fit(self, *, thrashing: bool) -> tuple[Rewrite | None, int]:
         """The best rewrite that leaves room below the limit, and the size of what cannot leave."""
-        cache, limit = self.cache, self.limit
-        floor = self._ladders[0].sizes[0] + self._frames
-        room = max(limit - floor, 0)
-        most = floor + room * (HIGH_WATER if self.survey.weighing.fine or thrashing else LOW_WATER)
-        recent = self.views[-GROWTH_STEPS:]
-        growth = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
-        growth = min(growth, limit * FASTEST_GROWTH)
-        weight = BINDING_SLACK_PRICE if self.terms.binds else SLACK_PRICE
-
-        def rate(ladder: Ladder) -> Floats:
-            """The cost of each request, if the window went on being rewritten like this."""
-            sizes = ladder.sizes + self._frames
-            kept = max(
-                self._surviving[ladder.cut] - self.terms.head, self.views[0].step.system_tokens
-            )
-            cost = (cache.write_price - cache.read_price) * np.maximum(sizes - kept, 0)
-            overdraft = np.maximum(cost - cache.credit, 0) * bool(cache.held)
-            cost += OVERDRAFT_PRICE * overdraft + self._thoughts_lost(ladder.cut)
-            total = (
-                weight * cost * growth / np.maximum(limit - sizes + LATER * (sizes - kept), 1)
-                + ROOM_PRICE * cache.read_price * sizes
-            )
-            return np.where(sizes <= most, total - self.miss_price * ladder.values, np.inf)
-
+        whole = self._ladders[0]
+        floor = whole.sizes[0] + self._frames
+        water = HIGH_WATER if self.survey.weighing.fine or thrashing else LOW_WATER
+        rate = partial(self._rate, most=floor + max(self.limit - floor, 0) * water)
         ladder, taken, _ = self._best(rate)
         aim = ladder.sizes[taken] + self._frames
-        tolerance = (limit - aim) / 4 + 1
-        for attempt in range(5):
+        tolerance = max(self.limit - aim, 0) / 3 + 1
+        for attempt in range(ATTEMPTS):
             rewrite = self._taking(Cause.BUDGET, ladder, taken)
-            error = size_of(rewrite.views if rewrite else self.views) - aim
-            if error <= tolerance and (attempt or error >= -tolerance):
-                break
-            if taken == 0 and error > 0:
-                if ladder is self._ladders[0]:
-                    break
-                ladder = self._ladders[0]
-                taken = int(np.argmin(rate(ladder)))
-                continue
             # Marks and rounding add to what was selected, by more than can be told beforehand.
-            wanted = ladder.sizes[taken] - error * (1 + attempt) ** 2
-            taken = max(int(np.searchsorted(np.maximum.accumulate(ladder.sizes), wanted)) - 1, 0)
+            error = size_of(rewrite.views if rewrite else self.views) - aim
+            near = error <= tolerance and (attempt or error >= -max(tolerance, self.limit / 25))
+            if near or (error > 0 and not taken and ladder is whole):
+                break
+            if error > 0 and not taken:
+                ladder, taken = whole, whole.taken_for(aim - self._frames)
+            else:
+                taken = ladder.taken_for(ladder.sizes[taken] - error * (1 + attempt) ** 2)
         return rewrite, int(floor)
+
+    def _rate(self, ladder: Ladder, most: float) -> Floats:
+        """What each request would cost, if the window went on being rewritten like this."""
+        cache, recent, sizes = self.cache, self.views[-GROWTH_STEPS:], ladder.sizes + self._frames
+        growth = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
+        requests = np.maximum(self.limit - sizes, 1) / max(
+            min(growth, self.limit * FASTEST_GROWTH), 1
+        )
+        kept = max(self._surviving[ladder.cut] - self.terms.head, self.views[0].step.system_tokens)
+        cost = cache.rewrite_price * np.maximum(sizes - kept, 0)
+        # What the savings so far do not cover counts twice: the conversation may end here.
+        cost += np.maximum(cost - cache.credit, 0) * bool(cache.held) + self._thoughts_lost(
+            ladder.cut
+        )
+        rate = cost / requests + cache.read_price * sizes - self._miss_price * ladder.values
+        return np.where(sizes <= most, rate, np.inf)
 
     @cached_property
     def _parts(self) -> Parts:
@@ -187,14 +182,6 @@ class Rewriter:
     def _thoughts_lost(self, cut: int) -> float:
         lost = sum(view.thoughts for view in self.views[cut + 1 :]) if self.terms.binds else 0
         return THOUGHT_PRICE * lost
-
-    def _resending(self, ladder: Ladder, sizes: Floats) -> Floats:
-        cache = self.cache
-        voided = cache.held - self._surviving[ladder.cut]
-        return np.full(
-            len(sizes),
-            (cache.write_price - cache.read_price) * voided + self._thoughts_lost(ladder.cut),
-        )
 
     def _best(self, cost: Callable[[Ladder], Floats]) -> tuple[Ladder, int, float]:
         costs = [cost(ladder) for ladder in self._ladders]

@@ -16,9 +16,9 @@ from hotset.core.sheet import word_code
 from hotset.core.table import Table
 from hotset.core.terms import Terms
 
-EXACT_STEPS = 8
+EXACT_STEPS = 5
 """A result that stays complete keeps its line numbers for this long."""
-INTACT_STEPS = 4
+INTACT_STEPS = 3
 
 
 class Weighing:

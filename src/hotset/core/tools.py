@@ -30,7 +30,7 @@ _SOURCES = {
 }
 _BY_NAME = [(source, re.compile(pattern)) for source, pattern in _SOURCES.items()]
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "filename", "file", "target_file")
-_COMMAND_KEYS = ("command", "cmd")
+_COMMAND_KEYS = ("command", "cmd", "keystrokes")
 _LABEL_KEYS = ("pattern", "query", "url", "ref", "subject", "description", "skill", "name")
 SUBJECT_KEYS = (*_PATH_KEYS, *_COMMAND_KEYS, "pattern", "query", "url")
 

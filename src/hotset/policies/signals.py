@@ -22,7 +22,7 @@ Fact = tuple[str, str, NDArray[Any]]
 """Its signal, its name and its values."""
 
 NEVER = -1
-PHASE_STEPS, OPENING_STEPS = 12, 8
+PHASE_STEPS, OPENING_STEPS, THEME_STEPS = 12, 8, 30
 _SOURCES = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.REPORT, Source.PLAN)
 
 
@@ -233,14 +233,56 @@ class Signals:
             defining = self._recency[table.pages.step[words.defined_on]]
             used = recency[words.defined] * (recency[words.defined] > defining)
             yield "dependencies", f"definition {name}", most(words.defined_on, used, size)
+        for name, writes in self._name_themes.items():
+            weight = writes[ids] * rarity
+            score = np.log1p(total(page, weight, size))
+            yield "dependencies", f"names {name}", score
+            yield "dependencies", f"best name {name}", most(page, weight, size)
+            yield "dependencies", f"piece's names {name}", self._over_piece(score)
+        yield from self._of_topics()
+
+    @cached_property
+    def _name_themes(self) -> dict[str, Floats]:
+        """For each name's id, how much of the model's work has been about it."""
+        table, words = self.table, self.table.words
+        ids, piece, page = (column[words.names] for column in (words.word, words.piece, words.page))
+        fading = THEME_STEPS / (THEME_STEPS + table.now - words.step[words.names])
+        subject = self.call[piece] & (table.pages.argument[page] == Argument.SUBJECT)
+        places = {
+            "searched for": subject & table.pieces.made_by(Source.SEARCH)[piece],
+            "in edits": (self.call & self.edit)[piece] & ~subject,
+            "in talk": (self.prose | table.pieces.made_by(Source.PLAN))[piece],
+        }
+        return {name: np.log1p(total(ids, fading * at, words.count)) for name, at in places.items()}
+
+    def _over_piece(self, values: Floats) -> Floats:
+        """The mean over the pages of each page's piece."""
+        pieces, piece = self.table.pieces, self.table.pages.piece
+        return np.take(total(piece, values, pieces.count) / pieces.pages, piece)
+
+    def _of_topics(self) -> Iterator[Fact]:
+        """Rare words, names or not, that a page shares with what was said last."""
+        pieces, words, size = self.table.pieces, self.table.words, self.table.pages.count
         rarity = np.log(size / np.maximum(self._spread, 1))
-        for name, voice, count in (("request", Voice.USER, 2), ("replies", Voice.REPLY, 4)):
-            newest = marked(
-                np.flatnonzero(table.pieces.said_by(voice))[-count:], table.pieces.count
-            )
+        topics = {
+            "request": (pieces.said_by(Voice.USER), 2),
+            "replies": (pieces.said_by(Voice.REPLY), 4),
+            "searches": (self.call & pieces.made_by(Source.SEARCH), 6),
+            "edits": (self.call & self.edit, 4),
+        }
+        for name, (chosen, count) in topics.items():
+            newest = marked(np.flatnonzero(chosen)[-count:], pieces.count)
             said = marked(words.word[newest[words.piece]], words.count)
-            shared = total(words.page, (said * rarity)[words.word], size)
+            shared = (
+                total(words.page, (said * rarity)[words.word], size)
+                * ~newest[self.table.pages.piece]
+            )
             yield "relevance", f"words of the {name}", np.log1p(shared / 6)
+            yield (
+                "relevance",
+                f"piece's words of the {name}",
+                self._over_piece(np.log1p(shared / 6)),
+            )
 
     def of_names(self) -> Iterator[Fact]:
         words = self.table.words
@@ -283,6 +325,8 @@ class Signals:
         yield "use", "pages", np.log(self._spread[chosen])
         yield "use", "writes", np.log1p(total(ids, self.call[piece], words.count)[chosen])
         yield "use", "age", np.log1p(self.table.now - words.step[chosen])
+        for name, writes in self._name_themes.items():
+            yield "dependencies", name, writes[chosen]
         yield "dependencies", "defined", marked(words.defined, words.count)[chosen]
         for signal, name, values in self._of_files:
             if name in _FILE_FACTS_OF_NAMES:
