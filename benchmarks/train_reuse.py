@@ -3,7 +3,8 @@
     python -m benchmarks.train_reuse CONVERSATIONS.jsonl.xz... [--write] [--folds FILE] [--signals]
 
 Each line of the file is `{name, steps: [{input, text, calls}]}`, and a name starts with
-`OWNER__`; benchmarks.other_logs makes such a file. Needs the `memory` extra, for the embedding signal.
+`OWNER__`; benchmarks.other_logs makes such a file.
+Needs the `memory` extra, for the embedding signal.
 
 At every fourth step, each page and name in the history is an example. It counts as used if a call
 in the next 60 steps writes one of its lines, or the name, before anything else has shown it again.

@@ -90,9 +90,8 @@ def test_client_that_uses_four_marks_never_gets_a_fifth(begin, ttl):
 
     for prompt in scene.prompts:
         marks = [part.mark for part in prompt.parts if part.mark]
-        assert len(marks) <= 4 and marks == sorted(marks) and marks[-1] == ttl
-    # A hidden round that rewrites gives the one free slot to reading the head.
-    assert sum(prompt.parts[-1].mark != ttl for prompt in scene.prompts) <= 1
+        assert len(marks) <= 4 and marks == sorted(marks)
+        assert prompt.parts[-1].mark == ttl
 
 
 def test_top_level_cache_control_takes_one_of_the_four_slots(begin):

@@ -21,12 +21,13 @@ def _requested(piece: Piece, views: Sequence[View]) -> tuple[View, Piece] | None
         found = (
             (v, p) for v in views[: piece.step] for p in v.step.pieces if ref and p.ref == ref[0]
         )
-    elif len(piece.text) < SHORTEST_MISS:
+    elif (length := len(piece.text)) < SHORTEST_MISS:
         return None
     else:
         found = (
             (view, earlier)
             for view in reversed(views[: piece.step])
+            if length in view.lengths
             for earlier in view.step.results
             if earlier.text == piece.text
         )

@@ -170,7 +170,8 @@ class Step:
 
     @cached_property
     def tokens_without_hotset(self) -> int:
-        return self.tokens - sum(piece.tokens for piece in self.recalled)
+        recalls = (piece for piece in self.pieces if piece.action.source is Source.RECALL)
+        return self.tokens - sum(piece.tokens for piece in recalls)
 
     @cached_property
     def system_tokens(self) -> int:

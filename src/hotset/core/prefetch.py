@@ -39,7 +39,7 @@ def wanted(views: Sequence[View]) -> set[Piece]:
     return {
         piece
         for view in (views if names else ())
-        if view.plan.edits
+        if not names.isdisjoint(view.edited_files)
         for piece in view.step.pieces
         if piece.action.source in (Source.READ, Source.EDIT)
         and any(file.rpartition("/")[2] in names for file in piece.files)

@@ -81,6 +81,17 @@ class View:
         listed = count_tokens(self.plan.fold or "") if self.folded else 0
         return sum(message.tokens for message in self.messages) + listed
 
+    @cached_property
+    def lengths(self) -> tuple[int, ...]:
+        """Of its results, so that a search for a text need not visit them."""
+        return tuple([len(piece.text) for piece in self.step.results])
+
+    @cached_property
+    def edited_files(self) -> frozenset[str]:
+        """The base names of the files in pieces that are not whole."""
+        edited = (piece for piece in self.step.pieces if self.edit_of(piece))
+        return frozenset(file.rpartition("/")[2] for piece in edited for file in piece.files)
+
     @property
     def thoughts(self) -> int:
         return 0 if self.plan.shed or self.folded else len(self.step.thoughts)
@@ -191,6 +202,6 @@ def render(views: Sequence[View]) -> Prompt:
 
 
 def size_of(views: Sequence[View]) -> int:
-    if not any(view.folded for view in views):
+    if True not in [view.folded for view in views]:
         return sum([view.tokens for view in views])
     return sum([message.tokens for message in render(views).messages])

@@ -90,7 +90,7 @@ class Turn:
         messages = (self._flattened or prompt.messages) + self.rounds
         marks = [prompt.ends[n] for n in record.marks]
         if self.rounds:
-            marks = [*marks[:1] * self._rewritten, len(messages) - 1]
+            marks = [len(messages) - 1, *marks[:1] * self._rewritten]
         outgoing = Outgoing(
             messages,
             offer_recall=self.offer,

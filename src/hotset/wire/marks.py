@@ -52,7 +52,7 @@ def place(fields: dict[str, Bytes], request: Request, outgoing: Outgoing) -> lis
     needless = [n for n in range(len(head) - 1) if head[n] == head[n + 1]]
     free = MOST - len(head) - len(theirs)
     crowded = len(outgoing.marks) > free + len(needless)
-    if crowded and len(theirs) > 1 and outgoing.marks[-1] > theirs[-1][0]:
+    if crowded and len(theirs) > 1 and max(outgoing.marks) > theirs[-1][0]:
         # A hidden round follows the client's marks, and needs one more than their first does.
         first = messages[theirs[0][0]]
         parts = unmarked(parts_of(first.data.get("content"), "text"))
