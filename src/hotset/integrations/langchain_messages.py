@@ -1,6 +1,8 @@
 """LangChain's messages to the engine's items, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
@@ -46,8 +48,15 @@ def _part(block: Json) -> Json:
     return items.opaque(kind, block)
 
 
-def origin(message: BaseMessage) -> tuple[Any, ...]:
-    return tuple(map(getattr(message, "__dict__", {}).get, _READ))
+def origin(message: BaseMessage) -> Any:
+    return _fields_read(type(message))(message)
+
+
+@cache
+def _fields_read(kind: type) -> Callable[[BaseMessage], Any]:
+    if not issubclass(kind, BaseMessage):
+        raise BadRequest(f"a {kind.__name__} is not a LangChain message")
+    return attrgetter(*(name for name in _READ if name in kind.model_fields))
 
 
 def as_item(message: BaseMessage) -> Json:
@@ -55,8 +64,6 @@ def as_item(message: BaseMessage) -> Json:
         content = message.content if isinstance(message.content, str) else _blocks(message)
         return items.result(message.tool_call_id, content, error=message.status == "error")
     if not isinstance(message, AIMessage):
-        if not isinstance(message, BaseMessage):
-            raise BadRequest(f"a {type(message).__name__} is not a LangChain message")
         role = getattr(message, "role", "") if message.type == "chat" else message.type
         return items.item(role, *map(_part, _blocks(message)))
     blocks = map(_unwrapped, _blocks(message))
@@ -71,9 +78,15 @@ def _is_run_elsewhere(call: Json) -> bool:
     return str((call.get("caller") or {}).get("type", "direct")) != "direct"
 
 
+@lru_cache(maxsize=256)
+def _own_words(text: str | None) -> AnyMessage:
+    """A manifest goes out with every call, and making a message is slow."""
+    return HumanMessage(text)
+
+
 def as_sent(sent: Sent, history: Sequence[AnyMessage], mark: Json | None) -> AnyMessage:
     """A message that changes is copied, since the graph's state holds the same object."""
-    message = HumanMessage(sent.text) if sent.at is None else history[sent.at]
+    message = _own_words(sent.text) if sent.at is None else history[sent.at]
     if sent.shed:
         kept = [b for b in _blocks(message) if _unwrapped(b).get("type") not in _THINKING]
         return message.model_copy(update={"content": kept})

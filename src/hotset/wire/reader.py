@@ -115,7 +115,11 @@ class Reader:
         changed = _changed(origins, earlier)
         made = {n: (encode(n), _frozen(origins[n])) for n in changed}
         known = self._updated(earlier, len(origins), made, format)
-        known.size = sum([len(m.raw) for m in known.history.messages], MESSAGE_BYTES * len(origins))
+        old = earlier.history.messages if earlier else []
+        gone = [*(old[n] for n in changed if n < len(old)), *old[len(origins) :]]
+        grown = sum(len(raw) for raw, _ in made.values()) - sum(len(m.raw) for m in gone)
+        known.size = (earlier.size if earlier else 0) + grown
+        known.size += MESSAGE_BYTES * (len(origins) - len(old))
         self._remember(known, earlier, changed)
         return _request(format, fields, known)
 
