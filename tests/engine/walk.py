@@ -27,7 +27,7 @@ IMAGES = {
 UNCHANGED = "File unchanged since last read. Refer to the earlier result."
 PINNED_TOOL, PINNED_PATH = "WebFetch", "docs/spec.md"
 SHORTEST_LIFETIME = 300
-ESTIMATE_ERROR, SKEWED_ERROR = 1.05, 1.25
+ESTIMATE_ERROR = 1.05
 
 
 @dataclass
@@ -287,9 +287,7 @@ class Walk:
 
     def check_budget(self, branch, rounds):
         first = rounds[0]
-        # Images and outlines are far cheaper at the mock than estimated, and so skew the scale.
-        skewed = self.rig.first.ratio < 0.95
-        if first.tokens > self.budget * (SKEWED_ERROR if skewed else ESTIMATE_ERROR):
+        if first.tokens > self.budget * ESTIMATE_ERROR:
             assert OVER_BUDGET in self.rig.first.warnings, first.tokens
         needed = [*branch.fresh, *branch.kept.values(), *branch.unseen]
         if sum(map(count_tokens, needed)) < self.budget * 0.4:

@@ -28,7 +28,8 @@ def test_thinking_before_the_first_edit_stays(begin):
     before, after = next(pair for pair in pairwise(scene.prompts) if not pair[1].extends(pair[0]))
     unchanged = {part.digest for part in after.parts}
     head = takewhile(lambda part: part.kind == "thinking" or part.digest in unchanged, before.parts)
-    thoughts = [part.text for part in head if part.kind == "thinking"]
+    # A round that folds takes its own thinking with it.
+    thoughts = [part.text for part in list(head)[:-1] if part.kind == "thinking"]
     assert len(thoughts) >= 3
     assert after.texts("thinking")[: len(thoughts)] == thoughts
 

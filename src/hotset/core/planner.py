@@ -23,6 +23,7 @@ from hotset.errors import LongJob
 HEADROOM = 0.99
 UNMEASURED_ERROR = 0.1
 """How far off the estimate may be for text that no reply's usage has covered yet."""
+FORGETTING = 0.995
 SURVEY_EVERY = 6_000
 LEFT_ALONE = 30_000
 """A prompt below this, and below half its budget, is not worth a miss to shrink."""
@@ -62,6 +63,7 @@ class Planner:
 
         measured = outcome.ratio if outcome else None
         record.ratio = measured or (before.ratio if before else terms.model.ratio)
+        record.steepest = max(measured or 1, before.steepest * FORGETTING if before else 1, 1)
         record.model, record.budget, record.head = terms.model.name, terms.budget, terms.head
         record.binds, record.heard = terms.binds, bool(terms.tiering)
         record.side = not (terms.can_recall or terms.tiering)
@@ -92,8 +94,8 @@ class Planner:
     def limit(self, size: int) -> int:
         most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
         most -= self.terms.tiering.recall_tokens if self.terms.tiering else 0
-        # A scale below one comes of outlines or images, and does not hold for new text.
-        error = UNMEASURED_ERROR + max(1 / self.record.ratio - 1, 0)
+        # A scale that has fallen comes of outlines or images, and does not hold for new text.
+        error = UNMEASURED_ERROR + max(self.record.steepest / self.record.ratio - 1, 0)
         return int(most - error * max(min(size - self.measured, most), 0))
 
     def plan(self, *, spoiled: bool = False, note: str = "") -> None:

@@ -120,6 +120,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     """Runs of steps at whose ends the provider's cache has an entry."""
     surveyed: int = 0
     """The size when eviction was last weighed."""
+    steepest: float = 1
+    """The highest ratio that was measured lately."""
     bar: float = 0
     """The heat below which pages went at the last rewrite."""
     misses: tuple[Miss, ...] = ()
