@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from tests.providers import Provider
+from tests.providers.prompt import ids
 
 # A run that starts in the background or under nohup ignores these, and so would all it starts.
 for _name in ("SIGINT", "SIGQUIT", "SIGHUP", "SIGTSTP", "SIGTTIN", "SIGTTOU"):
@@ -17,6 +18,12 @@ def provider():
     with Provider() as provider:
         yield provider
     assert not provider.rejected
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Refs are made from call ids, and their spelling sways token counts and so close choices."""
+    ids.seed(item.nodeid)
 
 
 @pytest.hookimpl(wrapper=True)

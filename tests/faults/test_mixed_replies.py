@@ -1,7 +1,7 @@
 import copy
 from itertools import pairwise
 
-from tests.faults.thread import Thread
+from tests.faults.thread import BUDGET, Thread
 from tests.providers import Call, Reply, file_text
 
 
@@ -33,10 +33,13 @@ def test_recall_that_needs_room_is_counted_and_cached_under_opencodes_marks(prov
         return body
 
     thread.agent.body = with_the_last_two_messages_marked
+    # So large that it cannot fit beside a window of any likely size.
+    large = thread.read(tokens=BUDGET * 2 // 5)
     thread.fill(8)
+    ref = thread.ref(large)
     for _ in range(10):
         thread.read()
-        thread.check_recall(next(iter(thread.known)))
+        assert thread.outputs[large.id] in thread.recall(ref=ref)
         if not thread.seen.extends(thread.prompts[-2]):
             break
     assert not thread.seen.extends(thread.prompts[-2]) and thread.seen.parts[-1].mark

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import random
 import re
-import secrets
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 REF = re.compile(r"hotset:[A-Za-z0-9]+")
 CHARS_PER_TOKEN = 2.9
 ATTACHMENT_TOKENS = 800
+ids = random.Random()
 
 
 def count_tokens(text):
@@ -24,7 +25,7 @@ def digest(*pieces):
 
 
 def new_id(prefix):
-    return prefix + secrets.token_hex(10)
+    return prefix + ids.randbytes(10).hex()
 
 
 def fragments(text):
