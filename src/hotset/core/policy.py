@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
 
-MECHANISMS = ("pointers", "prefetch", "feedback", "early-eviction", "long-cache")
+MECHANISMS = ("pointers", "prefetch", "feedback", "early-eviction", "late-cuts", "long-cache")
 """Parts of the planner that a policy's `without` attribute can switch off, to see their worth."""
 
 

@@ -171,6 +171,8 @@ class Rewriter:
     def _ladders(self) -> list[Ladder]:
         """One for each step that a rewrite might start at. The first can free the most."""
         first, last = self._first_editable(), len(self.views) - 1
+        if not self.terms.uses("late-cuts"):
+            return [Ladder(self._parts, first)]
         surviving, held = np.array(self._surviving[first:]), self.cache.held
         levels = [held - share * (held - surviving[0]) for share in CUT_SHARES]
         usable = surviving[np.maximum(np.searchsorted(surviving, levels, "right") - 1, 0)]
