@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from .agent import request
 from .waiting import PATIENCE, until
 
 STACK_FRAME = '  File "'  # in a log, the sign of an unhandled exception
@@ -128,6 +129,8 @@ class Proxy(Server):
         )
 
     def stats(self):
+        if self.process.poll() is None:
+            request(f"{self.url}/hotset")  # It saves behind a reply, and answers this once it has.
         finished = self.cli("stats", "--json", "--store", self.store)
         assert finished.returncode == 0, finished.stderr
         return json.loads(finished.stdout)

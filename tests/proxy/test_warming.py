@@ -11,6 +11,7 @@ def nearly_full(begin, proxy, **options):
     scene = begin(through=proxy, **options)
     scene.read()
     while scene.seen.tokens < BUDGET * 0.84:
+        assert len(scene.prompts) < 200, "the window never filled"
         scene.read(tokens=400 if scene.seen.tokens > BUDGET / 2 else 2_000)
     return scene
 
