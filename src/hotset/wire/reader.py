@@ -23,8 +23,8 @@ from hotset.wire.bookmark import UNSETTLED, Bookmark
 MOST_MESSAGES = 100_000
 QUICK_BYTES = 2**17
 REMEMBERED_BYTES = 48 * 2**20
-ANALYSED_BYTES = 4 * 2**20
-"""A text's lines, pages and names take ten times its room, so only the latest keep theirs."""
+ANALYSED_BYTES = 8 * 2**20
+"""A text's lines, pages and names take four times its room, so only the latest keep theirs."""
 MESSAGE_BYTES = 400
 """Counted for each message beside its text, since parsed it takes room however short it is."""
 LEAST_BYTES = 96 * 2**10
