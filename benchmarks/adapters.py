@@ -13,7 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 import cyclopts
 
@@ -23,8 +23,8 @@ from benchmarks.hosts import HOSTS, Host, LangChain
 from benchmarks.workloads import Step
 
 BUDGET_SHARE, FIRST_SHARE, LAST_SHARE = 0.8, 0.9, 1.25
-UNTIMED_CALLS = 150
-"""At most this many lead up to the timed ones. A longer conversation is joined midway."""
+MOST_CALLS = 100
+"""Of a conversation, at most this many are timed, after as many that lead up to them."""
 
 Conversations = Callable[[int], Iterable[Iterable[Step]]]
 
@@ -43,7 +43,7 @@ KINDS: dict[str, Conversations] = {
 
 async def play(host: Host, steps: Iterator[Step], tokens: int, times: dict) -> None:
     lead = workloads.until(steps, tokens * FIRST_SHARE)
-    script = lead + workloads.until(steps, tokens * (LAST_SHARE - FIRST_SHARE))
+    script = lead + workloads.until(islice(steps, MOST_CALLS), tokens * (LAST_SHARE - FIRST_SHARE))
     if len(script) == len(lead):
         return
     entrants = [("hotset", host.ours), *([("peer", host.theirs)] if host.peer else [])]
@@ -51,7 +51,7 @@ async def play(host: Host, steps: Iterator[Step], tokens: int, times: dict) -> N
         if host.given <= number:
             host.advance(script[number])
         timed = number >= len(lead)
-        if timed or (name == "hotset" and number >= len(lead) - UNTIMED_CALLS):
+        if timed or (name == "hotset" and number >= len(lead) - MOST_CALLS):
             host.model_seconds, started = 0, time.process_time()
             await entrant()
             times[name] += [(time.process_time() - started - host.model_seconds) * 1e3] * timed

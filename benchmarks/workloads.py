@@ -4,9 +4,9 @@ import json
 import lzma
 import re
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, count, cycle
+from itertools import chain, count, cycle, islice
 from pathlib import Path
 from random import Random
 
@@ -112,8 +112,10 @@ def until(steps: Iterator[Step], tokens: float) -> list[Step]:
     return taken
 
 
-def spoken(opening: list[Step], later: Iterable[Step], agent: Agent) -> Iterator[dict]:
-    """The request at the last step of the opening, and at each later one. A step has one call."""
+def spoken(steps: Iterator[Step], tokens: int, more: int, agent: Agent) -> Iterator[dict]:
+    """The request of that size, and up to `more` while it grows by half. A step has one call."""
+    opening = until(steps, tokens)
+    later = until(islice(steps, more), tokens / 2)
     called: list[Call] = []
     for number, step in enumerate(chain(opening, later), 1):
         for call in called:

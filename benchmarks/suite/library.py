@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 from statistics import mean, median
 
 from benchmarks import workloads
@@ -24,12 +23,12 @@ def figures(run: Run) -> Iterator[Figure]:
 
 def timings(run: Run, api: str, tokens: int) -> dict[str, float]:
     steps, agent = workloads.coding(run.seed), Agent("", api, stream=False)
-    conversation = workloads.spoken(workloads.until(steps, tokens), steps, agent)
+    conversation = workloads.spoken(steps, tokens, run.repeats * 7, agent)
     request = next(conversation)
     with Window(min(int(tokens * BUDGET_SHARE), LARGEST_BUDGET)) as window:
         times = {"pack a history never seen": run.cpu_ms(partial(window.pack, request), 1)}
         later = []
-        for request in islice(conversation, run.repeats * 7):
+        for request in conversation:
             later.append(run.cpu_ms(partial(window.pack, request), 1))
         times |= {"pack the next, median": median(later), "pack the next, mean": mean(later)}
         if api != APIS[0] and run.quick:

@@ -1,7 +1,6 @@
 """The proxy beside LiteLLM, and then what only hotset does, against the strict mock."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from statistics import mean, median
 
 from benchmarks import proxy, workloads
@@ -35,8 +34,8 @@ def timings(run: Run, provider: Provider, served: Proxy, api: str, tokens: int) 
             agent.receive(response)
 
     steps, agent = workloads.coding(run.seed + tokens), Agent(served.url, api)
-    conversation = workloads.spoken(workloads.until(steps, tokens), steps, agent)
-    first, *later = (cpu_ms(send) for _ in islice(conversation, 1 + run.repeats * 5))
+    conversation = workloads.spoken(steps, tokens, run.repeats * 5, agent)
+    first, *later = (cpu_ms(send) for _ in conversation)
     times = {
         "a history never seen": first,
         "source files, median": median(later),
