@@ -64,7 +64,8 @@ def main():
         if float(bill) <= BILLS[1]:
             curves[name].append((budget, place(float(bill), int(misses))))
     shapes = [*axes(), *(shape for name in curves for shape in curve(name, curves[name]))]
-    frame = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 680 390" font-family="sans-serif" font-size="12"'
+    frame = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 680 390" font-size="12"'
+    frame += ' font-family="sans-serif"'
     body = "\n".join(['<rect width="680" height="390" fill="#fff"/>', *shapes])
     (DOCS / "policy.svg").write_text(f"<svg {frame}>\n{body}\n</svg>\n")
 

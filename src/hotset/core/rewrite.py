@@ -38,6 +38,8 @@ CUT_SHARES = (0.15, 0.3, 0.5, 0.7)
 SHED_TOKENS = 100
 THOUGHT_PRICE = 700
 """What losing one thinking block counts as, in input tokens."""
+OVERDRAFT_PRICE = 3
+"""What the savings so far do not cover counts this much more: the conversation may end here."""
 ATTEMPTS = 5
 
 _WHY = {
@@ -147,10 +149,8 @@ class Rewriter:
         )
         kept = max(self._surviving[ladder.cut] - self.terms.head, self.views[0].step.system_tokens)
         cost = cache.rewrite_price * np.maximum(sizes - kept, 0)
-        # What the savings so far do not cover counts twice: the conversation may end here.
-        cost += np.maximum(cost - cache.credit, 0) * bool(cache.held) + self._thoughts_lost(
-            ladder.cut
-        )
+        overdraft = np.maximum(cost - cache.credit, 0) * bool(cache.held)
+        cost += OVERDRAFT_PRICE * overdraft + self._thoughts_lost(ladder.cut)
         rate = cost / requests + cache.read_price * sizes - self._miss_price * ladder.values
         return np.where(sizes <= most, rate, np.inf)
 
