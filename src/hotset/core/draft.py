@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hotset.core import admission, stubs
 from hotset.core.history import Piece, Voice
+from hotset.core.policy import Source
 from hotset.core.records import Edit, State
 from hotset.core.render import View
 from hotset.core.selection import Selection
@@ -100,6 +101,9 @@ class Drafter:
         entries = []
         for group in groups:
             chosen = [bool(edits[p.key].shown or edits[p.key].names) for p in group]
+            # An edit that failed must not pass for one that was made.
+            if group[-1].block.error and group[-1].action.source is Source.EDIT:
+                chosen[-1] = any(chosen)
             for index, piece in enumerate(group):
                 # A result means nothing without its call.
                 if any(chosen[index:]) or not (sparse or piece.voice is Voice.REPLY):

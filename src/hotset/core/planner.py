@@ -265,11 +265,12 @@ class Planner:
 
     def _fit(self, size: int, limit: int) -> None:
         record, before, head = self.record, self.before, self.terms.head
-        stuck = before is not None and OVER_BUDGET in before.warnings
-        if stuck and self.unsent <= record.step:
-            # The newest calls could not leave then, and now they can.
-            calls = self.views[self.unsent - 1].step.blocks(Kind.CALL)
-            record.surveyed -= sum(call.tokens for call in calls)
+        stuck = bool(before and OVER_BUDGET in before.warnings and before.terms == record.terms)
+        if before and stuck and self.unsent <= record.step:
+            # The newest step could not leave then, and now it can.
+            newest = self.views[self.unsent - 1]
+            stuck = before.size - newest.tokens > limit
+            record.surveyed -= sum(call.tokens for call in newest.step.blocks(Kind.CALL))
         # When the budget cannot be held, a rewrite on every request would only multiply the bill.
         if len(self.views) > 1 and not (stuck and size - record.surveyed < limit // 5):
             unread = size_of(self.views) + head - size

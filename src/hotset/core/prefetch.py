@@ -6,13 +6,14 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from hotset.core import stubs
+from hotset.core.arrays import marked
 from hotset.core.history import Piece, Step, Voice
 from hotset.core.policy import Source
 from hotset.core.records import State
 from hotset.core.render import View
 from hotset.core.sheet import Argument, line_code
 from hotset.core.survey import Survey
-from hotset.core.text import Span, bare, excerpt, files_mentioned, merge_spans
+from hotset.core.text import Span, bare, excerpt, files_mentioned
 
 TOKENS, QUOTE_TOKENS = 2_500, 50
 HEAT = 8
@@ -51,8 +52,11 @@ def note(survey: Survey, pieces: Collection[Piece], least_heat: float, room: flo
     table, rows, heat = survey.table, survey.table.rows, survey.weighing.chance
     noted = [line_code(bare(line)) for view in survey.views for line in view.plan.note.splitlines()]
     seen = survey.lines_in(survey.present | (rows.telling & np.isin(rows.code, noted)))
-    eligible = (table.pieces.among(pieces) & ~survey.weighing.banned)[table.pages.piece]
-    eligible &= np.isin(table.pages.argument, (Argument.NONE, Argument.BODY))
+    # What an edit replaced, or failed to write, is not in the file.
+    failed = marked(table.pieces.exchange[table.pieces.error > 0], table.pieces.count)
+    eligible = (table.pieces.among(pieces) & ~survey.weighing.banned & ~failed)[table.pages.piece]
+    is_call = table.pieces.said_by(Voice.CALL)[table.pages.piece]
+    eligible &= ~is_call | (table.pages.argument == Argument.BODY)
     hot = np.flatnonzero(eligible & (heat >= least_heat) & (survey.share_of_pages(seen) < 0.5))
     spans: dict[Piece, list[Span]] = defaultdict(list)
     left, taken = min(TOKENS, room), set[int]()
@@ -75,5 +79,5 @@ def _quoted(piece: Piece, spans: Sequence[Span], steps: Sequence[Step]) -> str:
     edits = [p for p in later if p.action.source is Source.EDIT and {*p.files} & {*piece.files}]
     if edits:
         about += f". The file was edited later, at step {edits[-1].step}"
-    text = excerpt(piece.lines, merge_spans(spans), piece.first_line, exact=False)
+    text = excerpt(piece.lines, stubs.with_file_names(piece, spans), piece.first_line, exact=False)
     return stubs.quotation(about, text.lstrip("\n"))

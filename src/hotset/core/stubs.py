@@ -1,17 +1,21 @@
 """The words that stand in for what has left. None of them can pass for the content."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Sequence
 
 from hotset.core.history import Piece, Voice
 from hotset.core.pins import users_words
 from hotset.core.policy import Source
-from hotset.core.text import Span, excerpt, shorten, within
+from hotset.core.text import Span, excerpt, merge_spans, shorten, within
 from hotset.core.tools import RECALL_TOOL, SUBJECT_KEYS
 
 INLINE_CHARS = 160
 SOURCE_CHARS = 60
 CALL_CHARS = 300
 """Less than this is a path and settings, or a command that a search finds."""
+
+_PATCH_HEADING = re.compile(r"\*\*\* \w+ File: ")
 
 
 def is_brief(piece: Piece) -> bool:
@@ -82,18 +86,29 @@ def manifest_entry(piece: Piece, shown: Sequence[Span], names: Sequence[str]) ->
     return _remains(piece, (), names).lstrip()
 
 
+def with_file_names(piece: Piece, spans: Sequence[Span]) -> list[Span]:
+    """In a patch of several files, a hunk without its heading would pass for another file's."""
+    lines = piece.lines if spans and len(piece.files) > 1 else ()
+    headings = [n for n, line in enumerate(lines) if _PATCH_HEADING.match(line)]
+    above = [headings[n - 1] for start, _ in spans if (n := bisect_right(headings, start))]
+    return merge_spans([*spans, *((n, n + 1) for n in above)])
+
+
 def _call_entry(piece: Piece, shown: Sequence[Span]) -> str:
-    lines, action = piece.lines, piece.action
-    subject, parts, left_out = "", [], len(piece.text)
+    lines, action, shown = piece.lines, piece.action, with_file_names(piece, shown)
+    # Half a subject, such as a command without its path, would not say what the call was about.
+    complete = all(within(shown, span) for key, span in piece.arguments if key in SUBJECT_KEYS)
+    subject, parts, left_out = "" if complete else source(piece), [], len(piece.text)
     for key, (start, end) in piece.arguments:
         if spans := within(shown, (start, end)):
             texts = ["".join(lines[a:b]) for a, b in spans]
             left_out -= sum(map(len, texts))
             text = f"{key}: …\n" * (spans[0][0] > start) + "…\n".join(texts)
             text = text + "…" if spans[-1][1] < end else text.removesuffix("\n")
+            value = text.removeprefix(f"{key}: ")
             if key in SUBJECT_KEYS and not subject:
-                subject = f"{action.tool} {text.removeprefix(f'{key}: ')}"
-            else:
+                subject = f"{action.tool} {value}"
+            elif complete or key not in SUBJECT_KEYS or value not in subject:
                 parts.append(text)
     ref = f" (call: {piece.ref})" if left_out > CALL_CHARS else ""
     return "\n".join([f"#{piece.step} {subject or source(piece)}{ref}", *parts])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from hotset.core import jsonio
@@ -114,20 +114,26 @@ def arguments_text(value: Any) -> str:
 
 def argument_spans(arguments: Any, lines: Sequence[str]) -> list[tuple[str, Span]]:
     """Where each argument stands in the lines of `arguments_text`. A bare string has no name."""
-    openings = tuple(key + mark for key in set(_keys(arguments)) for mark in (": ", ":\n"))
-    starts = {
-        n: line.partition(":")[0] for n, line in enumerate(lines) if line.startswith(openings)
-    }
-    starts = {0: ""} | starts
+    numbers = {at: n for n, at in enumerate(accumulate(map(len, lines), initial=0))}
+    starts, at = {0: ""}, 0
+    for key, chars in _stretches(arguments):
+        if key is not None and at in numbers:
+            starts[numbers[at]] = key
+        at += chars
     return list(zip(starts.values(), pairwise([*starts, len(lines)]), strict=True))
 
 
-def _keys(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from value
-        value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _keys(item)
+def _stretches(value: Any) -> Iterator[tuple[str | None, int]]:
+    """The length of each name and each plain value in `arguments_text`, with what follows it."""
+    if value and isinstance(value, dict):
+        for key in sorted(value):
+            yield key, len(key) + len(": ")
+            yield from _stretches(value[key])
+    elif value and isinstance(value, list):
+        for item in value:
+            yield from _stretches(item)
+    else:
+        yield None, len(arguments_text(value)) + len("\n")
 
 
 def files_named(text: str) -> list[str]:

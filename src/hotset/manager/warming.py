@@ -38,6 +38,9 @@ class Warming:
         planned = turn.placed.layout.record
         if not (planned.cause and planned.parent == books.last.record.key):
             return None
+        if planned.heard and not record.heard:
+            # A dry plan takes it on trust that long-term memory has the dialogue.
+            return None
         planned.warmed = True
         return cls(turn, books)
 
