@@ -17,6 +17,7 @@ class Model:
         self.prompts, self.delegated, self.summarised = [], [], []
         self.reads = {}
         """The lines of each file that was read, by the call's id."""
+        self._files = {}
         self.finished = 0
         """How many scripts have run to their end."""
         self._scripts = {}
@@ -56,6 +57,7 @@ class Model:
         files = [self.desk.source(name) for name in names]
         calls = [self.desk.read(path) for path, _ in files]
         self.reads |= {call.id: lines for call, (_, lines) in zip(calls, files, strict=True)}
+        self._files |= {call.id: path.name for call, (path, _) in zip(calls, files, strict=True)}
         summaries = len(self.summarised)
         prompt = yield from self.call(*calls)
         for call in calls if len(self.summarised) == summaries else ():
@@ -72,7 +74,12 @@ class Model:
 
     def stubs(self, prompt):
         """The ref of each read that has left the window, by the call's id."""
-        found = {id_: REF.search(text) for id_, text in prompt.results.items() if id_ in self.reads}
+        folds = "".join(text for text in prompt.texts("user") if "<hotset-folded" in text)
+        shown = prompt.results
+        found = {
+            id_: REF.search(shown.get(id_) or folds.partition(name)[2])
+            for id_, name in self._files.items()
+        }
         return {id_: ref[0] for id_, ref in found.items() if ref}
 
     def recall(self, *beside, **arguments):

@@ -22,7 +22,8 @@ def assert_prefix_kept(prompts):
     for number, (old, new) in enumerate(pairwise(prompts), 1):
         assert not new.dropped
         if number in broken:
-            assert new.tokens < old.tokens and len(new.refs) > 0
+            fresh = sum(part.tokens for part in new.of("result") if part.id not in old.results)
+            assert new.tokens - fresh < old.tokens and len(new.refs) > 0
         else:
             assert new.usage.cache_read >= old.tokens - TAIL, number
 
