@@ -4,10 +4,12 @@ import json
 from itertools import pairwise
 
 import numpy as np
+import pytest
 
 from hotset import Window, policies
 from hotset.core import stubs
 from hotset.core.heat import Heats
+from hotset.core.policy import Source
 from hotset.core.sheet import Argument
 from tests.engine.rig import Rig
 from tests.providers import Agent, Call, Reply, file_text
@@ -91,3 +93,44 @@ def test_late_cuts_keep_more_of_the_cache():
         return max(prompt.usage.cache_read / prompt.tokens for prompt in rewrites)
 
     assert rewritten("hotset") > 0.5 > rewritten("hotset-without-late-cuts")
+
+
+def test_what_stays_of_a_read_says_that_its_file_was_edited_since():
+    class Reads:
+        def weigh(self, table):
+            reads = table.pieces.made_by(Source.READ)[table.pages.piece]
+            return Heats(0.5 * (reads & (np.diff(table.pages.piece, prepend=-1) > 0)))
+
+    agent = Agent("", "chat", stream=False).say("Go.")
+    for name in ("tax.py", "fees.py"):
+        agent.recite(Call("Read", {"file_path": name}), file_text(name, 2_000))
+    agent.recite(Call("Edit", {"file_path": "tax.py", "old_string": "a", "new_string": "b"}), "Ok.")
+    for n in range(4):
+        agent.recite(Call("Bash", {"command": f"./job {n}"}), file_text(n, 1_500))
+    rig = Rig("chat", policy=Reads(), budget=6_000)
+    rig.ask(agent)
+
+    before, _, after = rig.seen.text.partition("edited since")
+    assert "tax.py" in before and "fees.py" not in before and "edited since" not in after
+    assert "fees.py" in after
+
+
+def test_a_match_after_a_very_long_line_has_the_number_that_a_range_takes():
+    rig, agent = Rig("chat", budget=50_000), Agent("", "chat", stream=False).say("Go.")
+    rig.ask(agent.recite(Call("Bash", {"command": "dump"}), "top\n" + "x" * 20_000 + "\nneedle"))
+    ref = rig.turn.views[1].step.results[0].ref
+
+    number = rig.turn.recall({"ref": ref, "grep": "needle"}).text.split("\n")[1].partition(":")[0]
+
+    assert rig.turn.recall({"ref": ref, "lines": number}).text == "needle"
+
+
+@pytest.mark.parametrize("policy", ["fifo", "lru", "hotset-rules", "hotset"])
+def test_a_rewrite_leaves_a_way_back_to_the_newest_round_that_it_takes(policy):
+    rig = Rig("chat", policy=policies.load(policy), budget=12_000)
+    agent = rig.agent().say("Go.")
+    for n, tokens in enumerate([4_000, 2_000, 3_000, 4_000, 1_000, 5_000, 2_000, 3_000] * 2):
+        rig.ask(agent, Reply(calls=[call := Call("Read", {"file_path": f"file{n}.py"})]))
+        agent.give(call, file_text(n, tokens))
+
+        assert n < 2 or f"file{n - 2}.py" in rig.seen.text

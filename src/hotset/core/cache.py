@@ -60,7 +60,10 @@ class PromptCache:
     def surviving(self, views: Sequence[View]) -> list[int]:
         """For each step, the tokens that would still be read if it were the first one edited."""
         ends = list(accumulate((view.tokens for view in views), initial=self.head))
-        entries = (self.last_entry_before(views, n) if n else None for n in range(len(views)))
+        entries: list[int | None] = [None]
+        for n in range(1, len(views)):
+            in_one_manifest = n > 1 and views[n - 1].folded and views[n - 2].folded
+            entries.append(entries[-1] if in_one_manifest else self.last_entry_before(views, n))
         head = self.head + views[0].step.system_tokens
         return [min(self.held, head if n is None else ends[n + 1]) for n in entries]
 

@@ -75,7 +75,8 @@ class Drafter:
         if size + STUB_CHARS >= len(piece.text) and (complete or not piece.block.media):
             return None
         state = State.PAGES if shown else State.OUTLINE if names else State.STUB
-        return Edit(piece.ref, state, self.why, stubs.stub(piece, shown, names), shown, names)
+        text = stubs.stub(piece, shown, names, stale=piece in weighing.stale)
+        return Edit(piece.ref, state, self.why, text, shown, names)
 
     def _in_place(self, view: View, changed: Collection[str]) -> View:
         """Calls stand as they were made: a model would copy a placeholder into its next one."""
@@ -107,8 +108,8 @@ class Drafter:
             for index, piece in enumerate(group):
                 # A result means nothing without its call.
                 if any(chosen[index:]) or not (sparse or piece.voice is Voice.REPLY):
-                    edit = edits[piece.key]
-                    entries.append(stubs.manifest_entry(piece, edit.shown, edit.names))
+                    edit, stale = edits[piece.key], piece in self.survey.weighing.stale
+                    entries.append(stubs.manifest_entry(piece, edit.shown, edit.names, stale=stale))
         fold = "\n".join(filter(None, entries))
         return view.under(
             replace(view.plan, edits=edits, fold=fold, sparse=sparse, note="", prefetched=False)

@@ -47,7 +47,8 @@ class Ladder:
 
     def taken_for(self, size: float) -> int:
         """The most parts that stay within a size."""
-        return max(int(np.searchsorted(np.maximum.accumulate(self.sizes), size)) - 1, 0)
+        within = np.maximum.accumulate(self.sizes) <= size
+        return int(np.flatnonzero(within & self.parts.rungs).max(initial=0))
 
     def _at(self, ranks: Ints, amounts: Floats) -> Floats:
         """By the number of parts taken when each amount falls due; last, those that never do."""

@@ -39,6 +39,11 @@ class Parts:
         ranks[heat <= 0] = self.never
         edges = np.cumsum([len(standing), len(trail), len(pages)])
         self.standing_rank, self.trail_rank, self.page_rank, self.name_rank = np.split(ranks, edges)
+        self.rungs = np.ones(self.never + 1, bool)
+        """The numbers of parts that may be taken: where results go whole, none that splits one."""
+        if not weighing.fine:
+            self.rungs[self.page_rank[np.diff(table.pages.piece, append=-1) == 0]] = False
+            self.rungs[[0, -1]] = True
 
     def _rounds(self, limit: int) -> tuple[Floats, Floats]:
         """For each step, the heat of its standing and of its trail."""
@@ -53,7 +58,8 @@ class Parts:
         reserve = max(limit - costs.least.sum(), 0) * (
             TRAIL_SHARE if weighing.fine else SKELETON_SHARE
         )
-        trail[_newest_within(costs.trails, may_trail, reserve)] = 1
+        sure = _newest_within(costs.trails, may_trail, reserve)
+        trail[sure], self.trail_value[sure] = 1, costs.trails[sure] / HEAT_TOKENS
 
         may_stand = survey.may_fold & ~survey.folded
         may_stand[pieces.step[weighing.banned & survey.bound]] = False
@@ -63,7 +69,8 @@ class Parts:
         standing = HEAT_TOKENS * self.standing_value / tokens
         if not weighing.fine:
             small = may_stand & (tokens < SMALL_ROUND)
-            standing[_newest_within(tokens, small, reserve - costs.trails @ may_trail)] = 1
+            sure = _newest_within(tokens, small, reserve - costs.trails @ may_trail)
+            standing[sure], self.standing_value[sure] = 1, tokens[sure] / HEAT_TOKENS
             calls = most(pages.step, weighing.heat * survey.bound[pages.piece], steps)
             standing = np.maximum(standing, calls)
         # What yields only to the budget is to be read where it was.

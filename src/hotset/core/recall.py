@@ -2,10 +2,12 @@
 
 import math
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import regex
@@ -65,6 +67,14 @@ class Original:
     @cached_property
     def lines(self) -> list[str]:
         return split_lines(self.text)
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return list(accumulate(map(len, self.lines)))
+
+    def number_at(self, offset: int) -> int:
+        """Of the line that holds a character, counted as `lines` counts them."""
+        return first_number(self.text) + bisect_right(self._line_ends, offset)
 
     @property
     def heading(self) -> str:
@@ -176,21 +186,19 @@ def _matches(scope: Sequence[Original], pattern: str) -> Iterator[Hit]:
         return
     text = "\n".join(original.text for original in scope)
     remaining, original, offset = iter(scope), None, 0
-    following = line_end = counted = number = 0
+    following = line_end = 0
     for match in _compiled(pattern).finditer(text, timeout=PATTERN_SECONDS, concurrent=True):
         at = match.start()
         if at < line_end:
             continue
         while original is None or at >= following:
             original = next(remaining)
-            offset = counted = following
-            following, number = offset + len(original.text) + 1, first_number(original.text)
+            offset, following = following, following + len(original.text) + 1
         start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
         end = len(text) if end < 0 else end
-        number, counted = number + text.count("\n", counted, at), at
         left, line_end = max(start, at - MATCH_CHARS), min(end, at + MATCH_CHARS)
         line = "…" * (left > start) + text[left:line_end] + "…" * (line_end < end)
-        yield original, f"{number}: {line}"
+        yield original, f"{original.number_at(at - offset)}: {line}"
         line_end += 1
 
 

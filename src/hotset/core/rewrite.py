@@ -125,20 +125,27 @@ class Rewriter:
         water = HIGH_WATER if self.survey.weighing.fine or thrashing else LOW_WATER
         rate = partial(self._rate, most=floor + max(self.limit - floor, 0) * water)
         ladder, taken, _ = self._best(rate)
-        aim = ladder.sizes[taken] + self._frames
+        return self._near(ladder, taken), int(floor)
+
+    def _near(self, ladder: Ladder, taken: int) -> Rewrite | None:
+        """Marks and rounding add to what was selected, by more than can be told beforehand."""
+        whole, aim = self._ladders[0], ladder.sizes[taken] + self._frames
         tolerance = max(self.limit - aim, 0) / 3 + 1
+        too_small: Rewrite | None = None
         for attempt in range(ATTEMPTS):
             rewrite = self._taking(Cause.BUDGET, ladder, taken)
-            # Marks and rounding add to what was selected, by more than can be told beforehand.
             error = size_of(rewrite.views if rewrite else self.views) - aim
-            near = error <= tolerance and (attempt or error >= -max(tolerance, self.limit / 25))
-            if near or (error > 0 and not taken and ladder is whole):
+            if too_small:
+                return rewrite if error <= tolerance else too_small
+            if error < -max(tolerance, self.limit / 25) and not attempt:
+                too_small = rewrite
+            elif error <= tolerance or (not taken and ladder is whole):
                 break
             if error > 0 and not taken:
                 ladder, taken = whole, whole.taken_for(aim - self._frames)
             else:
                 taken = ladder.taken_for(ladder.sizes[taken] - error * (1 + attempt) ** 2)
-        return rewrite, int(floor)
+        return rewrite
 
     def _rate(self, ladder: Ladder, most: float) -> Floats:
         """What each request would cost, if the window went on being rewritten like this."""
@@ -186,7 +193,7 @@ class Rewriter:
         return THOUGHT_PRICE * lost
 
     def _best(self, cost: Callable[[Ladder], Floats]) -> tuple[Ladder, int, float]:
-        costs = [cost(ladder) for ladder in self._ladders]
+        costs = [np.where(self._parts.rungs, cost(ladder), np.inf) for ladder in self._ladders]
         best = int(np.argmin([each.min() for each in costs]))
         return self._ladders[best], int(costs[best].argmin()), costs[best].min()
 

@@ -23,12 +23,13 @@ def is_brief(piece: Piece) -> bool:
     return len(piece.text) <= INLINE_CHARS and not piece.block.media
 
 
-def size(piece: Piece) -> str:
+def size(piece: Piece, stale: bool = False) -> str:
     count = len(piece.lines)
     lines = f"{count} lines" if count > 1 else f"{len(piece.text)} characters"
     if piece.first_line > 1:
         lines = f"lines {piece.first_line}-{piece.first_line + count - 1}"
-    return f"{lines} and {len(piece.block.media)} attachments" if piece.block.media else lines
+    lines += f" and {len(piece.block.media)} attachments" if piece.block.media else ""
+    return f"{lines}, edited since" if stale else lines
 
 
 def source(piece: Piece) -> str:
@@ -38,8 +39,15 @@ def source(piece: Piece) -> str:
     return shorten(piece.action.label, SOURCE_CHARS)
 
 
-def stub(piece: Piece, shown: Sequence[Span], names: Sequence[str], *, fresh: bool = False) -> str:
-    about = f"{source(piece)}, step {piece.step}, {size(piece)}"
+def stub(
+    piece: Piece,
+    shown: Sequence[Span],
+    names: Sequence[str],
+    *,
+    fresh: bool = False,
+    stale: bool = False,
+) -> str:
+    about = f"{source(piece)}, step {piece.step}, {size(piece, stale and bool(shown))}"
     verb = "too long, shown in part" if fresh else "evicted in part" if shown else "evicted"
     if list(shown) == [piece.span]:
         verb = "shortened: line prefixes removed"
@@ -66,7 +74,9 @@ def with_pointers(piece: Piece, repeats: Sequence[tuple[Span, Piece, int]]) -> s
     return "".join([*parts, *piece.lines[reached:]])
 
 
-def manifest_entry(piece: Piece, shown: Sequence[Span], names: Sequence[str]) -> str:
+def manifest_entry(
+    piece: Piece, shown: Sequence[Span], names: Sequence[str], *, stale: bool
+) -> str:
     """A folded piece: what is kept of it, and its ref if the rest is worth asking for."""
     if piece.voice is Voice.CALL:
         return _call_entry(piece, shown) + _remains(piece, (), names)
@@ -80,7 +90,8 @@ def manifest_entry(piece: Piece, shown: Sequence[Span], names: Sequence[str]) ->
         )
     arrow = "→ error:" if piece.block.error else "→"
     if not is_brief(piece):
-        return f"{arrow} {size(piece)}, {piece.ref}{_remains(piece, shown, names)}"
+        heading = f"{arrow} {size(piece, stale and bool(shown))}, {piece.ref}"
+        return heading + _remains(piece, shown, names)
     if shown or piece.block.error:
         return f"{arrow} {piece.text}"
     return _remains(piece, (), names).lstrip()
