@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
 
+from hotset import wire
 from hotset.core import jsonio
 from hotset.core.blocks import Answer, Message, Role
 from hotset.core.history import REF, History
@@ -17,11 +18,13 @@ from hotset.core.prices import Usage
 from hotset.core.render import render
 from hotset.core.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
+from hotset.integrations import items
 from hotset.integrations.items import WITHIN_REPLY, Items
 from hotset.manager import Turn
 from hotset.window import Window
 from hotset.wire.base import decoded_arguments
 
+_SYSTEM_TEXT = "system_text"
 UNANSWERED = "hotset could not answer this call. Ask once more, and if that fails rerun the tool."
 RERUN = "run the tool again to see it"
 _WAY_BACK = re.compile(rf"{RECALL_TOOL} {REF.pattern}(?: gives it whole)?(?=\])")
@@ -46,6 +49,8 @@ class Call:
     """`tool_choice`, `cache_control` and `prompt_cache_options`, where the host has them."""
     conversation: str | None = None
     offers_recall: bool = True
+    system_opens: bool = False
+    """The host sends its system text as the first message, though the API has a field for it."""
 
 
 class Sent(NamedTuple):
@@ -68,6 +73,7 @@ class Exchange:
     """A call, from its planning to the recalls of its reply. It belongs to one conversation."""
 
     def __init__(self, turn: Turn, given: Sequence[Message], offers_recall: bool):
+        """`given` has a message for each item of the host's history."""
         self.turn, self._given, self._offers_recall = turn, given, offers_recall
 
     def outgoing(self, spare_marks: int = 0) -> list[Sent]:
@@ -81,7 +87,8 @@ class Exchange:
         for step in self.turn.placed.layout.record.marks[: max(spare_marks, 0)]:
             end = prompt.ends[step]
             sent[end] = sent[end]._replace(mark=prompt.messages[end].role is Role.USER)
-        return sent
+        # The host adds its system text itself.
+        return sent[1:] if prompt.messages[0].data.get(_SYSTEM_TEXT) else sent
 
     def _edited(self, message: Message) -> Sent:
         at = message.data.get("at")
@@ -119,18 +126,26 @@ def begin(window: Window, call: Call) -> Exchange | None:
     """None if the call is to go out untouched."""
     if not call.history:
         return None
-    request = {"model": call.model, "system": call.system, "tools": call.tools, **call.options}
+    # Where the proxy would find it, since a policy reads the messages and not the head.
+    opens = call.system and (call.system_opens or call.format.api is wire.CHAT)
+    opening = (
+        [items.item("system", items.text(call.system)) | {_SYSTEM_TEXT: True}] if opens else []
+    )
+    system = "" if opening else call.system
+    request = {"model": call.model, "system": system, "tools": call.tools, **call.options}
     # A rewrite between two rounds would spoil the thinking of half a step, which no plan can shed.
     joins_rounds = not model_named(call.model).binds_thinking
 
-    def encode(at: int) -> bytes:
+    def encode(index: int) -> bytes:
+        if (at := index - len(opening)) < 0:
+            return _encoded(opening[index])
         item = call.as_item(call.history[at]) | {"at": at}
         within = joins_rounds and _kinds(item) == {"tool_result"} and _only_recalled(call, at)
         return _encoded(item | {WITHIN_REPLY: True} if within else item)
 
     parsed = window.manager.reader.follow(
         {name: _encoded(value) for name, value in request.items()},
-        list(map(call.origin, call.history)) if call.origin else call.history,
+        [*opening, *(map(call.origin, call.history) if call.origin else call.history)],
         encode,
         call.format,
     )
@@ -142,7 +157,7 @@ def begin(window: Window, call: Call) -> Exchange | None:
     turn = window.plan(parsed, offer=True, conversation=call.conversation)
     if rounds:
         turn.resume(rounds)
-    return Exchange(turn, given.messages, call.offers_recall)
+    return Exchange(turn, given.messages[len(opening) :], call.offers_recall)
 
 
 def _kinds(item: Json) -> set[str]:

@@ -7,6 +7,7 @@ from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from hotset import wire
 from hotset.core.jsonio import Json
 from hotset.core.recall import DESCRIPTION, SCHEMA
 from hotset.core.tools import RECALL_TOOL
@@ -142,6 +143,7 @@ class HotsetMiddleware(AgentMiddleware):
             },
             conversation=_thread(var_child_runnable_config.get()),
             offers_recall=len(own) < len(request.tools),
+            system_opens=format.api is wire.RESPONSES,
         )
         return adapter.begin(self.window, call)
 

@@ -135,7 +135,8 @@ def test_a_rewrite_adds_cache_marks_within_the_providers_limit(provider, kind):
     managed(kind, provider, "messages").run(story.task)
 
     marked = [
-        [p for p in prompt.parts[:-1] if p.mark and p.kind == "result"] for prompt in story.prompts
+        [p for p in prompt.parts[:-1] if p.mark and p.kind in ("result", "user")]
+        for prompt in story.prompts
     ]
     assert any(marked)
 
