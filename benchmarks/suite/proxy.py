@@ -33,7 +33,7 @@ def timings(run: Run, provider: Provider, served: Proxy, api: str, tokens: int) 
         with agent.open() as response:
             agent.receive(response)
 
-    steps, agent = workloads.coding(run.seed + tokens), Agent(served.url, api)
+    steps, agent = workloads.coding(run.seed + tokens + APIS.index(api)), Agent(served.url, api)
     conversation = workloads.spoken(steps, tokens, run.repeats * 5, agent)
     first, *later = (cpu_ms(send) for _ in conversation)
     times = {
