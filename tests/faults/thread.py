@@ -8,6 +8,7 @@ from tests.proxy.scene import BINDING_MODEL, RECALL, Scene
 
 BUDGET = 8_000
 FILE_TOKENS = 1_200
+_STUB_OR_ENTRY = re.compile(r"Read (src/\w+\.py)(?:, step |\n→ )[^\n]*(hotset:\w+)")
 _TAG = re.compile(r"_[0-9a-f]{8}\b")
 
 
@@ -20,6 +21,7 @@ class Thread(Scene):
         self.name = name
         self.tags = set()
         """Of each line that this conversation has read."""
+        self._texts = {}
         self.known = {}
         """The original behind each ref that has stood in a prompt."""
         self.attempt = lambda send, replies: send(replies)
@@ -54,9 +56,10 @@ class Thread(Scene):
         path = path or f"src/module_{len(self.outputs)}.py"
         text = self.own(file_text(f"{self.name} {path}", tokens))
         call = self.step("Read", {"file_path": path}, text)
-        for id_, shown in self.seen.results.items():
-            if id_ in self.outputs and (ref := re.match(r"\[evicted.*(hotset:\w+)", shown)):
-                self.known[ref[1]] = self.outputs[id_]
+        self._texts[path] = text
+        for path, ref in _STUB_OR_ENTRY.findall(self.seen.text):
+            if path in self._texts:
+                self.known[ref] = self._texts[path]
         return call
 
     def check_recall(self, ref):

@@ -24,6 +24,8 @@ HEADROOM = 0.99
 UNMEASURED_ERROR = 0.1
 """How far off the estimate may be for text that no reply's usage has covered yet."""
 FORGETTING = 0.995
+SWAYED_TOKENS = 10_000
+"""Only in a small window can a few outlines or images sway the scale by much."""
 SURVEY_EVERY = 6_000
 LEFT_ALONE = 30_000
 """A prompt below this, and below half its budget, is not worth a miss to shrink."""
@@ -94,9 +96,10 @@ class Planner:
     def limit(self, size: int) -> int:
         most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
         most -= self.terms.tiering.recall_tokens if self.terms.tiering else 0
+        unmeasured = max(min(size - self.measured, most), 0)
         # A scale that has fallen comes of outlines or images, and does not hold for new text.
-        error = UNMEASURED_ERROR + max(self.record.steepest / self.record.ratio - 1, 0)
-        return int(most - error * max(min(size - self.measured, most), 0))
+        fallen = max(self.record.steepest / self.record.ratio - 1, 0)
+        return int(most - UNMEASURED_ERROR * unmeasured - fallen * min(unmeasured, SWAYED_TOKENS))
 
     def plan(self, *, spoiled: bool = False, note: str = "") -> None:
         """`spoiled` says that the provider refused the thinking that was last sent."""

@@ -1,16 +1,20 @@
-from types import SimpleNamespace
-
 from hotset import Window
-from hotset.policies.meaning import Topic
+from hotset.core.history import History
+from hotset.core.table import Table
+from hotset.policies import meaning
+from hotset.wire import CHAT
 from tests.providers import Agent, Call, file_text
 
 
 def test_a_page_on_the_topic_is_nearer_though_it_shares_no_word():
-    topic = Topic([SimpleNamespace(text="The customer wants money refunded for a payment")])
+    agent = Agent("", "chat").say("The customer wants money refunded for a payment")
+    for text in ("invoice billing reimburse buyer cash", "gpu shader pixel"):
+        agent.recite(Call("Bash", {"command": "cat"}), text)
+    table = Table(History([CHAT.parse(message) for message in agent.body()["messages"]]).steps)
 
-    assert topic.nearness("invoice billing reimburse buyer cash") > topic.nearness(
-        "gpu shader pixel"
-    )
+    (*_, nearness), _ = meaning.facts(table)
+
+    assert nearness[-3] > nearness[-1]
 
 
 def test_the_policy_with_embeddings_holds_the_budget():
@@ -21,4 +25,4 @@ def test_the_policy_with_embeddings_holds_the_budget():
 
     window.pack(agent.body())
 
-    assert window.report.tokens <= 6_000 and "[evicted" in str(window.pack(agent.body()))
+    assert window.report.tokens <= 6_000 < window.report.original_tokens
