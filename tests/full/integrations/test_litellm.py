@@ -9,7 +9,7 @@ import pytest
 
 from hotset import Window
 from tests.full.integrations.gateway import DEPLOYED, MASTER_KEY, Gateway
-from tests.full.integrations.story import RECALL, Read, Story, among
+from tests.full.integrations.story import BUDGET, RECALL, Read, Story, among
 from tests.providers import Agent, Call, Failure, Refused, Reply, StreamError, request, until
 
 NATIVE = [
@@ -50,8 +50,13 @@ def test_budget_holds_and_a_recall_is_answered_unseen(provider, gateway, api, mo
     story.check()
     assert answer.text == "Done."
     assert RECALL not in json.dumps([agent.history, answer.events])
-    assert provider.last.extends(recalling)
-    assert model == "chatty" or f"Thought {story.reads + 2}." in provider.last.texts("thinking")
+    assert provider.last.results["call_recall"] == story.recalled
+    if provider.last.tokens < recalling.tokens:
+        assert recalling.tokens > BUDGET * 0.8, "only a full window is rewritten"
+    else:
+        assert provider.last.extends(recalling)
+        thought = f"Thought {story.reads + 2}."
+        assert model == "chatty" or thought in provider.last.texts("thinking")
     assert recalling.body.keys() == story.prompts[0].body.keys()
 
 
