@@ -1,4 +1,7 @@
-"""When the newest step turns to a file, what was evicted of it is appended before it is missed."""
+"""When the user turns to a file, what was evicted of it is appended before it is missed.
+
+A file that the model turns to is left to the model: its own read brings what it wants.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -7,7 +10,7 @@ import numpy as np
 
 from hotset.core import stubs
 from hotset.core.arrays import marked
-from hotset.core.history import Piece, Step, Voice
+from hotset.core.history import Piece, Step, Voice, without_reminders
 from hotset.core.policy import Source
 from hotset.core.records import State
 from hotset.core.render import View
@@ -18,25 +21,12 @@ from hotset.core.text import Span, bare, excerpt, files_mentioned
 TOKENS, QUOTE_TOKENS = 2_500, 50
 HEAT = 8
 """How many times the break-even heat a page needs: it is written anew, and not only read."""
-QUIET_STEPS = 4
-"""A file that was in use this recently has had its chance."""
-
-
-def _pointed_at(step: Step) -> set[str]:
-    files: set[str] = set()
-    for piece in step.pieces:
-        if piece.voice is Voice.CALL:
-            files.update(file.rpartition("/")[2] for file in piece.files)
-        elif piece.voice in (Voice.USER, Voice.REPLY):
-            files.update(files_mentioned(piece.text))
-    return files
 
 
 def wanted(views: Sequence[View]) -> set[Piece]:
-    """The evicted pieces of files that the newest step turns to."""
-    names = _pointed_at(views[-1].step)
-    for view in views[-1 - QUIET_STEPS : -1] if names else ():
-        names -= _pointed_at(view.step)
+    """The evicted pieces of files that the user names in the newest step."""
+    typed = (piece.text for piece in views[-1].step.pieces if piece.voice is Voice.USER)
+    names = {name for text in typed for name in files_mentioned(without_reminders(text))}
     return {
         piece
         for view in (views if names else ())
