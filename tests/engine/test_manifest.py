@@ -1,6 +1,8 @@
 """What stands in for rounds that have folded, and where a rewrite starts."""
 
+import gc
 import json
+import weakref
 from itertools import pairwise
 
 import numpy as np
@@ -134,3 +136,19 @@ def test_a_rewrite_leaves_a_way_back_to_the_newest_round_that_it_takes(policy):
         agent.give(call, file_text(n, tokens))
 
         assert n < 2 or f"file{n - 2}.py" in rig.seen.text
+
+
+def test_a_finished_conversation_is_freed_without_the_garbage_collector():
+    rig = Rig("chat", budget=6_000)
+    agent = rig.agent().say("Go.")
+    for n in range(8):
+        agent.recite(Call("Read", {"file_path": f"{n}.py"}), file_text(n, 1_500))
+    gc.disable()
+    try:
+        rig.ask(agent)
+        steps = [weakref.ref(step) for step in rig.turn.request.history.steps]
+        del rig.turn
+        rig.restart()
+        assert not any(step() for step in steps)
+    finally:
+        gc.enable()

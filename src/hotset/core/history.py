@@ -122,8 +122,6 @@ class Point(NamedTuple):
 class Step:
     number: int
     messages: list[Message]
-    view: Any = field(default=None, repr=False)
-    """The renderer's memo of how this step was last sent."""
     sheet: Any = field(default=None, repr=False)
     """The survey's memo of its text."""
 
@@ -249,6 +247,9 @@ class History:
         """`same` is how many leading messages are those of `earlier`."""
         self.messages = messages
         self.steps: list[Step] = []
+        self.views: list[Any] = []
+        """The renderer's memo of how each step was last sent. On the step it would make a cycle,
+        and megabytes would wait for the garbage collector."""
         self._ends: list[int] = []
         self._points: list[list[Point]] = []
         self.floor = 0
@@ -260,6 +261,7 @@ class History:
             if earlier.floor < closed:
                 self.steps, self._ends = earlier.steps[:closed], earlier._ends[:closed]
                 self._points, self.floor = earlier._points[:closed], earlier.floor
+                self.views = earlier.views[:closed]
         start = self._ends[-1] if self._ends else 0
         for index in range(start + bool(self.steps), len(messages)):
             if _opens_step(messages, index, index):
@@ -272,6 +274,7 @@ class History:
         before = self._points[-1][-1] if self._points else Point(0, "", "", "")
         self._points.append(_points(step, before))
         self.steps.append(step)
+        self.views.append(None)
         self._ends.append(end)
         if step.blocks(Kind.COMPACTION):
             self.floor = step.number

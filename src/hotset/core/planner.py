@@ -155,11 +155,11 @@ class Planner:
             if view.plan is not inherited.get(n, AS_IT_CAME)
         }
         for number in record.plans:
-            self.history.steps[number].view = self.views[number]
+            self.history.views[number] = self.views[number]
         return inherited | record.plans if record.plans else inherited
 
     def _revise(self, step: int, plan: StepPlan) -> None:
-        self.views[step] = view_of(self.history.steps[step], plan, self.dialect)
+        self.views[step] = view_of(self.history, step, plan, self.dialect)
 
     def _shed_spoiled_thinking(self, spoiled: bool) -> None:
         """Thinking made without hotset is bound to a prompt with no recall tool and no stubs."""

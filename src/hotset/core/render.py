@@ -157,23 +157,23 @@ def _expanded(step: Step, plan: StepPlan, dialect: Dialect) -> Step:
     return Step(step.number, messages)
 
 
-def view_of(step: Step, plan: StepPlan, dialect: Dialect) -> View:
-    last: View | None = step.view
+def view_of(history: History, number: int, plan: StepPlan, dialect: Dialect) -> View:
+    last: View | None = history.views[number]
     if last and last.plan is plan:
         return last
     if last and last.plan.detour is plan.detour and last.plan.supplied is plan.supplied:
         view = last.under(plan)
     else:
-        view = View(_expanded(step, plan, dialect), plan, dialect)
-    step.view = view
+        view = View(_expanded(history.steps[number], plan, dialect), plan, dialect)
+    history.views[number] = view
     return view
 
 
 def views_of(history: History, plans: Mapping[int, StepPlan], dialect: Dialect) -> list[View]:
     return [
-        last if (last := step.view) and last.plan is plan else view_of(step, plan, dialect)
-        for step in history.steps
-        for plan in [plans.get(step.number, AS_IT_CAME)]
+        last if last and last.plan is plan else view_of(history, number, plan, dialect)
+        for number, last in enumerate(history.views)
+        for plan in [plans.get(number, AS_IT_CAME)]
     ]
 
 

@@ -120,9 +120,8 @@ class Sheet:
 
 
 def sheet_of(step: Step) -> Sheet:
-    if step.sheet is None:
-        step.sheet = _Reader().sheet(step)
-    sheet: Sheet = step.sheet
+    sheet: Sheet = step.sheet or _Reader().sheet(step)
+    step.sheet = sheet
     return sheet
 
 

@@ -22,9 +22,9 @@ from hotset.wire.bookmark import UNSETTLED, Bookmark
 
 MOST_MESSAGES = 100_000
 QUICK_BYTES = 2**17
-REMEMBERED_BYTES = 48 * 2**20
+REMEMBERED_BYTES = 40 * 2**20
 ANALYSED_BYTES = 8 * 2**20
-"""A text's lines, pages and names take four times its room, so only the latest keep theirs."""
+"""A text cut into lines and columns takes several times its room, so only the latest stay so."""
 MESSAGE_BYTES = 400
 """Counted for each message beside its text, since parsed it takes room however short it is."""
 LEAST_BYTES = 96 * 2**10
