@@ -1,5 +1,6 @@
 """The ledger's "without hotset" beside the bill of the same conversation sent directly."""
 
+import json
 import random
 from dataclasses import astuple
 
@@ -63,3 +64,17 @@ def test_a_bedrock_id_has_a_price_and_a_window():
     prices = prices_of("bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0")
 
     assert prices.input > 0 and prices.window >= 200_000
+
+
+def test_a_pause_counts_from_the_reply_and_not_from_the_bookkeeping():
+    rig = Rig("messages")
+    agent = rig.agent().say("Go.")
+    turn = rig.begin(agent)
+    turn.take(reply := rig.model(json.loads(turn.body())))
+    agent.client.echo(agent.history, agent.client.read(reply).items)
+
+    rig.model.now += 600
+    turn.books().save()
+    rig.ask(agent.say("Go on."))
+
+    assert rig.record.cold

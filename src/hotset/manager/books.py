@@ -49,6 +49,8 @@ class Books:
         self.last = last or placed.layout
         self.sequel: tuple[str, Outcome] | None = None
         self.resumed: Resumed | None = None
+        self.replied_at: float | None = None
+        """The cache ages from then, however much later the books are made."""
         self.side_usage: Sequence[Usage] = ()
         self.manager, self.placed, self.views = manager, placed, views
         self.reply = list(reply)
@@ -83,7 +85,7 @@ class Books:
             ratio = None
         if self.resumed:
             ratio = self.resumed.ratio
-        self.outcome = Outcome(link, self.manager.clock(), ratio, detour, archived=True)
+        self.outcome = Outcome(link, self.replied_at or self.manager.clock(), ratio, detour, archived=True)
         self.last.outcomes[link] = self.outcome
         self._usages, self._recalls = usages, recalls
 

@@ -62,6 +62,7 @@ class Turn:
         self._first = self.placed
         """As it was for the first round. A recall may need room made for it."""
         self.replies: list[Json] = []
+        self._replied_at: float | None = None
         self.recalls = 0
         self.rounds: list[Message] = []
         """Each reply so far, and the answers to its recalls."""
@@ -157,6 +158,7 @@ class Turn:
     def take(self, reply: Json) -> bool:
         """True if the reply only recalled, and the provider is to be asked again."""
         self.replies.append(reply)
+        self._replied_at = self.manager.clock()
         said = self.said_in(reply)
         blocks = [block for message in said for block in message.blocks]
         calls = [block for block in blocks if block.kind is Kind.CALL]
@@ -194,6 +196,7 @@ class Turn:
     def observe(self, reply: Json) -> None:
         """In place of `take`, when the reply goes to its caller as it is, recalls and all."""
         self.replies, self._observed = [reply], self.said_in(reply)
+        self._replied_at = self.manager.clock()
 
     def answer(self, arguments: Any) -> Answer:
         """A recall within the limits of a turn."""
@@ -277,7 +280,7 @@ class Turn:
         served = any(b.kind is Kind.OTHER for message in rounds for b in message.blocks)
         usages = [self.format.usage(reply) for reply in self.replies]
         books = Books(self.manager, self._first, self.views, shown, self.placed.layout)
-        books.resumed = self._resumed
+        books.resumed, books.replied_at = self._resumed, self._replied_at
         books.side_usage = [u for reply in self.replies for u in self.format.side_usage(reply)]
         books.enter(link_to(shown), detour, usages, self.recalls, measured=not served)
         if self.recalls:
