@@ -15,7 +15,7 @@ COLOURS = {
     "batch_fifo": "#1f5fbf",
     "batch_clear": "#7a3fb0",
 }
-BILLS, MOST_MISSES = (0.6, 1.0), 160
+BILLS, MOST_MISSES = (0.55, 1.0), 160
 LEFT, RIGHT, TOP, BOTTOM = 60, 620, 20, 340
 
 
@@ -49,10 +49,10 @@ def curve(name, points):
     yield f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>'
     for index, (budget, (x, y)) in enumerate(points):
         yield f'<circle cx="{x}" cy="{y}" r="4" fill="{colour}"/>'
-        label = name if budget == "none" else budget if index else f"{name} {budget}"
-        yield text(
-            x + 6, y - 7 - 14 * (name == "foresight" and not index), label, f'fill="{colour}"'
-        )
+        # Points that lie together share one label.
+        apart = abs(points[0][1][1] - points[-1][1][1]) > 10
+        label = (budget if index else f"{name} {budget}") if apart else "" if index else name
+        yield text(x + 6, y - 7, label, f'fill="{colour}"')
 
 
 def main():
