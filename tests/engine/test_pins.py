@@ -3,6 +3,8 @@ import json
 import pytest
 
 from hotset import Window
+from hotset.evaluation import strategies, tasks
+from hotset.evaluation.requests import Speller
 from tests.providers import Agent, Call, file_text
 
 OPENING = "User has answered your questions: use tabs.\n"
@@ -30,3 +32,16 @@ def test_the_latest_result_outlasts_older_ones_while_dialogue_follows_it():
     packed = json.dumps(Window(budget=2_500).pack(agent.body()))
 
     assert [json.dumps(text) in packed for text in (texts[0], texts[-1])] == [False, True]
+
+
+@pytest.mark.parametrize("seed", range(8))
+async def test_the_latest_result_outlasts_old_stubs_in_a_tiny_window(seed):
+    case, sent = tasks.retry(seed, 900, scrubbed=True), []
+
+    async def send(request):
+        sent.append(request)
+        return {"choices": [{"message": {"role": "assistant", "content": "Ok."}}]}
+
+    await strategies.ask("hotset", case.turns, 900, Speller("chat", "small", 20), send)
+
+    assert case.answer in json.dumps(sent[0])

@@ -120,31 +120,31 @@ class Rewriter:
 
     def to_fit(self, *, thrashing: bool) -> tuple[Rewrite | None, int]:
         """The best rewrite that leaves room below the limit, and the size of what cannot leave."""
-        whole = self._ladders[0]
-        floor = whole.sizes[0] + self._frames
+        floor = self._ladders[0].sizes[0] + self._frames
         water = HIGH_WATER if self.survey.weighing.fine or thrashing else LOW_WATER
-        rate = partial(self._rate, most=floor + max(self.limit - floor, 0) * water)
-        ladder, taken, _ = self._best(rate)
+        ladder, taken, _ = self._best(
+            partial(self._rate, most=floor + max(self.limit - floor, 0) * water)
+        )
         return self._near(ladder, taken), int(floor)
 
     def _near(self, ladder: Ladder, taken: int) -> Rewrite | None:
         """Marks and rounding add to what was selected, by more than can be told beforehand."""
-        whole, aim = self._ladders[0], ladder.sizes[taken] + self._frames
+        aim = ladder.sizes[taken] + self._frames
         tolerance = max(self.limit - aim, 0) / 3 + 1
         too_small: Rewrite | None = None
         for attempt in range(ATTEMPTS):
             rewrite = self._taking(Cause.BUDGET, ladder, taken)
             error = size_of(rewrite.views if rewrite else self.views) - aim
+            size = ladder.sizes[taken] - error * (1 + attempt) ** 2
             if too_small:
                 return rewrite if error <= tolerance else too_small
             if error < -max(tolerance, self.limit / 25) and not attempt:
-                too_small = rewrite
-            elif error <= tolerance or (not taken and ladder is whole):
+                too_small, taken = rewrite, ladder.taken_for(size)
+            elif error <= tolerance or (not taken and ladder is self._ladders[0]):
                 break
-            if error > 0 and not taken:
-                ladder, taken = whole, whole.taken_for(aim - self._frames)
             else:
-                taken = ladder.taken_for(ladder.sizes[taken] - error * (1 + attempt) ** 2)
+                # With less room, an earlier start may be worth more than giving up the hottest.
+                ladder, taken, _ = self._best(partial(self._rate, most=size + self._frames))
         return rewrite
 
     def _rate(self, ladder: Ladder, most: float) -> Floats:
