@@ -31,7 +31,8 @@ class Network:
 
     def logits(self, values: Floats) -> Floats:
         """The first unit is linear, so that a trend goes on past the range of the examples."""
-        hidden = self._first @ values + self._biases
+        # Not `@`: BLAS would wake a thread on every core, and leave them spinning.
+        hidden = np.einsum("uf,fn->un", self._first, values) + self._biases
         np.maximum(hidden[1:], 0, out=hidden[1:])
-        logits: Floats = self._output @ hidden + self._bias
+        logits: Floats = np.einsum("u,un->n", self._output, hidden) + self._bias
         return logits
