@@ -85,7 +85,8 @@ class Books:
             ratio = None
         if self.resumed:
             ratio = self.resumed.ratio
-        self.outcome = Outcome(link, self.replied_at or self.manager.clock(), ratio, detour, archived=True)
+        at = self.replied_at or self.manager.clock()
+        self.outcome = Outcome(link, at, ratio, detour, archived=True)
         self.last.outcomes[link] = self.outcome
         self._usages, self._recalls = usages, recalls
 
