@@ -25,7 +25,7 @@ class Costs:
         self.in_trail = ~pieces.said_by(Voice.REPLY)
         self.trails = total(pieces.step, self.headings * self.in_trail, steps)
 
-        thought = np.array([sum([b.tokens for b in view.step.thoughts]) for view in views])
+        thought = np.array([view.step.thought_tokens for view in views])
         self.thinks = np.array([view.thoughts > 0 for view in views])
         stubs = STUB_TOKENS * total(pieces.step, survey.may_stub, steps)
         beyond_a_trail = thought * self.thinks + stubs - total(pieces.step, self.headings, steps)

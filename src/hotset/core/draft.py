@@ -81,7 +81,7 @@ class Drafter:
     def _in_place(self, view: View, changed: Collection[str]) -> View:
         """Calls stand as they were made: a model would copy a placeholder into its next one."""
         stubbed = {p.key: edit for p in view.step.results if (edit := self._stub(view, p, changed))}
-        long = view.thoughts and sum(block.tokens for block in view.step.thoughts) > self.shed_over
+        long = view.thoughts and view.step.thought_tokens > self.shed_over
         shed = view.plan.shed or bool(long and view.step.number < self.shed_before)
         plan = replace(view.plan, edits=stubbed, fold=None, sparse=False, shed=shed)
         if plan.prefetched and self.survey.table.now - view.step.number > 1:

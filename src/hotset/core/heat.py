@@ -78,9 +78,7 @@ def adjusted(table: Table, heats: Floats, promoted: Mapping[Piece, int], terms: 
     # What the model has only just read, it is likely still to be reasoning about.
     added = FRESH_HEAT * FRESH_DECAY ** (age - 1.0) * result
     # A file that is being worked on is read over, though little of it is ever quoted.
-    idle = table.now - most(
-        files.piece, most(files.key, files.step, files.count)[files.key], pieces.count
-    )
+    idle = table.now - most(files.piece, files.last_use, pieces.count)
     added += (
         IN_HAND_HEAT * FRESH_DECAY**idle * (result & pieces.made_by(Source.READ) & (idle < age))
     )

@@ -182,6 +182,10 @@ class Step:
         return self.blocks(Kind.THINKING)
 
     @cached_property
+    def thought_tokens(self) -> int:
+        return sum(block.tokens for block in self.thoughts)
+
+    @cached_property
     def can_fold(self) -> bool:
         """A round of tool use that can leave whole. A reply with no calls is dialogue."""
         return bool(self.results) and self.can_leave

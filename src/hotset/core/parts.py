@@ -42,7 +42,7 @@ class Parts:
         self.rungs = np.ones(self.never + 1, bool)
         """The numbers of parts that may be taken: where results go whole, none that splits one."""
         if not weighing.fine:
-            self.rungs[self.page_rank[np.diff(table.pages.piece, append=-1) == 0]] = False
+            self.rungs[self.page_rank[~table.pages.closes]] = False
             self.rungs[[0, -1]] = True
 
     def _rounds(self, limit: int) -> tuple[Floats, Floats]:

@@ -51,7 +51,8 @@ def note(survey: Survey, pieces: Collection[Piece], least_heat: float, room: flo
     spans: dict[Piece, list[Span]] = defaultdict(list)
     left, taken = min(TOKENS, room), set[int]()
     for page in hot[np.argsort(-heat[hot], kind="stable")].tolist():
-        first, end = np.searchsorted(rows.page, [page, page + 1])
+        first = table.pages.first_row[page]
+        end = first + table.pages.rows[page]
         lines = set(rows.line[first:end][rows.telling[first:end]].tolist())
         piece = table.pieces.all[table.pages.piece[page]]
         tokens = table.page_tokens[page] + QUOTE_TOKENS * (piece not in spans)

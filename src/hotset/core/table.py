@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hotset.core.arrays import Ints, Mask, first_of_each, marked, owners, total
+from hotset.core.arrays import Ints, Mask, first_of_each, marked, most, owners, total
 from hotset.core.history import Piece, Step, Voice
 from hotset.core.policy import Source
 from hotset.core.sheet import PARTS, SOURCES, VOICES, Shape, sheet_of
@@ -55,6 +55,10 @@ class Pages:
         columns = _columns([sheet_of(step).pages for step in steps])
         self.argument, self.imports, self.comments, self.commits, self.lines = columns[:5]
         self.rows, self.words, self.definitions = columns[5:]
+        self.first_row = np.cumsum(self.rows) - self.rows
+        self.opens = np.diff(self.piece, prepend=-1) > 0
+        self.closes = np.roll(self.opens, -1)
+        """It is the first page of its piece, or the last."""
 
 
 class Rows:
@@ -113,6 +117,8 @@ class Files:
         ids = first_of_each(np.concatenate([base, *(sheet_of(step).mentions for step in steps)]))
         self.base, known = ids[: self.count], ids[self.count :] < self.count
         self.mentioned, self.mentioned_by = ids[self.count :][known], owners(pieces.mentions)[known]
+        self.last_use = most(self.key, self.step, self.count)[self.key]
+        """The step of the latest call on the same file."""
 
 
 class Table:

@@ -55,7 +55,7 @@ def _vector(text: str) -> NDArray[np.float32]:
 
 def facts(table: Table) -> list[Fact]:
     pieces, rows = table.pieces.all, table.rows
-    firsts = np.cumsum(table.pages.rows) - table.pages.rows
+    firsts = table.pages.first_row
     spans = zip(
         table.pages.piece, rows.start[firsts], rows.end[firsts + table.pages.rows - 1], strict=True
     )

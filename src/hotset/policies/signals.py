@@ -67,7 +67,6 @@ class Signals:
             latest(files.key, edit),
         )
         distinct = np.sort(touched[files.key == np.arange(files.count)])
-        last_use = most(files.key, files.step, files.count)[files.key]
         shifts = task_starts(table)
         planned = table.pieces.made_by(Source.PLAN, Source.REPORT)
         facts = [
@@ -83,8 +82,8 @@ class Signals:
                 "files since",
                 1 / np.sqrt(1 + len(distinct) - np.searchsorted(distinct, touched, "right")),
             ),
-            ("task", "file in this task", last_use >= shifts.max(initial=0)),
-            ("task", "file in this turn", last_use > table.turns.max(initial=0)),
+            ("task", "file in this task", files.last_use >= shifts.max(initial=0)),
+            ("task", "file in this turn", files.last_use > table.turns.max(initial=0)),
             ("task", "file spoken of", mentioned(self.prose)),
             ("task", "file planned", mentioned(planned)),
             ("task", "file in output", mentioned(self.result & ~planned)),
@@ -141,9 +140,8 @@ class Signals:
         for signal, name, values in self._of_pieces():
             yield signal, name, values[pages.piece]
         yield from self._of_the_work
-        opens = np.diff(pages.piece, prepend=-1) > 0
-        yield "kind", "opens", opens
-        yield "kind", "closes", np.roll(opens, -1)
+        yield "kind", "opens", pages.opens
+        yield "kind", "closes", pages.closes
         yield "kind", "tokens", np.log(table.page_tokens)
         yield "kind", "lines", np.log(pages.rows)
         yield "kind", "imports", pages.imports / pages.rows
@@ -165,7 +163,7 @@ class Signals:
 
     def _of_lines(self) -> Iterator[Fact]:
         table, rows, pages = self.table, self.table.rows, self.table.pages
-        firsts = np.cumsum(pages.rows) - pages.rows
+        firsts = pages.first_row
         telling = np.add.reduceat(rows.telling, firsts, dtype=float)
         own, call, result = self._recency[rows.step], self.call[rows.piece], self.result[rows.piece]
         copies = total(rows.line, rows.telling, rows.count)[rows.line]
@@ -299,8 +297,7 @@ class Signals:
         yield "kind", "in a file", highest(self.read | self.edit)
         yield "kind", "in a search", highest(self.table.pieces.made_by(Source.SEARCH))
         yield "kind", "in a report", highest(self.table.pieces.made_by(Source.REPORT, Source.PLAN))
-        pages = self.table.pages
-        opens = np.diff(pages.piece, prepend=-1) > 0
+        opens = self.table.pages.opens
         yield (
             "kind",
             "past the opening",
