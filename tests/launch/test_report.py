@@ -1,4 +1,4 @@
-from dataclasses import replace
+from msgspec.structs import replace
 
 from hotset.core.ledger import Charge
 from hotset.launch.report import closing_lines

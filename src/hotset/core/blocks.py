@@ -1,12 +1,12 @@
 """Messages and their blocks, the same whichever API they came in."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Protocol
 
+from msgspec import Struct
 from propcache import cached_property
 
 from hotset.core import jsonio
@@ -49,8 +49,7 @@ class Kind(StrEnum):
     OTHER = "other"
 
 
-@dataclass(eq=False)
-class Block:
+class Block(Struct, dict=True):
     kind: Kind
     slot: int
     """Where its format finds it in the message."""
@@ -73,14 +72,13 @@ class Block:
         return _estimate(self.text) + self.hidden_tokens + BLOCK_OVERHEAD
 
 
-@dataclass(eq=False)
-class Message:
+class Message(Struct, dict=True, eq=False):
     role: Role
     blocks: list[Block]
     data: Json
     marks: Sequence[str] = ()
     """The lifetime of each cache mark in it."""
-    source: bytes | None = field(default=None, repr=False)
+    source: bytes | None = None
 
     @cached_property
     def raw(self) -> bytes:
@@ -88,11 +86,10 @@ class Message:
 
     @cached_property
     def tokens(self) -> int:
-        return sum(block.tokens for block in self.blocks)
+        return sum([block.tokens for block in self.blocks])
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """What a recall brings back."""
 
     text: str

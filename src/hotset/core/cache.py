@@ -1,8 +1,9 @@
 """What the provider's prompt cache holds, and what an edit would cost it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
+
+from msgspec import Struct
 
 from hotset.core.models import Caching, Model
 from hotset.core.render import View
@@ -11,8 +12,7 @@ from hotset.core.text import Span, merge_spans
 SPARE_MARKS = 2
 
 
-@dataclass
-class PromptCache:
+class PromptCache(Struct):
     model: Model
     caching: Caching
     held: int

@@ -8,11 +8,11 @@ A variant chains the results too, and tells apart histories whose ids and words 
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from propcache import cached_property
 
 from hotset.core import jsonio
@@ -37,17 +37,19 @@ class Voice(StrEnum):
 
 
 _VOICES = {Role.SYSTEM: Voice.SYSTEM, Role.USER: Voice.USER, Role.ASSISTANT: Voice.REPLY}
+_EXCHANGE = {Kind.CALL: Voice.CALL, Kind.RESULT: Voice.RESULT}
+_UNCALLED = {voice: Action("", Source.OTHER, f"{voice} text") for voice in Voice}
 
 
-@dataclass(eq=False)
-class Piece:
+class Piece(Struct, dict=True, eq=False):
     """A text that can be recalled: something said, a call's arguments or a result."""
 
     step: int
     key: str
     """Unique in its step, and the same however the client orders results."""
     voice: Voice
-    message: Message
+    message: int
+    """Which of its step's messages holds it."""
     block: Block
     action: Action
 
@@ -118,16 +120,15 @@ class Point(NamedTuple):
     """The results of this step alone, which outlive a client's clearing of older ones."""
 
 
-@dataclass(eq=False)
-class Step:
+class Step(Struct, dict=True, eq=False, weakref=True):
     number: int
     messages: list[Message]
-    sheet: Any = field(default=None, repr=False)
+    sheet: Any = None
     """The survey's memo of its text."""
 
     @cached_property
     def tokens(self) -> int:
-        return sum(message.tokens for message in self.messages)
+        return sum([message.tokens for message in self.messages])
 
     def blocks(self, kind: Kind) -> list[Block]:
         return [b for message in self.messages for b in message.blocks if b.kind is kind]
@@ -135,28 +136,47 @@ class Step:
     @cached_property
     def pieces(self) -> list[Piece]:
         pieces = []
-        seen: dict[str, int] = {}
-        actions: dict[str, Action] = {}
+        seen: dict[tuple[Voice, str], int] = {}
+        calls: dict[str, Action] = {}
         # A program that made a call would take a stub for its result.
         programmatic = {call.call_id for call in self.blocks(Kind.CALL) if call.fixed}
-        for message in self.messages:
+        for index, message in enumerate(self.messages):
             for block in message.blocks:
-                if block.kind is Kind.TEXT and block.text:
-                    voice = _VOICES[message.role]
-                elif block.kind in (Kind.CALL, Kind.RESULT):
-                    voice = Voice.CALL if block.kind is Kind.CALL else Voice.RESULT
+                if voice := _EXCHANGE.get(block.kind):
                     block.fixed |= block.call_id in programmatic
+                elif block.text and block.kind is Kind.TEXT:
+                    voice = _VOICES[message.role]
                 else:
                     continue
-                name = f"{voice} {block.call_id}"
-                seen[name] = seen.get(name, 0) + 1
-                pair = f"{block.call_id} {seen[name]}"
+                number = seen[voice, block.call_id] = seen.get((voice, block.call_id), 0) + 1
+                pair, action = f"{block.call_id} {number}", _UNCALLED[voice]
                 if voice is Voice.CALL:
-                    actions[pair] = describe(block.name, block.arguments)
-                called = actions.get(pair) if block.kind is not Kind.TEXT else None
-                action = called or Action("", Source.OTHER, f"{voice} text")
-                pieces.append(Piece(self.number, f"{voice} {pair}", voice, message, block, action))
+                    action = calls[pair] = describe(block.name, block.arguments)
+                elif voice is Voice.RESULT:
+                    action = calls.get(pair, action)
+                pieces.append(Piece(self.number, voice + " " + pair, voice, index, block, action))
         return pieces
+
+    def takes_over(self, earlier: "Step") -> bool:
+        """Its pieces, if it says the same, as when only a cache mark has moved."""
+        ours, theirs = ([(m.role, m.blocks) for m in step.messages] for step in (self, earlier))
+        if ours != theirs:
+            return False
+        self.pieces = earlier.pieces
+        for piece in self.pieces:
+            # Or both copies of the text would stay in memory.
+            blocks = self.messages[piece.message].blocks
+            piece.block = blocks[blocks.index(piece.block)]
+        return True
+
+    @cached_property
+    def link(self) -> str:
+        """What a reply and a client's echo of it have in common."""
+        blocks = [b for m in self.messages if m.role is Role.ASSISTANT for b in m.blocks]
+        if calls := [block.call_id for block in blocks if block.kind is Kind.CALL]:
+            return digest(*sorted(calls))
+        said = (word for block in blocks if block.kind is Kind.TEXT for word in block.text.split())
+        return digest("".join(said))
 
     @cached_property
     def results(self) -> list[Piece]:
@@ -168,8 +188,8 @@ class Step:
 
     @cached_property
     def tokens_without_hotset(self) -> int:
-        recalls = (piece for piece in self.pieces if piece.action.source is Source.RECALL)
-        return self.tokens - sum(piece.tokens for piece in recalls)
+        recalls = [piece.tokens for piece in self.pieces if piece.action.source is Source.RECALL]
+        return self.tokens - sum(recalls)
 
     @cached_property
     def system_tokens(self) -> int:
@@ -206,14 +226,6 @@ class Step:
         )
 
 
-def reply_link(messages: Sequence[Message]) -> str:
-    """What a reply and a client's echo of it have in common."""
-    blocks = [b for message in messages if message.role is Role.ASSISTANT for b in message.blocks]
-    calls = sorted(block.call_id for block in blocks if block.kind is Kind.CALL)
-    said = (word for block in blocks if block.kind is Kind.TEXT for word in block.text.split())
-    return digest(*calls) if calls else digest("".join(said))
-
-
 def without_reminders(text: str) -> str:
     """Clients add these to what was typed or returned, and may word them anew on a resume."""
     if REMINDER_OPEN not in text:
@@ -222,12 +234,11 @@ def without_reminders(text: str) -> str:
     return "".join([first, *(part.partition(REMINDER_CLOSE)[2] for part in rest)]).strip()
 
 
-def _points(step: Step, before: Point) -> list[Point]:
-    results = sorted(digest(piece.key, without_reminders(piece.text)) for piece in step.results)
+def _points(step: Step, before: Point, summaries: Sequence[Block]) -> list[Point]:
+    results = sorted([digest(piece.key, without_reminders(piece.text)) for piece in step.results])
     latest = digest(*results)
     # Codex keeps the user's messages beside its summary, and they alone would repeat an anchor.
-    summaries = [block.call_id or block.text for block in step.blocks(Kind.COMPACTION)]
-    anchor = digest(before.anchor, reply_link(step.messages), *summaries)
+    anchor = digest(before.anchor, step.link, *[b.call_id or b.text for b in summaries])
     variant = digest(before.variant, latest)
     points = [Point(step.number, anchor, variant, latest)]
     for piece in step.pieces:
@@ -254,8 +265,11 @@ class History:
         self.views: list[Any] = []
         """The renderer's memo of how each step was last sent. On the step it would make a cycle,
         and megabytes would wait for the garbage collector."""
+        self.prompt: Any = earlier.prompt if earlier else None
+        """Its memo of the whole."""
         self._ends: list[int] = []
         self._points: list[list[Point]] = []
+        self._totals = [0]
         self.floor = 0
         """The first step that the provider still reads."""
         if earlier:
@@ -265,23 +279,42 @@ class History:
             if earlier.floor < closed:
                 self.steps, self._ends = earlier.steps[:closed], earlier._ends[:closed]
                 self._points, self.floor = earlier._points[:closed], earlier.floor
-                self.views = earlier.views[:closed]
+                self.views, self._totals = earlier.views[:closed], earlier._totals[: closed + 1]
         start = self._ends[-1] if self._ends else 0
         for index in range(start + bool(self.steps), len(messages)):
             if _opens_step(messages, index, index):
-                self._close(start, index)
+                self._close(start, index, earlier)
                 start = index
-        self._close(start, len(messages))
+        self._close(start, len(messages), earlier)
 
-    def _close(self, start: int, end: int) -> None:
-        step = Step(len(self.steps), self.messages[start:end])
-        before = self._points[-1][-1] if self._points else Point(0, "", "", "")
-        self._points.append(_points(step, before))
+    def _close(self, start: int, end: int, earlier: "History | None") -> None:
+        number = len(self.steps)
+        step = Step(number, self.messages[start:end])
+        summaries = step.blocks(Kind.COMPACTION)
+        if (
+            earlier
+            and 0 < number < len(earlier.steps)
+            and self._points[-1] is earlier._points[number - 1]
+            and step.takes_over(earlier.steps[number])
+        ):
+            points = earlier._points[number]
+        else:
+            before = self._points[-1][-1] if self._points else Point(0, "", "", "")
+            points = _points(step, before, summaries)
+        self._points.append(points)
         self.steps.append(step)
         self.views.append(None)
         self._ends.append(end)
-        if step.blocks(Kind.COMPACTION):
-            self.floor = step.number
+        if summaries:
+            self.floor = number
+
+    @property
+    def tokens_without_hotset(self) -> int:
+        """Of the steps that the provider still reads."""
+        totals = self._totals
+        added = [step.tokens_without_hotset for step in self.steps[len(totals) - 1 :]]
+        self._totals = totals = [*totals[:-1], *accumulate(added, initial=totals[-1])]
+        return totals[-1] - totals[self.floor]
 
     @property
     def tip(self) -> Point:
@@ -299,5 +332,5 @@ class History:
 
     def name(self, reply: Sequence[Message] = ()) -> str:
         """For a client that names no conversation: its opening, and the first reply to that."""
-        first = self.steps[1].messages if len(self.steps) > 1 else reply
-        return digest(self._points[0][-1].anchor, reply_link(first))[:16]
+        first = self.steps[1] if len(self.steps) > 1 else Step(1, list(reply))
+        return digest(self._points[0][-1].anchor, first.link)[:16]

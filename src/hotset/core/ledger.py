@@ -5,7 +5,9 @@ if the cache had been as warm for it as it was for ours.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hotset.core.prices import Usage, cost
 from hotset.core.records import Record
@@ -19,8 +21,7 @@ RESENT_SHARE = 0.8
 """A request sent again that read this much would have found the client's own in the cache too."""
 
 
-@dataclass(frozen=True)
-class Charge:
+class Charge(Struct, frozen=True):
     """One row of the ledger. Money is in dollars, and None where the model has no known price."""
 
     conversation: str

@@ -1,8 +1,9 @@
 """What differs from model to model."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from hotset.core.prices import prices_of
 
@@ -10,8 +11,7 @@ DEFAULT_BUDGET = 100_000
 _CLAUDE = re.compile(r"claude-(opus|sonnet|haiku|fable|mythos)-(\d{1,2})(?:[-.](\d{1,2})(?!\d))?")
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(Struct, frozen=True):
     name: str
     window: int | None
     read_price: float
@@ -47,8 +47,7 @@ def model_named(name: str) -> Model:
     return Model(name, prices.window, read, write, long_write, binds, ratio)
 
 
-@dataclass(frozen=True)
-class Caching:
+class Caching(Struct, frozen=True):
     """How the provider will cache this request."""
 
     lifetime: float

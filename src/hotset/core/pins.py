@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from hotset.core.history import LONGEST_ANALYSED, REMINDER_CLOSE, REMINDER_OPEN, Piece, Step, Voice
 from hotset.core.policy import Source
@@ -25,14 +26,13 @@ DIALOGUE = ("user text", "system text", "dialogue")
 PIN, EVICT = "pin", "evict"
 
 
-@dataclass(frozen=True)
-class Pins:
+class Pins(Struct, frozen=True):
     """The user's own choices."""
 
     tools: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
     """Globs. The newest copy of each matching read stays."""
-    refs: Mapping[str, str] = field(default_factory=dict)
+    refs: Mapping[str, str] = {}
     """PIN or EVICT for single blocks."""
 
 

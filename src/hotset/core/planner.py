@@ -13,7 +13,7 @@ from hotset.core.history import History, Piece
 from hotset.core.pins import pinned
 from hotset.core.policy import Source
 from hotset.core.records import AS_IT_CAME, Cause, Layout, Outcome, Record, State, StepPlan
-from hotset.core.render import View, size_of, view_of, views_of
+from hotset.core.render import View, prompt_of, size_of, view_of, views_of
 from hotset.core.rewrite import Rewrite, Rewriter, break_even, without_thinking
 from hotset.core.survey import Survey, Weighing
 from hotset.core.terms import Terms
@@ -60,7 +60,6 @@ class Planner:
         self.views = views_of(history, plans, dialect)
         self.unsent = before.step + 1 if before else 0
         self.edited: int | None = None
-        self._sized: tuple[list[View], int] = ([], 0)
         self._weighing: Weighing | None = None
 
         measured = outcome.ratio if outcome else None
@@ -89,9 +88,14 @@ class Planner:
 
     @property
     def size(self) -> int:
-        if self._sized[0] != self.views:
-            self._sized = (self.views[:], size_of(self.views[self.terms.floor :]))
-        return self.terms.head + self._sized[1]
+        if floor := self.terms.floor:
+            return self.terms.head + size_of(self.views[floor:])
+        return self.terms.head + prompt_of(self.history, self.views).sizes[-1]
+
+    @property
+    def _unread(self) -> int:
+        """Rewrites count the steps that the provider no longer reads."""
+        return prompt_of(self.history, self.views).sizes[-1] + self.terms.head - self.size
 
     def limit(self, size: int) -> int:
         most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
@@ -136,9 +140,7 @@ class Planner:
         """Every step's plan. With no call to `plan`, the last prefix goes out with the new tail."""
         record = self.record
         record.size = self.size
-        record.original = self.terms.head + sum(
-            [step.tokens_without_hotset for step in self.history.steps[self.terms.floor :]]
-        )
+        record.original = self.terms.head + self.history.tokens_without_hotset
         record.cached = min(record.cached, record.size)
         before = self.before.original if self.before and not record.cold else 0
         record.spent += round(self.cache.cost(record.size, record.cached))
@@ -188,21 +190,17 @@ class Planner:
             self.record.misses += tuple(miss for _, miss in feedback.misses_in(view, self.views))
         if not self.terms.can_recall:
             return
-        head = self.terms.head + self.views[0].step.system_tokens
-        room = max(self.limit(0) - head, self.limit(0) // 4)
-        if all(
-            piece.tokens <= room * 0.6 and piece.action.source not in admission.REPETITIVE
-            for piece in view.step.results
-        ):
-            return
+        most = self.limit(0)
+        room = max(most - self.terms.head - self.views[0].step.system_tokens, most // 4)
         edits, points = {}, not joining and self.terms.uses("pointers")
-        for piece in self._shapeable(view):
-            exact = piece.action.source in (Source.READ, Source.OTHER)
+        for piece in view.step.results:
+            exact = piece.action.source in admission.QUOTED
             if piece.tokens > room * (0.9 if exact else 0.6):
                 edits[piece.key] = admission.paged(piece, room // 4)
             elif points and (edit := admission.without_repeats(piece, earlier)):
                 edits[piece.key] = edit
-        if edits:
+        shapeable = self._shapeable(view) if edits else ()
+        if edits := {piece.key: edits[piece.key] for piece in shapeable if piece.key in edits}:
             self._revise(step, replace(view.plan, edits=edits))
 
     def _shapeable(self, view: View) -> list[Piece]:
@@ -220,9 +218,7 @@ class Planner:
         return Survey(self.views, self._weighing, self.terms)
 
     def _rewriter(self) -> Rewriter:
-        size = self.size
-        # Rewrites count the steps that the provider no longer reads, and not the head.
-        limit = self.limit(size) - size + size_of(self.views)
+        limit = self.limit(self.size) + self._unread - self.terms.head
         return Rewriter(self._survey(), self.terms, self.cache, limit)
 
     def _prefetch(self) -> None:
@@ -276,7 +272,7 @@ class Planner:
             record.surveyed -= sum(call.tokens for call in newest.step.blocks(Kind.CALL))
         # When the budget cannot be held, a rewrite on every request would only multiply the bill.
         if len(self.views) > 1 and not (stuck and size - record.surveyed < limit // 5):
-            unread = size_of(self.views) + head - size
+            unread = self._unread
             thrashing = feedback.is_thrashing(record.misses, record.step)
             rewrite, floor = self._rewriter().to_fit(thrashing=thrashing)
             self._apply(rewrite, Cause.BUDGET)

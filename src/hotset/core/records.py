@@ -3,7 +3,6 @@
 These structs are the stored format: a field may be added with a default, never renamed or removed.
 """
 
-from dataclasses import dataclass, field
 from enum import StrEnum
 
 from msgspec import Struct
@@ -150,11 +149,12 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     """The request's originals reached the store."""
 
 
-@dataclass(eq=False)
-class Layout:
+class Layout(Struct, eq=False):
     """A record, with the plans that it and its ancestors add up to."""
 
     record: Record
     plans: dict[int, StepPlan]
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    outcomes: dict[str, Outcome] = {}
     saved: bool = True
+    pending: bool = False
+    """It decides nothing, and is to be saved with its reply."""

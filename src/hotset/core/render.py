@@ -1,8 +1,9 @@
 """History and plans in, the messages to send out. The same two always give the same bytes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from operator import is_
 
+from msgspec import Struct
 from propcache import cached_property
 
 from hotset.core.blocks import Dialect, Kind, Message, Role
@@ -14,15 +15,14 @@ from hotset.core.tokens import count_tokens
 CLEARED_CHARS = 100
 
 
-@dataclass(eq=False)
-class View:
+class View(Struct, dict=True, eq=False):
     """One step under one plan."""
 
     step: Step
     """With its hidden rounds put back."""
     plan: StepPlan
     dialect: Dialect
-    _segment: tuple[Sequence["View"], list[Message]] | None = field(default=None, repr=False)
+    _segment: tuple[Sequence["View"], list[Message]] | None = None
 
     def edit_of(self, piece: Piece) -> Edit | None:
         edit = self.plan.edits.get(piece.key)
@@ -47,10 +47,8 @@ class View:
         if self.plan is AS_IT_CAME:
             return self.step.messages
         revised = (
-            self.dialect.revise(message, changes)
-            if (changes := self._changes(message))
-            else message
-            for message in self.step.messages
+            self.dialect.revise(message, changes) if (changes := self._changes(index)) else message
+            for index, message in enumerate(self.step.messages)
             if not (self.folded and self._leaves(message))
         )
         messages = [message for message in revised if message]
@@ -63,13 +61,14 @@ class View:
         said = message.role is Role.USER and all(b.kind is not Kind.OTHER for b in message.blocks)
         return message.role is Role.ASSISTANT or (self.plan.retired and said)
 
-    def _changes(self, message: Message) -> dict[int, str | None]:
+    def _changes(self, message: int) -> dict[int, str | None]:
         changes: dict[int, str | None] = {}
         if self.plan.shed:
-            changes |= {b.slot: None for b in message.blocks if b.kind is Kind.THINKING}
+            blocks = self.step.messages[message].blocks
+            changes |= {b.slot: None for b in blocks if b.kind is Kind.THINKING}
         if self.plan.edits or self.folded:
             for piece in self.step.pieces:
-                if piece.message is message and piece.voice is Voice.RESULT:
+                if piece.message == message and piece.voice is Voice.RESULT:
                     if self.folded:
                         changes[piece.block.slot] = None
                     elif (edit := self.edit_of(piece)) and edit.text:
@@ -150,8 +149,8 @@ def _expanded(step: Step, plan: StepPlan, dialect: Dialect) -> Step:
     if not plan.supplied:
         return step
     messages = []
-    for message in step.messages:
-        notices = [p for p in step.results if p.message is message and p.ref in plan.supplied]
+    for index, message in enumerate(step.messages):
+        notices = [p for p in step.results if p.message == index and p.ref in plan.supplied]
         texts = {piece.block.slot: plan.supplied[piece.ref] for piece in notices}
         messages.append((dialect.revise(message, texts) if texts else None) or message)
     return Step(step.number, messages)
@@ -177,31 +176,43 @@ def views_of(history: History, plans: Mapping[int, StepPlan], dialect: Dialect) 
     ]
 
 
-@dataclass
-class Prompt:
-    messages: list[Message]
-    ends: dict[int, int]
-    """For each step, the index of the last message that holds any of it."""
-
-
-def render(views: Sequence[View]) -> Prompt:
+class Prompt(Struct, frozen=True):
+    views: list[View] = []
     messages: list[Message] = []
-    ends: dict[int, int] = {}
-    start = 0
-    for following in range(1, len(views) + 1):
+    ends: list[int] = []
+    """For each step, the index of the last message that holds any of it."""
+    sizes: list[int] = []
+    """For each step, the tokens up to the end of that message."""
+
+
+def render(views: Sequence[View], earlier: Prompt | None = None) -> Prompt:
+    """It goes on from where `earlier` was made of the same views."""
+    earlier = earlier or Prompt()
+    start = [*map(is_, views, earlier.views), False].index(False)
+    if start == len(views) == len(earlier.views):
+        return earlier
+    # A manifest is part of the step before it.
+    while start and any(each[start].folded for each in (views, earlier.views) if start < len(each)):
+        start -= 1
+    ends, sizes = earlier.ends[:start], earlier.sizes[:start]
+    messages, size = (earlier.messages[: ends[-1] + 1], sizes[-1]) if start else ([], 0)
+    for following in range(start + 1, len(views) + 1):
         if following < len(views) and views[following].folded:
             continue
-        if following == start + 1:
-            messages += views[start].messages
-            ends[start] = len(messages) - 1
-        else:
-            messages += views[start].followed_by(views[start + 1 : following])
-            ends |= dict.fromkeys(range(start, following), len(messages) - 1)
+        folds = views[start + 1 : following]
+        added = views[start].followed_by(folds) if folds else views[start].messages
+        messages += added
+        size += sum([message.tokens for message in added])
+        ends += [len(messages) - 1] * (following - start)
+        sizes += [size] * (following - start)
         start = following
-    return Prompt(messages, ends)
+    return Prompt(list(views), messages, ends, sizes)
+
+
+def prompt_of(history: History, views: Sequence[View]) -> Prompt:
+    history.prompt = prompt = render(views, history.prompt)
+    return prompt
 
 
 def size_of(views: Sequence[View]) -> int:
-    if True not in [view.folded for view in views]:
-        return sum([view.tokens for view in views])
-    return sum([message.tokens for message in render(views).messages])
+    return render(views).sizes[-1]

@@ -1,14 +1,13 @@
 """Everything beside its history that a request is planned under."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from hotset.core.models import Caching, Model
 from hotset.core.pins import Pins
 from hotset.core.policy import Policy
 
 
-@dataclass(frozen=True)
-class Tiering:
+class Tiering(Struct, frozen=True):
     """Long-term memory stands behind the window, so old dialogue may leave."""
 
     results_after: int
@@ -17,8 +16,7 @@ class Tiering:
     """The room kept for memories that come back."""
 
 
-@dataclass(frozen=True)
-class Terms:
+class Terms(Struct, frozen=True):
     budget: int
     model: Model
     caching: Caching

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
+
+from msgspec import Struct
 
 from hotset.core import jsonio
 from hotset.core.blocks import digest
@@ -43,8 +44,7 @@ _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
 _FILE = re.compile(r"(?<![\w./@~-])[\w./@~-]{0,200}\w\.[A-Za-z]\w{0,7}(?![\w/(])")
 
 
-@dataclass(frozen=True, slots=True)
-class Action:
+class Action(Struct, frozen=True):
     tool: str
     source: Source
     label: str
@@ -91,8 +91,8 @@ def _command_source(command: str) -> Source:
 
 
 def _first(fields: dict[str, Any], keys: tuple[str, ...]) -> str:
-    for key in keys:
-        value = fields.get(key)
+    for key in filter(fields.__contains__, keys):
+        value = fields[key]
         if isinstance(value, list):
             value = " ".join(map(str, value))
         if value and isinstance(value, str):

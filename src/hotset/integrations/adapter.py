@@ -3,10 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import dropwhile, takewhile
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from hotset import wire
 from hotset.core import jsonio
@@ -15,7 +17,6 @@ from hotset.core.history import REF, History
 from hotset.core.jsonio import Json
 from hotset.core.models import model_named
 from hotset.core.prices import Usage
-from hotset.core.render import render
 from hotset.core.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
 from hotset.integrations import items
@@ -77,7 +78,7 @@ class Exchange:
         self.turn, self._given, self._offers_recall = turn, given, offers_recall
 
     def outgoing(self, spare_marks: int = 0) -> list[Sent]:
-        prompt, given = render(self.turn.views), self._given
+        prompt, given = self.turn.prompt, self._given
         sent = [
             _as_it_is(at)
             if (at := m.data.get("at")) is not None and m is given[at]

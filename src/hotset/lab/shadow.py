@@ -14,7 +14,6 @@ from hotset.core.history import History
 from hotset.core.jsonio import Json
 from hotset.core.prices import Usage
 from hotset.core.records import AS_IT_CAME
-from hotset.core.render import render
 from hotset.core.tokens import count_tokens
 from hotset.lab.events import Event, Kind
 from hotset.lab.uses import Step, Window
@@ -164,7 +163,7 @@ class Shadow:
         if all(plan is AS_IT_CAME for plan in turn.placed.layout.plans.values()):
             return []
         wanted = {b: names for b, names in step.uses.items() if names and b not in self.recalled}
-        shown = render(turn.views).messages if wanted else []
+        shown = turn.prompt.messages if wanted else []
         texts = [block.text for message in reversed(shown) for block in message.blocks]
         return [
             block

@@ -1,10 +1,12 @@
 """What is saved behind a reply: its outcome, the new originals and the ledger's row."""
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hotset.core import feedback, ledger
 from hotset.core.blocks import Message, Role
@@ -131,8 +133,9 @@ class Books:
             self.conversation, self.manager.clock(), storable(model), rounds, without
         )
         # A framework runs a recall as a tool of its own, so the answer is a request's new result.
-        recalled = () if record.watched else self.placed.request.history.steps[-1].recalled
-        answered = sum(piece.message.role is Role.USER for piece in recalled)
+        newest = self.placed.request.history.steps[-1]
+        recalled = () if record.watched else newest.recalled
+        answered = sum(newest.messages[piece.message].role is Role.USER for piece in recalled)
         needless = 0 < rereads + answered == len(self.views[-1].step.results)
         if self.resumed or (needless and not record.watched):
             # Without hotset the model would have had all of that, and this request would not exist.
@@ -185,7 +188,7 @@ class Books:
         steps = [view.step for view in self.views[record.archived :]]
         pins = pinned(steps, placed.terms.pins)
         pieces = [(piece, pins.get(piece)) for step in steps for piece in step.pieces]
-        with store.transaction(write=True) as sql:
+        with self.manager.journal.writing(placed.layout) as sql:
             if not record.side:
                 store.save_blocks(sql, self.conversation, record, pieces)
             if self.outcome and self.charge:
@@ -216,7 +219,7 @@ def _at_lifetime(usage: Usage, long: bool) -> Usage:
     """Not every provider says which lifetime its writes had."""
     if not long or usage.cache_write_1h:
         return usage
-    return replace(usage, cache_write=0, cache_write_1h=usage.cache_write)
+    return dataclasses.replace(usage, cache_write=0, cache_write_1h=usage.cache_write)
 
 
 def _about(charge: Charge, request: Request, caller: Caller, steps: int) -> Conversation:

@@ -1,7 +1,8 @@
 """Who sent a request, as far as it says."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hotset.core import jsonio
 from hotset.core.jsonio import Json
@@ -20,8 +21,7 @@ _SESSION_HEADERS = {
 }
 
 
-@dataclass(frozen=True)
-class Caller:
+class Caller(Struct, frozen=True):
     session: str | None = None
     """With none, a conversation is known by how it opens."""
     client: str = ""
@@ -37,7 +37,7 @@ class Caller:
 
     @classmethod
     def of(cls, headers: Mapping[str, str], options: Json) -> "Caller":
-        named = next((name for name in _SESSION_HEADERS if headers.get(name)), None)
+        named = next(filter(headers.get, _SESSION_HEADERS), None)
         session = headers[named] if named else _session_in(options.get("metadata"))
         if session and (agent := headers.get("x-claude-code-agent-id")):
             session = f"{session}/{agent}"

@@ -3,6 +3,8 @@
 import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
 from threading import Lock
@@ -10,11 +12,11 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from hotset.core.blocks import Message, digest
-from hotset.core.history import Point, reply_link
+from hotset.core.blocks import digest
+from hotset.core.history import Point, Step
 from hotset.core.records import Layout, Outcome, Record, StepPlan
 from hotset.errors import ForeignStore, StoreError
-from hotset.store.sql import Candidate, Store
+from hotset.store.sql import Candidate, Sql, Store
 
 T = TypeVar("T")
 log = logging.getLogger("hotset")
@@ -25,10 +27,10 @@ RETRY_SECONDS = 5
 _AS_CANDIDATE = attrgetter(*Candidate._fields)
 
 
-def link_to(reply: Sequence[Message]) -> str:
+def link_to(reply: Step) -> str:
     """Names a reply. Two tries can say the same words, and then only their thinking differs."""
-    seals = [block.seal for message in reply for block in message.blocks if block.seal]
-    return f"{reply_link(reply)}/{digest(*seals)}" if seals else reply_link(reply)
+    seals = [block.seal for message in reply.messages for block in message.blocks if block.seal]
+    return f"{reply.link}/{digest(*seals)}" if seals else reply.link
 
 
 def _words(link: str | None) -> str | None:
@@ -75,13 +77,19 @@ class Journal:
 
     def _ranked(self, points: Sequence[Point], conversation: str, named: bool) -> list[Candidate]:
         by_anchor = {point.anchor: (rank, point) for rank, point in enumerate(points)}
-        stored = self.attempt(lambda: self.store.candidates(list(by_anchor)))
-        found = set(stored or [])
         with self._lock:
-            known = {c for anchor in by_anchor for c in self._by_anchor.get(anchor, {}).values()}
-            for purged in known - found if stored is not None else ():
-                self._layouts[purged.key].saved = False
-        found |= known
+            known = {
+                candidate: self._layouts[key]
+                for anchor in by_anchor
+                for key, candidate in self._by_anchor.get(anchor, {}).items()
+            }
+        for layout in known.values():
+            if layout.pending:
+                self.attempt(partial(self._settle, layout))
+        stored = self.attempt(lambda: self.store.candidates(list(by_anchor)))
+        for purged in known.keys() - stored if stored is not None else ():
+            known[purged].saved = False
+        found = known.keys() | (stored or ())
         ranked = []
         for candidate in found:
             rank, point = by_anchor[candidate.anchor]
@@ -114,17 +122,38 @@ class Journal:
                 return self._remember(Layout(record, plans))
         return None
 
-    def seal(self, layout: Layout, parent: Layout | None) -> Layout:
-        """Save a record before its request leaves. If another got there first, that one stands."""
+    def seal(self, layout: Layout, parent: Layout | None, *, may_wait: bool = False) -> Layout:
+        """Save a record before its request leaves. If another got there first, that one stands.
+
+        One that decides nothing `may_wait` for its reply: if it is lost, it is planned alike again.
+        """
         record = layout.record
         if not (parent and parent.saved and parent.record.conversation == record.conversation):
             # So it survives a store that missed its parent, or a purge of the parent.
             record = layout.record = replace(record, plans=layout.plans, whole=True)
+        elif may_wait and not (record.plans or record.cold):
+            layout.saved, layout.pending = False, True
+            return self._remember(layout)
         winner = self.attempt(lambda: self.store.seal(record))
         layout.saved = winner is not None
         if winner is not None and winner is not record:
             return self._built(winner) or layout
         return self._remember(layout)
+
+    @contextmanager
+    def writing(self, layout: Layout) -> Iterator[Sql]:
+        """A transaction, which first saves the layout's record if that has waited."""
+        with self.store.transaction(write=True) as sql:
+            if layout.pending:
+                self.store.seal_late(sql, layout.record)
+            yield sql
+        if layout.pending:
+            layout.saved, layout.pending = True, False
+
+    def _settle(self, layout: Layout) -> None:
+        """Its reply is still coming, or never came."""
+        with self.writing(layout):
+            pass
 
     def answered(self, layout: Layout, link: str) -> Layout:
         """A place may have been planned more than once. The plan that led to this reply stands."""

@@ -4,9 +4,11 @@ import logging
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from hotset import policies
 from hotset.core import compaction
@@ -38,8 +40,7 @@ log = logging.getLogger("hotset")
 RETRY_SECONDS = 60
 
 
-@dataclass
-class Placed:
+class Placed(Struct):
     """A request, and its place in the log."""
 
     request: Request
@@ -76,6 +77,11 @@ class Manager:
         self.watching = Watching()
         self._policy = self.policy or policies.load(self.settings.policy)
 
+    @property
+    def alone(self) -> bool:
+        """No other process is there to serve a conversation's next request."""
+        return not self.store.remote and self.settings.workers == 1
+
     def place(
         self,
         request: Request,
@@ -100,7 +106,7 @@ class Manager:
         tip = next(points := self._points(history, scope))
         found, link = journal.latest_on(tip, points, conversation, named=bool(caller.session)), None
         if found and found.record.step < tip.step:
-            link = link_to(history.steps[found.record.step + 1].messages)
+            link = link_to(history.steps[found.record.step + 1])
             found = journal.answered(found, link)
         # The same opening, sent much later, is a new conversation with newer memories to recall.
         reopened = found and remembers and not (caller.session or tip.step)
@@ -124,7 +130,10 @@ class Manager:
             terms=fingerprint,
             at=self.clock(),
             watched=self.settings.watch,
-            **tip._asdict(),
+            step=tip.step,
+            anchor=tip.anchor,
+            variant=tip.variant,
+            latest=tip.latest,
         )
         tiering = self._heard(history, record, before, scope, terms, dry) if remembers else None
         if reserve or tiering:
@@ -137,7 +146,7 @@ class Manager:
         for warning in layout.record.warnings:
             if not (before and warning in before.warnings):
                 log.warning("Conversation %s: %s", conversation, warning)
-        sealed = layout if dry else journal.seal(layout, parent)
+        sealed = layout if dry else journal.seal(layout, parent, may_wait=hurried and self.alone)
         return Placed(
             request, caller, terms, sealed, before, scope, views if sealed is layout else None
         )
@@ -179,7 +188,7 @@ class Manager:
         history = request.history
         if parent and parent.saved and parent.record.conversation == record.conversation:
             record.archived = self._archived(parent.record, outcome, history, scope)
-        planner = Planner(copy(record), history, request.format, terms, parent, outcome)
+        planner = Planner(replace(record), history, request.format, terms, parent, outcome)
         try:
             planner.plan(spoiled=spoiled, note=self._after_summary(request, caller, parent, terms))
             if self.remembering and terms.tiering and planner.unsent <= record.step:

@@ -9,13 +9,13 @@ from propcache import cached_property
 
 from hotset.core import compaction, flattened, recall
 from hotset.core.blocks import Answer, Kind, Message
-from hotset.core.history import Piece, Voice
+from hotset.core.history import Piece, Step, Voice
 from hotset.core.jsonio import Json
 from hotset.core.planner import HEADROOM, UNMEASURED_ERROR
 from hotset.core.policy import Source
 from hotset.core.recall import Original
 from hotset.core.records import Detour
-from hotset.core.render import View, render, unthinking, views_of
+from hotset.core.render import Prompt, View, prompt_of, unthinking, views_of
 from hotset.core.tokens import count_tokens
 from hotset.core.tools import RECALL_TOOL
 from hotset.manager.books import Books, Resumed
@@ -81,13 +81,17 @@ class Turn:
         return placed.views or views_of(self.request.history, placed.layout.plans, self.format)
 
     @property
+    def prompt(self) -> Prompt:
+        return prompt_of(self.request.history, self.views)
+
+    @property
     def betas(self) -> list[str]:
         """To add to the `anthropic-beta` header."""
         wanted = self._drop_spoiled and self.placed.terms.binds
         return self.format.betas_to_drop_spoiled(self.request) if wanted else []
 
     def body(self) -> bytes:
-        record, prompt = self.placed.layout.record, render(self.views)
+        record, prompt = self.placed.layout.record, self.prompt
         messages = (self._flattened or prompt.messages) + self.rounds
         marks = [prompt.ends[n] for n in record.marks]
         if self.rounds:
@@ -282,7 +286,7 @@ class Turn:
         books = Books(self.manager, self._first, self.views, shown, self.placed.layout)
         books.resumed, books.replied_at = self._resumed, self._replied_at
         books.side_usage = [u for reply in self.replies for u in self.format.side_usage(reply)]
-        books.enter(link_to(shown), detour, usages, self.recalls, measured=not served)
+        books.enter(link_to(Step(0, shown)), detour, usages, self.recalls, measured=not served)
         if self.recalls:
             books.sequel = self.format.sequel(self.request, self.replies, [m.data for m in held])
         return books

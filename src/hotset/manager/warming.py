@@ -1,6 +1,6 @@
 """Makes a pending rewrite while the user types, so that the next request finds it cached."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from hotset.core import ledger
 from hotset.core.blocks import Kind

@@ -137,8 +137,7 @@ class Relay:
 
     async def _finish(self, out: _Outlet, last: bytes) -> web.StreamResponse:
         # The next request may reach another process, which must find what came of this one.
-        manager = self.turn.manager
-        first = self.turn.recalls or manager.store.remote or manager.settings.workers > 1
+        first = self.turn.recalls or not self.turn.manager.alone
         try:
             if first:
                 await self._save()

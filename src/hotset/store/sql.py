@@ -4,12 +4,12 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, fields
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from hotset.core import jsonio
 from hotset.core.history import Piece
@@ -23,7 +23,7 @@ T = TypeVar("T")
 FORMAT_VERSION = 1
 DEFAULT_TENANT = ""
 
-_CHARGE = [field.name for field in fields(Charge)]
+_CHARGE = Charge.__struct_fields__
 _SUMMED = _CHARGE[_CHARGE.index("tokens_sent") :]
 
 SCHEMA = """
@@ -79,8 +79,7 @@ class Candidate(NamedTuple):
     depth: int
 
 
-@dataclass(frozen=True)
-class Conversation:
+class Conversation(msgspec.Struct, frozen=True):
     id: str
     client: str
     title: str
@@ -121,6 +120,8 @@ def _candidates_query(anchors: int) -> str:
 
 _INDEXED = attrgetter("key", "parent", "conversation", "anchor", "variant", "latest", "depth", "at")
 _SEAL = f"INSERT INTO records VALUES ({_slots(10)}) ON CONFLICT DO NOTHING"
+_SEAL_LATE = f"""INSERT INTO records SELECT {_slots(10)}
+    WHERE EXISTS (SELECT 1 FROM records WHERE tenant = ? AND key = ?) ON CONFLICT DO NOTHING"""
 _ARCHIVE = f"INSERT INTO blocks VALUES ({_slots(15)}) ON CONFLICT DO NOTHING"
 _ENTER = f"INSERT INTO ledger (tenant, {', '.join(_CHARGE)}) VALUES ({_slots(1 + len(_CHARGE))})"
 # A side request, such as one for a title, must not rename the conversation that it serves.
@@ -203,8 +204,15 @@ class Store(ABC):
 
     def seal(self, record: Record) -> Record:
         """The first writer wins, and every other gets the winner's record back."""
-        row = (self.tenant, *_INDEXED(record), jsonio.dumps(record))
-        return record if self.inserted(_SEAL, row) else self.record(record.key) or record
+        won = self.inserted(_SEAL, self._row(record))
+        return record if won else self.record(record.key) or record
+
+    def seal_late(self, sql: Sql, record: Record) -> None:
+        """Unless its parent has been purged since it was planned."""
+        sql.execute(_SEAL_LATE, (*self._row(record), self.tenant, record.parent))
+
+    def _row(self, record: Record) -> tuple[Any, ...]:
+        return self.tenant, *_INDEXED(record), jsonio.dumps(record)
 
     def outcomes(self, record: str) -> list[Outcome]:
         query = "SELECT data FROM outcomes WHERE tenant = ? AND record = ?"
@@ -286,8 +294,8 @@ class Store(ABC):
     # The ledger.
 
     def save_charge(self, sql: Sql, charge: Charge, conversation: Conversation) -> None:
-        sql.execute(_ENTER, (self.tenant, *vars(charge).values()))
-        sql.execute(_LIST, (self.tenant, *vars(conversation).values()))
+        sql.execute(_ENTER, (self.tenant, *astuple(charge)))
+        sql.execute(_LIST, (self.tenant, *astuple(conversation)))
 
     def conversations(self) -> list[Conversation]:
         """The most recently active first."""

@@ -1,8 +1,9 @@
 """The ledger, added up."""
 
 from collections.abc import Collection
-from dataclasses import asdict
 from typing import Any
+
+from msgspec.structs import asdict
 
 from hotset.core.jsonio import Json
 from hotset.store.sql import Store

@@ -8,6 +8,8 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Any, ClassVar, TypeVar
 
+from msgspec import Struct
+
 from hotset.core import jsonio
 from hotset.core.blocks import Answer, Block, Kind, Message
 from hotset.core.history import History
@@ -63,16 +65,15 @@ def plain_block(part: Json, slot: int) -> Block:
 
 
 def result_block(slot: int, call_id: Any, content: Any) -> Block:
-    parts = parts_of(content, "text")
-    media = [part for part in parts if not is_text(part)]
-    return Block(
-        Kind.RESULT,
-        slot,
-        "\n".join(part["text"] for part in parts if is_text(part)),
-        call_id=expect(call_id, str, "the id of a tool result's call"),
-        media=media,
-        hidden_tokens=sum(map(opaque_tokens, media)),
-    )
+    block = Block(Kind.RESULT, slot, call_id=expect(call_id, str, "the id of a tool result's call"))
+    if isinstance(content, str):
+        block.text = content
+    else:
+        parts = parts_of(content, "text")
+        block.text = "\n".join([part["text"] for part in parts if is_text(part)])
+        block.media = [part for part in parts if not is_text(part)] or ()
+        block.hidden_tokens = sum(map(opaque_tokens, block.media))
+    return block
 
 
 def call_block(slot: int, call_id: Any, name: Any, arguments: Any) -> Block:
@@ -101,8 +102,7 @@ def count(source: Any, *path: str) -> int:
     return source if isinstance(source, int) and source > 0 else 0
 
 
-@dataclass(frozen=True)
-class Head:
+class Head(Struct, frozen=True):
     """Tools and system text: what comes before the messages."""
 
     tokens: int
@@ -115,8 +115,7 @@ class Head:
     """The tools, with hotset_recall added."""
 
 
-@dataclass
-class Request:
+class Request(Struct):
     format: "Format"
     fields: dict[str, Bytes]
     """All but the messages."""
@@ -152,8 +151,7 @@ class Objection(Enum):
     LONG_CACHE = auto()
 
 
-@dataclass
-class Outgoing:
+class Outgoing(Struct):
     """What the engine wants sent."""
 
     messages: list[Message]

@@ -6,9 +6,9 @@ Skipping over JSON is ten times slower than hashing it, and nearly all of a body
 import re
 import secrets
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
 
-from xxhash import xxh3_128_intdigest
+from msgspec import Struct
+from xxhash import xxh3_128
 
 from hotset.core import jsonio
 from hotset.core.jsonio import Bytes
@@ -24,7 +24,7 @@ _PLACEHOLDER = b'"%b"' % secrets.token_hex(8).encode()
 _BETWEEN = re.compile(rb"[\s,]*")
 
 
-class Bookmark(NamedTuple):
+class Bookmark(Struct):
     """The end of a message in a body."""
 
     offset: int
@@ -37,12 +37,14 @@ class Bookmark(NamedTuple):
     """Among the `labels` of every body that shares this one up to the offset."""
 
 
-class Split(NamedTuple):
+class Split(Struct):
     fields: dict[str, Bytes]
     """All but the messages."""
     raws: Sequence[Bytes]
     """The messages after the bookmark."""
     start: Bookmark | None
+    hashed: xxh3_128
+    """The body up to there."""
 
 
 def labels(body: bytes, end: int | None = None) -> Iterator[Hashable]:
@@ -51,8 +53,8 @@ def labels(body: bytes, end: int | None = None) -> Iterator[Hashable]:
         yield at, body[at - SAMPLE : at]
 
 
-def _digest(body: bytes, end: int) -> int:
-    return xxh3_128_intdigest(memoryview(body)[:end], _SEED)
+def _hashed(body: bytes, mark: Bookmark | None) -> xxh3_128:
+    return xxh3_128(memoryview(body)[: mark.offset if mark else 0], _SEED)
 
 
 def whole(body: bytes, format: Format) -> Split:
@@ -60,7 +62,8 @@ def whole(body: bytes, format: Format) -> Split:
     array = fields.pop(format.messages_field, None)
     raws = format.listed(array)
     worth = array is not None and len(body) > STRIDE and len(raws) > UNSETTLED
-    return Split(fields, raws, _opening(body, format, array) if array and worth else None)
+    start = _opening(body, format, array) if array and worth else None
+    return Split(fields, raws, start, _hashed(body, start))
 
 
 def _opening(body: bytes, format: Format, array: Bytes) -> Bookmark | None:
@@ -78,7 +81,7 @@ def _opening(body: bytes, format: Format, array: Bytes) -> Bookmark | None:
 
 def resumed(body: bytes, format: Format, mark: Bookmark) -> Split | None:
     """None unless the body is the bookmark's own up to there, and goes on as JSON should."""
-    if _digest(body, mark.offset) != mark.digest:
+    if (hashed := _hashed(body, mark)).intdigest() != mark.digest:
         return None
     name = format.messages_field
     try:
@@ -89,7 +92,7 @@ def resumed(body: bytes, format: Format, mark: Bookmark) -> Split | None:
     # A second field of that name takes the place of the first.
     if not raws or bytes(raws[0]) != _PLACEHOLDER:
         return None
-    return Split(mark.ahead | rest, raws[1:], mark)
+    return Split(mark.ahead | rest, raws[1:], mark, hashed)
 
 
 def advanced(body: bytes, split: Split) -> Bookmark | None:
@@ -106,4 +109,5 @@ def advanced(body: bytes, split: Split) -> Bookmark | None:
     if not (label := next(labels(body, offset), None)):
         return None
     count = start.messages + len(settled)
-    return Bookmark(offset, count, start.ahead, _digest(body, offset), label) if count else None
+    split.hashed.update(memoryview(body)[start.offset : offset])
+    return Bookmark(offset, count, start.ahead, split.hashed.intdigest(), label) if count else None

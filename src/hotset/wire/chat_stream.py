@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from hotset.core.jsonio import Json
 from hotset.core.tools import RECALL_TOOL
 from hotset.wire.base import GAVE_UP, Request, Splicer
@@ -20,9 +22,8 @@ def asks_for_usage(request: Request) -> bool:
     return isinstance(options, dict) and bool(options.get("include_usage"))
 
 
-@dataclass
-class _Call:
-    fragments: list[Json] = field(default_factory=list)
+class _Call(Struct):
+    fragments: list[Json] = []
     name: str = ""
     shown_as: int | None = None
     sent: int = 0

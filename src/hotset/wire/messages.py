@@ -1,8 +1,9 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, ClassVar
+
+from msgspec.structs import replace
 
 from hotset.core import jsonio
 from hotset.core.blocks import Answer, Block, Kind, Message, Role

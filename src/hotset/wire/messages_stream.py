@@ -3,6 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from hotset.core.jsonio import Json
 from hotset.core.tools import RECALL_TOOL
 from hotset.wire.base import GAVE_UP, Splicer, decoded_arguments
@@ -13,11 +15,10 @@ def is_recall(part: Json) -> bool:
     return part.get("type") == "tool_use" and part.get("name") == RECALL_TOOL
 
 
-@dataclass
-class _Open:
+class _Open(Struct):
     start: Json
     shown_as: int | None
-    deltas: list[Json] = field(default_factory=list)
+    deltas: list[Json] = []
 
     def finished(self) -> Json:
         block, strings = dict(self.start), defaultdict[str, list[str]](list)

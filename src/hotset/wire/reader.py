@@ -3,12 +3,12 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
 from datetime import datetime
 from operator import eq
 from threading import Lock
 from typing import Any
 
+from msgspec import Struct
 from xxhash import xxh3_64
 
 from hotset.core import jsonio
@@ -32,8 +32,7 @@ LEAST_BYTES = 96 * 2**10
 _CONSTANT = str | bytes | int | float | datetime | None
 
 
-@dataclass(eq=False, slots=True)
-class _Known:
+class _Known(Struct, eq=False):
     key: Hashable
     history: History
     origins: list[Any]
@@ -41,6 +40,7 @@ class _Known:
     size: int
     mark: Bookmark | None = None
     label: Hashable = None
+    request: Request | None = None
 
 
 class _Recent:
@@ -97,8 +97,9 @@ class Reader:
         known.size = len(body) + MESSAGE_BYTES * len(raws)
         if mark := bookmark.advanced(body, split):
             known.mark, known.label = mark, (self._tenant, format.name, mark.label)
+        known.request = _request(format, split.fields, known, earlier)
         self._remember(known, earlier, changed)
-        return _request(format, split.fields, known)
+        return known.request
 
     def follow(
         self,
@@ -120,8 +121,9 @@ class Reader:
         grown = sum(len(raw) for raw, _ in made.values()) - sum(len(m.raw) for m in gone)
         known.size = (earlier.size if earlier else 0) + grown
         known.size += MESSAGE_BYTES * (len(origins) - len(old))
+        known.request = _request(format, fields, known, earlier)
         self._remember(known, earlier, changed)
-        return _request(format, fields, known)
+        return known.request
 
     def _split(self, body: bytes, format: Format) -> tuple[_Known | None, bookmark.Split]:
         for label in bookmark.labels(body):
@@ -205,7 +207,13 @@ def _frozen(value: Any) -> Any:
     return value if isinstance(value, _CONSTANT) else object()
 
 
-def _request(format: Format, fields: dict[str, Bytes], known: _Known) -> Request:
+def _request(
+    format: Format, raws: dict[str, Bytes], known: _Known, earlier: _Known | None
+) -> Request:
+    # Copied, or they would keep the whole body in memory.
+    fields: dict[str, Bytes] = dict(zip(raws, map(bytes, raws.values()), strict=True))
+    if earlier and (last := earlier.request) and last.format is format and last.fields == fields:
+        return Request(format, fields, known.history, last.head, last.options, known.size)
     large = (format.system_field, "tools")
     options = {k: jsonio.loads_shallow(raw, 1) for k, raw in fields.items() if k not in large}
     expect(options.get("model", ""), str, "`model`")

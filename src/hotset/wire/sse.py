@@ -1,19 +1,21 @@
 """Server-sent events."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hotset.core import jsonio
 from hotset.core.jsonio import Json
 from hotset.errors import BadRequest
 
 _END = re.compile(rb"\n\r?\n|\r\r")
-_USUAL = re.compile(rb"(?:event: [\w.]+\n)?data: (?=\{)")
+_EVENTS = re.compile(
+    rb"((?:event: [\w.]++\n)?+data: (\{[^\r\n]*+)\n\n|.*?(?:%b))|(.+)" % _END.pattern, re.DOTALL
+)
+"""An event, its data if it is spelt in the usual way, and what follows the last whole one."""
 
 
-@dataclass(slots=True)
-class Event:
+class Event(Struct):
     raw: bytes
     data: Json
     """Empty for a comment, and for data that is not a JSON object."""
@@ -24,28 +26,28 @@ def encode(data: Json, *, named: bool = True) -> bytes:
     return b"%bdata: %b\n\n" % (name, jsonio.dumps(data))
 
 
-def _event(raw: bytes) -> Event:
-    if usual := _USUAL.match(raw):
-        try:
-            return Event(raw, jsonio.loads(raw[usual.end() :]))
-        except BadRequest:
-            pass
-    payload = b"\n".join([line[5:] for line in raw.splitlines() if line.startswith(b"data:")])
+def _data(payload: bytes) -> Json:
     try:
-        return Event(raw, jsonio.loads(payload) if payload.lstrip().startswith(b"{") else {})
+        return jsonio.loads(payload) if payload else {}  # type: ignore[no-any-return]
     except BadRequest:
-        return Event(raw, {})
+        return {}
+
+
+def _payload(raw: bytes) -> bytes:
+    payload = b"\n".join([line[5:] for line in raw.splitlines() if line.startswith(b"data:")])
+    return payload if payload.lstrip().startswith(b"{") else b""
 
 
 class Decoder:
     def __init__(self) -> None:
         self._pending = bytearray()
 
-    def feed(self, chunk: bytes) -> Iterator[Event]:
+    def feed(self, chunk: bytes) -> list[Event]:
         """An empty chunk ends the stream."""
-        searched, start = max(len(self._pending) - 3, 0), 0
+        searched = max(len(self._pending) - 3, 0)
         self._pending += chunk or b"\n\n" * bool(self._pending.strip())
-        for end in [found.end() for found in _END.finditer(self._pending, searched)]:
-            yield _event(bytes(self._pending[start:end]))
-            start = end
-        del self._pending[:start]
+        if not _END.search(self._pending, searched):
+            return []
+        found = _EVENTS.findall(self._pending)
+        self._pending[:] = found[-1][2]
+        return [Event(raw, _data(usual or _payload(raw))) for raw, usual, _ in found if raw]
