@@ -56,7 +56,9 @@ def recent(misses: Sequence[Miss], step: int) -> tuple[Miss, ...]:
 
 
 def is_thrashing(misses: Sequence[Miss], step: int) -> bool:
-    return sum(step - miss.step < THRASHING_STEPS for miss in misses) >= THRASHING_MISSES
+    """Misses are in the order of their steps."""
+    enough = len(misses) >= THRASHING_MISSES
+    return enough and step - misses[-THRASHING_MISSES].step < THRASHING_STEPS
 
 
 def promoted(misses: Sequence[Miss], views: Sequence[View]) -> dict[Piece, int]:

@@ -12,8 +12,8 @@ from hotset.core.cache import PromptCache
 from hotset.core.history import History, Piece
 from hotset.core.pins import pinned
 from hotset.core.policy import Source
-from hotset.core.records import AS_IT_CAME, Cause, Layout, Outcome, Record, State, StepPlan
-from hotset.core.render import View, prompt_of, size_of, view_of, views_of
+from hotset.core.records import Cause, Layout, Outcome, Record, State, StepPlan
+from hotset.core.render import View, astray, prompt_of, size_of, view_of, views_of
 from hotset.core.rewrite import Rewrite, Rewriter, break_even, without_thinking
 from hotset.core.survey import Survey, Weighing
 from hotset.core.terms import Terms
@@ -83,7 +83,7 @@ class Planner:
             dearer = (terms.model.long_write_price - terms.model.write_price) * terms.head
             outlasted &= terms.uses("long-cache") and record.unmanaged - record.spent >= dearer
             record.long_head = (before.long_head or outlasted) and not terms.caching.long
-            record.misses = feedback.recent(before.misses, record.step)
+            record.misses = before.misses and feedback.recent(before.misses, record.step)
         self.measured = before.size if before and measured else 0
 
     @property
@@ -122,8 +122,9 @@ class Planner:
             self._prefetch()
         elif self.terms.tiering:
             self._retire_dialogue()
-        pairs = zip(unplanned, self.views, strict=True) if unplanned != self.views else ()
-        self.record.shed = max(sum(old.thoughts - new.thoughts for old, new in pairs), 0)
+        if unplanned != self.views:
+            pairs = zip(unplanned, self.views, strict=True)
+            self.record.shed = max(sum(old.thoughts - new.thoughts for old, new in pairs), 0)
 
     def append(self, note: str) -> None:
         """Quoted text for the newest step, until a rewrite passes over it."""
@@ -151,11 +152,7 @@ class Planner:
         if feedback.is_thrashing(record.misses, record.step):
             record.warnings += (THRASHING,)
         inherited = self.inherited
-        record.plans = {
-            n: view.plan
-            for n, view in enumerate(self.views)
-            if view.plan is not inherited.get(n, AS_IT_CAME)
-        }
+        record.plans = {n: self.views[n].plan for n in astray(self.views, inherited)}
         for number in record.plans:
             self.history.views[number] = self.views[number]
         return inherited | record.plans if record.plans else inherited
@@ -222,13 +219,13 @@ class Planner:
         return Rewriter(self._survey(), self.terms, self.cache, limit)
 
     def _prefetch(self) -> None:
-        view = self.views[-1]
-        # Text beside the results would break a server tool's open call.
-        has_room = not view.plan.note and (view.step.can_fold or not view.step.results)
-        is_new = self.inherited and self.unsent <= self.record.step
-        if not (has_room and is_new and self.terms.uses("prefetch")):
+        view, is_new = self.views[-1], self.inherited and self.unsent <= self.record.step
+        if not is_new or view.plan.note or not self.terms.uses("prefetch"):
             return
-        if wanted := prefetch.wanted(self.views):
+        # Text beside the results would break a server tool's open call.
+        if (wanted := prefetch.wanted(self.views)) and (
+            view.step.can_fold or not view.step.results
+        ):
             room = self.limit(self.size) - self.size
             heat = max(prefetch.HEAT * break_even(self.cache), self.record.bar)
             note = prefetch.note(self._survey(), wanted, heat, room * 0.8)

@@ -1,16 +1,19 @@
 """What a request costs."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
 
+_RATES = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+
+class Usage(Struct, frozen=True):
     """Tokens of one request. The four kinds of prompt token do not overlap."""
 
     input: int = 0
@@ -37,8 +40,7 @@ class Usage:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Prices:
+class Prices(Struct, frozen=True):
     """Dollars for a million tokens, and the model's window where it is known."""
 
     input: float
@@ -66,18 +68,26 @@ def cost(model: str, usage: Usage) -> float | None:
 
 def prices_of(model: str, prompt_tokens: int = 0) -> Prices | None:
     """Some models charge more for every token once the prompt passes a threshold."""
-    # Prices change only beside a whole thousand, so one lookup serves all that lies between two.
-    thousands, rest = divmod(prompt_tokens, 1000)
-    return _look_up(model, thousands * 1000 + 500 * bool(rest))
+    for threshold, prices in _tiers(model):
+        if prompt_tokens > threshold:
+            return prices
+    return None
 
 
-@lru_cache(maxsize=4096)
-def _look_up(model: str, prompt_tokens: int) -> Prices | None:
+@lru_cache(maxsize=256)
+def _tiers(model: str) -> list[tuple[int, Prices]]:
+    """The highest threshold first."""
     from genai_prices.types import TieredPrices
 
-    listing = _listing(model)
-    if listing is None:
-        return None
+    if (listing := _listing(model)) is None:
+        return []
+    rates = [getattr(listing.model_price, f"{name}_mtok") for name in _RATES]
+    starts = {tier.start for r in rates if isinstance(r, TieredPrices) for tier in r.tiers}
+    return [(start, _at(listing, start + 1)) for start in sorted({-1, *starts}, reverse=True)]
+
+
+def _at(listing: "PriceCalculation", prompt_tokens: int) -> Prices:
+    from genai_prices.types import TieredPrices
 
     def rate(name: str, otherwise: float) -> float:
         price = getattr(listing.model_price, f"{name}_mtok")
@@ -98,7 +108,6 @@ def _look_up(model: str, prompt_tokens: int) -> Prices | None:
     )
 
 
-@lru_cache(maxsize=256)
 def _listing(model: str) -> "PriceCalculation | None":
     # It takes longer to import than most commands take to run, and they price nothing.
     import genai_prices

@@ -1,7 +1,8 @@
 """History and plans in, the messages to send out. The same two always give the same bytes."""
 
 from collections.abc import Mapping, Sequence
-from operator import is_
+from itertools import compress, count, repeat
+from operator import is_, is_not
 
 from msgspec import Struct
 from propcache import cached_property
@@ -168,12 +169,18 @@ def view_of(history: History, number: int, plan: StepPlan, dialect: Dialect) -> 
     return view
 
 
+def astray(views: Sequence[View | None], plans: Mapping[int, StepPlan]) -> list[int]:
+    """The steps whose views are not under those plans. Every request asks, so C does the loop."""
+    have = map(getattr, views, repeat("plan"), repeat(None))
+    wanted = map(plans.get, count(), repeat(AS_IT_CAME))
+    return list(compress(count(), map(is_not, have, wanted)))
+
+
 def views_of(history: History, plans: Mapping[int, StepPlan], dialect: Dialect) -> list[View]:
-    return [
-        last if last and last.plan is plan else view_of(history, number, plan, dialect)
-        for number, last in enumerate(history.views)
-        for plan in [plans.get(number, AS_IT_CAME)]
-    ]
+    views = history.views[:]
+    for number in astray(views, plans):
+        views[number] = view_of(history, number, plans.get(number, AS_IT_CAME), dialect)
+    return views
 
 
 class Prompt(Struct, frozen=True):
@@ -188,11 +195,11 @@ class Prompt(Struct, frozen=True):
 def render(views: Sequence[View], earlier: Prompt | None = None) -> Prompt:
     """It goes on from where `earlier` was made of the same views."""
     earlier = earlier or Prompt()
-    start = [*map(is_, views, earlier.views), False].index(False)
-    if start == len(views) == len(earlier.views):
+    if views == earlier.views:
         return earlier
+    start = [*map(is_, views, earlier.views), False].index(False)
     # A manifest is part of the step before it.
-    while start and any(each[start].folded for each in (views, earlier.views) if start < len(each)):
+    while start and (_is_folded(views, start) or _is_folded(earlier.views, start)):
         start -= 1
     ends, sizes = earlier.ends[:start], earlier.sizes[:start]
     messages, size = (earlier.messages[: ends[-1] + 1], sizes[-1]) if start else ([], 0)
@@ -207,6 +214,10 @@ def render(views: Sequence[View], earlier: Prompt | None = None) -> Prompt:
         sizes += [size] * (following - start)
         start = following
     return Prompt(list(views), messages, ends, sizes)
+
+
+def _is_folded(views: Sequence[View], step: int) -> bool:
+    return step < len(views) and views[step].folded
 
 
 def prompt_of(history: History, views: Sequence[View]) -> Prompt:

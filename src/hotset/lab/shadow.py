@@ -6,7 +6,7 @@ name which the engine had taken out is charged one more round, to recall it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from hotset.core import jsonio, ledger
 from hotset.core.blocks import Message
@@ -157,7 +157,7 @@ class Shadow:
         self.recalled.update(missed)
         fetched = CALL_TOKENS + sum(sizes[block] for block in missed)
         again = ledger.resized(logged, tokens + fetched, tokens if logged.cache_read else 0)
-        return Sent(step, turn, logged, again, replace(usage, output=CALL_TOKENS))
+        return Sent(step, turn, logged, again, usage.answered_in(CALL_TOKENS))
 
     def _missed(self, step: Step, turn: Turn) -> list[int]:
         if all(plan is AS_IT_CAME for plan in turn.placed.layout.plans.values()):

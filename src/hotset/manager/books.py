@@ -1,6 +1,5 @@
 """What is saved behind a reply: its outcome, the new originals and the ledger's row."""
 
-import dataclasses
 from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate
@@ -22,6 +21,7 @@ from hotset.core.text import shorten
 from hotset.manager.caller import Caller
 from hotset.manager.manager import Manager, Placed
 from hotset.manager.watching import PLAUSIBLE_RATIOS, Size
+from hotset.store.batch import Batch
 from hotset.store.sql import Conversation, storable
 from hotset.wire.base import Request
 
@@ -169,36 +169,37 @@ class Books:
             remembering.after(self.views, reply, placed.scope, self.record, self.conversation)
 
     def save(self) -> None:
+        batch = Batch()
+        self.post(batch)
+        self.posted(self.manager.journal.commit(batch))
+
+    def post(self, batch: Batch) -> None:
+        """Follow it with `posted`, once the batch is committed or has failed."""
         self._remember()
         self.charge = self._charged() if self.outcome else None
         if self.charge and self.manager.on_charge:
             self.manager.on_charge(self.charge)
-        written = self.manager.journal.attempt(self._write)
-        if written and not self.last.outcomes:
+        store, record, placed = self.manager.store, self.record, self.placed
+        self.manager.journal.catch_up(batch, placed.layout)
+        if not record.side:
+            steps = [view.step for view in self.views[record.archived :]]
+            pins = pinned(steps, placed.terms.pins)
+            pieces = [(piece, pins.get(piece)) for step in steps for piece in step.pieces]
+            store.save_blocks(batch, self.conversation, record, pieces)
+        if self.outcome and self.charge:
+            store.save_outcome(batch, self.conversation, self.last.record.key, self.outcome)
+            if self.sequel:
+                store.save_outcome(batch, self.conversation, *self.sequel)
+            steps_seen = 0 if record.side else record.step + 1
+            about = _about(self.charge, placed.request, placed.caller, steps_seen)
+            store.save_charge(batch, self.charge, about)
+
+    def posted(self, committed: bool) -> None:
+        if committed and not self.last.outcomes:
             # No reply may ever be reported, and the next request must not archive it all again.
             self.last.outcomes[""] = Outcome("", self.record.at, archived=True)
-        elif not written and self.outcome:
-            unarchived = Outcome(
-                self.outcome.link, self.outcome.at, self.outcome.ratio, self.outcome.detour
-            )
-            self.last.outcomes[unarchived.link] = unarchived
-
-    def _write(self) -> bool:
-        store, record, placed = self.manager.store, self.record, self.placed
-        steps = [view.step for view in self.views[record.archived :]]
-        pins = pinned(steps, placed.terms.pins)
-        pieces = [(piece, pins.get(piece)) for step in steps for piece in step.pieces]
-        with self.manager.journal.writing(placed.layout) as sql:
-            if not record.side:
-                store.save_blocks(sql, self.conversation, record, pieces)
-            if self.outcome and self.charge:
-                store.save_outcome(sql, self.conversation, self.last.record.key, self.outcome)
-                if self.sequel:
-                    store.save_outcome(sql, self.conversation, *self.sequel)
-                steps_seen = 0 if record.side else record.step + 1
-                about = _about(self.charge, placed.request, placed.caller, steps_seen)
-                store.save_charge(sql, self.charge, about)
-        return True
+        elif not committed and self.outcome:
+            self.last.outcomes[self.outcome.link] = replace(self.outcome, archived=False)
 
 
 def save_unmanaged(manager: Manager, request: Request, caller: Caller, usage: Usage | None) -> None:
@@ -207,19 +208,16 @@ def save_unmanaged(manager: Manager, request: Request, caller: Caller, usage: Us
     charge = replace(charge, unmanaged=1, estimated=int(usage is None))
     if manager.on_charge:
         manager.on_charge(charge)
-
-    def write() -> None:
-        with manager.store.transaction(write=True) as sql:
-            manager.store.save_charge(sql, charge, _about(charge, request, caller, 0))
-
-    manager.journal.attempt(write)
+    batch = Batch()
+    manager.store.save_charge(batch, charge, _about(charge, request, caller, 0))
+    manager.journal.commit(batch)
 
 
 def _at_lifetime(usage: Usage, long: bool) -> Usage:
     """Not every provider says which lifetime its writes had."""
     if not long or usage.cache_write_1h:
         return usage
-    return dataclasses.replace(usage, cache_write=0, cache_write_1h=usage.cache_write)
+    return replace(usage, cache_write=0, cache_write_1h=usage.cache_write)
 
 
 def _about(charge: Charge, request: Request, caller: Caller, steps: int) -> Conversation:

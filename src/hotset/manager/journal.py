@@ -3,8 +3,6 @@
 import logging
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
 from threading import Lock
@@ -16,7 +14,8 @@ from hotset.core.blocks import digest
 from hotset.core.history import Point, Step
 from hotset.core.records import Layout, Outcome, Record, StepPlan
 from hotset.errors import ForeignStore, StoreError
-from hotset.store.sql import Candidate, Sql, Store
+from hotset.store.batch import Batch
+from hotset.store.sql import Candidate, Store
 
 T = TypeVar("T")
 log = logging.getLogger("hotset")
@@ -85,7 +84,9 @@ class Journal:
             }
         for layout in known.values():
             if layout.pending:
-                self.attempt(partial(self._settle, layout))
+                # Its reply is still coming, or never came.
+                self.catch_up(batch := Batch(), layout)
+                self.commit(batch)
         stored = self.attempt(lambda: self.store.candidates(list(by_anchor)))
         for purged in known.keys() - stored if stored is not None else ():
             known[purged].saved = False
@@ -140,20 +141,14 @@ class Journal:
             return self._built(winner) or layout
         return self._remember(layout)
 
-    @contextmanager
-    def writing(self, layout: Layout) -> Iterator[Sql]:
-        """A transaction, which first saves the layout's record if that has waited."""
-        with self.store.transaction(write=True) as sql:
-            if layout.pending:
-                self.store.seal_late(sql, layout.record)
-            yield sql
+    def catch_up(self, batch: Batch, layout: Layout) -> None:
+        """Save a record that has waited. If that is not committed, the next lookup finds out."""
         if layout.pending:
+            self.store.seal_late(batch, layout.record)
             layout.saved, layout.pending = True, False
 
-    def _settle(self, layout: Layout) -> None:
-        """Its reply is still coming, or never came."""
-        with self.writing(layout):
-            pass
+    def commit(self, batch: Batch) -> bool:
+        return bool(self.attempt(lambda: batch.commit(self.store)))
 
     def answered(self, layout: Layout, link: str) -> Layout:
         """A place may have been planned more than once. The plan that led to this reply stands."""

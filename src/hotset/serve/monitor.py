@@ -47,7 +47,7 @@ class Monitor:
     def __init__(self, managers: Mapping[str, Manager]):
         own = managers[DEFAULT_TENANT]
         self.settings, self.store = own.settings, own.store
-        self.draining, self._active, self._idle = False, 0, asyncio.Event()
+        self.draining, self.active, self._idle = False, 0, asyncio.Event()
         self._probe: asyncio.Future[str] | None = None
         self._probed = 0.0
         self._metrics: Metrics | None = None
@@ -82,10 +82,10 @@ class Monitor:
             self._report(this, time.monotonic() - began)
 
     def _count(self, change: int) -> None:
-        self._active += change
+        self.active += change
         if self._metrics:
-            self._metrics.active.set(self._active)
-        if not self._active:
+            self._metrics.active.set(self.active)
+        if not self.active:
             self._idle.set()
 
     def _report(self, this: Visit, seconds: float) -> None:
@@ -110,10 +110,10 @@ class Monitor:
         """Waits for the requests under way. Returns how many are left."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self._active:
+                while self.active:
                     self._idle.clear()
                     await self._idle.wait()
-        return self._active
+        return self.active
 
     async def _last_on_its_connection(self, _: web.Request, response: web.StreamResponse) -> None:
         if self.draining:

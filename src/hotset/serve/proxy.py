@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -17,6 +16,7 @@ from hotset.manager.books import save_unmanaged
 from hotset.manager.manager import log_fault
 from hotset.serve import dashboard, monitor
 from hotset.serve.bodies import LARGEST_BODY, LIGHT_BODY, Bodies, drop_the_rest
+from hotset.serve.bookkeeper import Bookkeeper
 from hotset.serve.guard import Guard
 from hotset.serve.monitor import Monitor, visit
 from hotset.serve.relay import (
@@ -30,12 +30,11 @@ from hotset.serve.relay import (
 )
 from hotset.serve.upstream import Upstream, passed_on
 from hotset.serve.warmer import Warmer
+from hotset.serve.working import Threads
 from hotset.store.sql import DEFAULT_TENANT
 from hotset.wire import CHAT, MESSAGES, RESPONSES
 from hotset.wire.base import Format, Request
 from hotset.wire.sse import Decoder
-
-T = TypeVar("T")
 
 # By suffix, since gateways and subscription backends put prefixes of their own before these.
 _ROUTES = {"/v1/messages": MESSAGES, "/chat/completions": CHAT, "/responses": RESPONSES}
@@ -43,7 +42,7 @@ _COUNTING = {"/v1/messages/count_tokens": MESSAGES, "/responses/input_tokens": R
 
 
 def _route(path: str, routes: dict[str, Format]) -> Format | None:
-    return next((format for suffix, format in routes.items() if path.endswith(suffix)), None)
+    return routes.get(next(filter(path.endswith, routes), ""))
 
 
 def format_of(request: web.Request) -> Format:
@@ -69,14 +68,16 @@ class Proxy:
         self.settings, self.store = own.settings, own.store
         self.guard = Guard(self.settings.host, self.settings.token, self.settings.tenants)
         self.monitor, self.bodies = Monitor(managers), Bodies()
-        self._threads_busy = 0
+        self.threads, self.bookkeeper = Threads(), Bookkeeper(self.monitor)
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guarded])
         app.cleanup_ctx.append(self._connected)
         self.monitor.mount(app)
         dashboard.mount(app, self.settings, self.store, self.settings.tenants)
-        app.router.add_route("*", "/{path:.*}", self._handle)
+        # The router finds a plain path in half the time.
+        for path in ("/v1/messages", "/v1/chat/completions", "/v1/responses", "/{path:.*}"):
+            app.router.add_route("*", path, self._handle)
         return app
 
     async def _connected(self, _: web.Application) -> AsyncIterator[None]:
@@ -125,22 +126,6 @@ class Proxy:
             log_fault("A request could not be prepared", error)
             return error_response(format, 500, "an internal fault; the proxy's log says where")
 
-    async def _work(
-        self, threaded: bool, work: Callable[[], T], *, heavy: bool = False, shielded: bool = False
-    ) -> T:
-        # A thread may be holding the store, and to wait for it here would stop every stream.
-        if not (threaded or heavy or self._threads_busy):
-            return work()
-        job = self._in_thread(work) if threaded or heavy else asyncio.to_thread(work)
-        return await (asyncio.shield(job) if shielded else job)
-
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        self._threads_busy += 1
-        try:
-            return await asyncio.to_thread(work)
-        finally:
-            self._threads_busy -= 1
-
     async def _manage(
         self, request: web.Request, format: Format, counting: bool
     ) -> web.StreamResponse:
@@ -149,7 +134,7 @@ class Proxy:
         # Memory embeds and searches.
         waits = manager.store.remote or manager.remembering is not None
         threaded = waits or len(body) > LIGHT_BODY
-        work = partial(self._work, threaded)
+        work = partial(self.threads.run, threaded)
 
         def begin(hurried: bool) -> tuple[Request, Caller, Turn | None]:
             parsed = manager.reader.read(body, format, hurried=hurried)
@@ -166,7 +151,7 @@ class Proxy:
         if turn and not manager.settings.watch:
             if counting:
                 return await self._forward(request, await work(turn.body), betas=turn.betas)
-            relay = Relay(request, turn, self.upstream, work)
+            relay = Relay(request, turn, self.upstream, work, self.bookkeeper)
             try:
                 return await relay.run()
             finally:

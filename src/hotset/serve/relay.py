@@ -1,8 +1,8 @@
 """Carries one turn between the client and the provider, through all its rounds."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Protocol, TypeVar
+from collections.abc import Awaitable
+from typing import TypeVar
 
 import aiohttp
 from aiohttp import web
@@ -13,8 +13,10 @@ from hotset.core.tools import RECALL_TOOL
 from hotset.manager import Turn
 from hotset.manager.books import Books
 from hotset.manager.manager import log_fault
+from hotset.serve.bookkeeper import Bookkeeper
 from hotset.serve.monitor import visit
 from hotset.serve.upstream import Upstream, passed_on
+from hotset.serve.working import Worker
 from hotset.wire.base import Format, Splicer
 from hotset.wire.sse import Decoder
 
@@ -24,16 +26,6 @@ PING_SECONDS = 5
 UNREACHABLE = (aiohttp.ClientError, TimeoutError)
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
 """What reading a reply raises when it breaks its API's grammar."""
-
-
-class Worker(Protocol):
-    """Runs blocking work: at once if it is light, and otherwise off the event loop."""
-
-    def __call__(
-        self, work: Callable[[], T], *, heavy: bool = False, shielded: bool = False
-    ) -> Awaitable[T]:
-        """What is `shielded` is done even if the client hangs up."""
-        ...
 
 
 def error_response(format: Format, status: int, message: str) -> web.Response:
@@ -92,9 +84,11 @@ class _Outlet:
 
 
 class Relay:
-    def __init__(self, request: web.Request, turn: Turn, upstream: Upstream, work: Worker):
+    def __init__(
+        self, request: web.Request, turn: Turn, upstream: Upstream, work: Worker, keeper: Bookkeeper
+    ):
         self.request, self.turn, self.upstream, self.work = request, turn, upstream, work
-        self.format = turn.format
+        self.format, self._keeper = turn.format, keeper
         self._response: aiohttp.ClientResponse | None = None
         self._refusal = b""
         self.books: Books | None = None
@@ -138,17 +132,15 @@ class Relay:
     async def _finish(self, out: _Outlet, last: bytes) -> web.StreamResponse:
         # The next request may reach another process, which must find what came of this one.
         first = self.turn.recalls or not self.turn.manager.alone
+        if first:
+            self.books = self.turn.books()
+            await self.work(self.books.save, shielded=True)
+            return await out.end(last)
         try:
-            if first:
-                await self._save()
             return await out.end(last)
         finally:
-            if not first:
-                await self._save()
-
-    async def _save(self) -> None:
-        self.books = self.turn.books()
-        await self.work(self.books.save, shielded=True)
+            self.books = self.turn.books()
+            await self._keeper.save(self.books, self.work)
 
     async def _whole(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         while response.status == 200:

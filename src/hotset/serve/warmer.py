@@ -9,8 +9,9 @@ from hotset.manager import Turn
 from hotset.manager.books import Books
 from hotset.manager.manager import log_fault
 from hotset.manager.warming import Warming
-from hotset.serve.relay import MALFORMED, UNREACHABLE, Worker, decoded
+from hotset.serve.relay import MALFORMED, UNREACHABLE, decoded
 from hotset.serve.upstream import Upstream
+from hotset.serve.working import Worker
 
 log = logging.getLogger("hotset")
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, ClassVar, TypeVar
 
 from msgspec import Struct
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 IMAGE_TOKENS = 1_200
 LARGEST_REMEMBERED_HEAD = 2**20
+_RAW = attrgetter("raw")
 GAVE_UP = "I could not find what I was looking for in the earlier conversation."
 
 
@@ -248,7 +250,7 @@ class Format(ABC):
         return fields
 
     def _assemble(self, fields: dict[str, Bytes], messages: Sequence[Message]) -> bytes:
-        return jsonio.assemble(fields, self.messages_field, [message.raw for message in messages])
+        return jsonio.assemble(fields, self.messages_field, list(map(_RAW, messages)))
 
     # Replies, in the shape that the API gives them unstreamed.
 

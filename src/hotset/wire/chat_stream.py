@@ -85,10 +85,13 @@ class ChatSplicer(Splicer):
             if isinstance(value, str) and key != "role":
                 self.texts[key].append(value)
         self.said |= bool(delta.get("content"))
+        if self.rounds == 1 and not (self.calls or delta.get("tool_calls")):
+            return delta
         for fragment in delta.get("tool_calls") or ():
             call = self.calls.setdefault(fragment.get("index", len(self.calls)), _Call())
             call.fragments.append(fragment)
-            call.name += "" if name_of(fragment) == call.name else name_of(fragment)
+            if (name := name_of(fragment)) != call.name:
+                call.name += name
         unseen = ("tool_calls", "role") if self.rounds > 1 else ("tool_calls",)
         visible = {key: value for key, value in delta.items() if key not in unseen or not value}
         fragments = [fragment for call in self.calls.values() for fragment in self._unsent(call)]

@@ -50,6 +50,8 @@ class MessagesSplicer(Splicer):
     def feed(self, event: Event) -> bytes:
         data = event.data
         match data.get("type"):
+            case "content_block_delta":
+                self.blocks[data["index"]].deltas.append(data["delta"])
             case "message_start":
                 self.message = dict(data["message"])
                 return event.raw if self.rounds == 1 else b""
@@ -59,8 +61,6 @@ class MessagesSplicer(Splicer):
                     data["content_block"], None if hidden else self.shown
                 )
                 self.shown += not hidden
-            case "content_block_delta":
-                self.blocks[data["index"]].deltas.append(data["delta"])
             case "content_block_stop":
                 pass
             case "message_delta" | "message_stop":

@@ -9,10 +9,11 @@ from hotset.core.jsonio import Json
 from hotset.errors import BadRequest
 
 _END = re.compile(rb"\n\r?\n|\r\r")
-_EVENTS = re.compile(
-    rb"((?:event: [\w.]++\n)?+data: (\{[^\r\n]*+)\n\n|.*?(?:%b))|(.+)" % _END.pattern, re.DOTALL
+_USUAL_EVENTS = re.compile(
+    rb"((?:event: [\w.]++\n)?+data: (\{[^\n]*+)\n\n|.*?\n\n)|(.+)", re.DOTALL
 )
-"""An event, its data if it is spelt in the usual way, and what follows the last whole one."""
+_ANY_EVENTS = re.compile(rb"(().*?(?:%b))|(.+)" % _END.pattern, re.DOTALL)
+"""Both find each event, its data if that is plain to see, and what follows the last whole one."""
 
 
 class Event(Struct):
@@ -28,9 +29,10 @@ def encode(data: Json, *, named: bool = True) -> bytes:
 
 def _data(payload: bytes) -> Json:
     try:
-        return jsonio.loads(payload) if payload else {}  # type: ignore[no-any-return]
+        data: Json = jsonio.loads(payload) if payload else {}
     except BadRequest:
         return {}
+    return data
 
 
 def _payload(raw: bytes) -> bytes:
@@ -48,6 +50,6 @@ class Decoder:
         self._pending += chunk or b"\n\n" * bool(self._pending.strip())
         if not _END.search(self._pending, searched):
             return []
-        found = _EVENTS.findall(self._pending)
+        found = (_ANY_EVENTS if b"\r" in self._pending else _USUAL_EVENTS).findall(self._pending)
         self._pending[:] = found[-1][2]
         return [Event(raw, _data(usual or _payload(raw))) for raw, usual, _ in found if raw]

@@ -1,7 +1,6 @@
 """One conversation, played straight to the provider for a log, and then through the real proxy."""
 
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -87,7 +86,7 @@ def test_the_labs_prompts_are_the_proxys_and_it_prices_them_as_the_provider_does
     predicted, usages = [], []
     for sent in Shadow(Window(events, json.dumps(agent.tools)), Settings(budget=BUDGET)).requests():
         predicted.append(as_the_model_reads_it(api, json.loads(sent.turn.body())))
-        usages.append(replace(sent.usage, output=0))
+        usages.append(sent.usage.answered_in(0))
 
     prompts, billed = through_proxy(api, home, iter(usages))
 
