@@ -4,6 +4,7 @@ import json
 import os
 
 from hotset import wire
+from hotset.errors import LongJob
 from hotset.manager import Caller, Manager, Turn
 from hotset.settings import Settings
 from hotset.store import IN_MEMORY, open_store
@@ -74,7 +75,10 @@ class Rig:
 
     def begin(self, agent):
         request = self.manager.reader.read(encode(agent.body()), self.format)
-        self.turn = Turn(self.manager, request, self.caller)
+        try:
+            self.turn = Turn(self.manager, request, self.caller, hurried=True)
+        except LongJob:
+            self.turn = Turn(self.manager, request, self.caller)
         return self.turn
 
     def ask(self, agent, *replies, chunked=lambda stream: [stream]):

@@ -24,7 +24,13 @@ def understood(reader, body, format):
         return None
     fields = {key: jsonio.loads(raw) for key, raw in request.fields.items()}
     history = request.history
-    return fields, [message.data for message in history.messages], [*history.points_backwards()]
+    return (
+        (fields, request.options, request.head),
+        [message.data for message in history.messages],
+        [*history.points_backwards()],
+        [(piece.ref, piece.action) for step in history.steps for piece in step.pieces],
+        history.tokens_without_hotset,
+    )
 
 
 def conversation(api, reads=4):
@@ -63,6 +69,18 @@ def test_only_the_end_of_a_sequel_is_read(monkeypatch):
 
     assert len(reader.read(body, wire.MESSAGES).history.messages) == len(agent.history)
     assert 0 < sum(map(len, scanned)) < len(body) / 10
+
+
+def test_step_whose_cache_mark_has_moved_keeps_its_pieces_and_one_copy_of_its_text():
+    agent, reader = conversation("messages"), Reader()
+    marked = reader.read(json.dumps(agent.body()).encode(), wire.MESSAGES).history.steps[-1]
+    read(agent, "new", 900)
+
+    step = reader.read(json.dumps(agent.body()).encode(), wire.MESSAGES).history.steps[-2]
+
+    assert marked.messages[-1].marks and not step.messages[-1].marks
+    assert step.results[0] is marked.results[0]
+    assert step.results[0].block is step.messages[-1].blocks[0]
 
 
 def test_another_field_of_that_name_is_not_taken_for_the_messages():

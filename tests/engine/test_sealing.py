@@ -1,0 +1,98 @@
+"""A record that decides something is saved before its request leaves, and any other behind it."""
+
+import pytest
+
+from hotset.store.erase import erasing
+from tests.engine.rig import Rig, read
+from tests.providers import APIS, Call, Reply, file_text
+
+BUDGET = 10_000
+
+
+@pytest.fixture(params=APIS)
+def rig(request):
+    return Rig(request.param, budget=BUDGET)
+
+
+def step(rig, agent, name, tokens):
+    call = Call("Read", {"file_path": f"src/{name}.py"})
+    rig.ask(agent, Reply(calls=[call]))
+    agent.give(call, file_text(name, tokens))
+
+
+@pytest.fixture
+def agent(rig):
+    """It has stubs, and its next request only adds a small result."""
+    agent = rig.agent().say("Go.")
+    for n in range(8):
+        step(rig, agent, f"m{n}", 2_000)
+    step(rig, agent, "small", 20)
+    assert rig.seen.refs
+    return agent
+
+
+def is_stored(rig):
+    return rig.store.record(rig.record.key) is not None
+
+
+def sent_after_a_restart(rig, agent):
+    rig.restart()
+    return rig.begin(agent).body()
+
+
+def test_rewrite_is_saved_before_it_leaves(rig, agent):
+    read(agent, "large", 5_000)
+    read(agent, "larger", 5_000)
+    rig.begin(agent)
+
+    assert rig.record.cause and is_stored(rig)
+
+
+def test_request_that_decides_nothing_is_saved_with_its_reply(rig, agent):
+    rig.begin(agent)
+    assert not is_stored(rig)
+
+    rig.turn.observe({})
+    rig.turn.books().save()
+    assert is_stored(rig)
+
+
+def test_one_that_was_lost_in_a_crash_is_sent_alike_again(rig, agent):
+    sent = rig.begin(agent).body()
+    assert not is_stored(rig)
+
+    assert sent_after_a_restart(rig, agent) == sent
+
+
+def test_one_that_was_never_answered_is_saved_when_the_user_goes_on(rig, agent):
+    unanswered = rig.begin(agent).placed.layout.record
+
+    rig.ask(agent.say("Stop, and explain."))
+
+    assert rig.store.record(rig.record.parent) == unanswered
+    assert not rig.record.whole
+
+
+def test_purge_while_its_reply_is_coming_costs_no_stub_and_no_original(rig, agent):
+    conversation = rig.record.conversation
+    turn = rig.begin(agent)
+    list(erasing(rig.store, conversation))
+    turn.observe({})
+    turn.books().save()
+    assert not is_stored(rig)
+
+    rig.ask(agent.say("Go on."))
+
+    sent = rig.begin(agent.say("And on.")).body()
+    assert sent_after_a_restart(rig, agent) == sent
+    assert all(rig.store.original(ref, conversation) for ref in rig.seen.refs)
+
+
+def test_workers_save_every_record_before_it_leaves():
+    rig = Rig("chat", workers=2)
+    agent = rig.agent().say("Go.")
+    for n in range(3):
+        step(rig, agent, f"m{n}", 20)
+    rig.begin(agent)
+
+    assert is_stored(rig)
