@@ -105,9 +105,15 @@ class Exchange:
         """Whether the provider refused thinking that `outgoing` will now leave out."""
         return self.turn.recover(str(error).encode(errors="replace"))
 
-    def finish(self, reply: Sequence[Json], usage: Usage | None) -> None:
+    def finish(self, reply: Sequence[Json], usage: Usage | None, fallback: str = "") -> None:
+        """`fallback` is a model that answered in place of the one planned for, at its prices."""
         self.turn.observe({"items": reply, "usage": usage})
-        self.turn.books().save()
+        books = self.turn.books()
+        if fallback:
+            asked = books.placed.request
+            answered = replace(asked, options=asked.options | {"model": fallback})
+            books.placed = replace(books.placed, request=answered)
+        books.save()
 
 
 def recall(exchange: Exchange | None, arguments: Any) -> Answer:

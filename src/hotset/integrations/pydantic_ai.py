@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Self
 
@@ -19,26 +19,44 @@ from hotset.wire.base import decoded_arguments
 
 with needs_extra("pydantic-ai"):
     from pydantic_ai import FunctionToolset, RunContext, Tool
-    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
+    from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, ModelFallback
     from pydantic_ai.messages import (
+        BinaryContent,
         CachePoint,
+        CapabilityPart,
         CompactionPart,
+        FilePart,
         ModelMessage,
         ModelRequest,
         ModelResponse,
         SystemPromptPart,
+        TextContent,
         TextPart,
         ThinkingPart,
         ToolCallPart,
         ToolReturnPart,
         UserPromptPart,
     )
-    from pydantic_ai.models import ModelRequestContext
+    from pydantic_ai.models import Model, ModelRequestContext
+    from pydantic_ai.models.fallback import FallbackModel
+    from pydantic_ai.models.wrapper import WrapperModel
 
-_HELD_BY_PROVIDER = ("openai_previous_response_id", "openai_conversation_id")
+_HELD_BY_PROVIDER = (
+    "openai_previous_response_id",
+    "openai_conversation_id",
+    "xai_previous_response_id",
+)
+_CACHES_HEAD = ("_cache_instructions", "_cache_tool_definitions")
 
 Entry = tuple[ModelMessage, Any]
 """A message with one of its parts, or a response with itself: a response leaves only whole."""
+
+
+@dataclass
+class _Unheeded:
+    """Stands in for a summary beside which the model is still sent all that came before."""
+
+    content: str | None
 
 
 class HotsetCapability(AbstractCapability[Any]):
@@ -53,7 +71,8 @@ class HotsetCapability(AbstractCapability[Any]):
         self._exchange: Exchange | None = None
 
     def get_ordering(self) -> CapabilityOrdering:
-        return CapabilityOrdering(position="innermost")
+        """Inside `ModelFallback`, so that a reply which it rejects is in the ledger too."""
+        return CapabilityOrdering(position="innermost", wrapped_by=[ModelFallback])
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         return copy(self)
@@ -73,20 +92,22 @@ class HotsetCapability(AbstractCapability[Any]):
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
         """Unlike a history processor's, this hook's changes are never stored."""
-        settings = {
-            **(request_context.model.settings or {}),
-            **(request_context.model_settings or {}),
-        }
+        models = _candidates(request_context.model)
+        settings = [
+            {**(m.settings or {}), **(request_context.model_settings or {})} for m in models
+        ]
         entries = list(_entries(request_context.messages))
-        call = _call(ctx, request_context, settings, entries)
+        call = _call(ctx, request_context, models[0], settings[0], entries)
         self._exchange = None
-        if not any(map(settings.get, _HELD_BY_PROVIDER)):
+        if not any(each.get(name) for each in settings for name in _HELD_BY_PROVIDER):
             self._exchange = await asyncio.to_thread(adapter.begin, self.window, call)
         if self._exchange is None:
             return request_context
         ttl = (call.options[marks.KEY] or {}).get("ttl")
+        # To a fallback of another kind, a mark would be an empty message.
+        alike = all(type(model) is type(models[0]) for model in models)
         # Pydantic AI itself leaves out the oldest marks that pass the provider's limit.
-        sent = self._exchange.outgoing(marks.MOST if ttl else 0)
+        sent = self._exchange.outgoing(marks.MOST if ttl and alike else 0)
         return replace(request_context, messages=_as_messages(sent, entries, ttl))
 
     async def after_model_request(
@@ -97,27 +118,49 @@ class HotsetCapability(AbstractCapability[Any]):
             usage = items.usage(
                 used.input_tokens,
                 used.cache_read_tokens,
-                used.cache_write_tokens,
+                used.cache_write_tokens - used.cache_write_1h_tokens,
                 used.output_tokens,
+                used.cache_write_1h_tokens,
             )
-            await asyncio.to_thread(self._exchange.finish, [_as_item(response)], usage)
+            models = _candidates(request_context.model)
+            failed = {attempt.model_name for attempt in response.failed_attempts or ()}
+            served = next((m for m in models if m.model_name not in failed), models[0])
+            await asyncio.to_thread(
+                self._exchange.finish,
+                [_as_item(_as_read(response, models[0]))],
+                usage,
+                "" if served is models[0] else served.model_name,
+            )
         return response
 
 
+def _candidates(model: Model) -> list[Model]:
+    """The models that may serve a request, in the order that they are tried."""
+    if isinstance(model, FallbackModel):
+        return [inner for each in model.models for inner in _candidates(each)]
+    return _candidates(model.wrapped) if isinstance(model, WrapperModel) else [model]
+
+
 def _call(
-    ctx: RunContext[Any], request: ModelRequestContext, settings: Json, entries: Sequence[Entry]
+    ctx: RunContext[Any],
+    request: ModelRequestContext,
+    model: Model,
+    settings: Json,
+    entries: Sequence[Entry],
 ) -> Call:
-    model, parameters = request.model, request.model_request_parameters
-    served = getattr(model, "wrapped", model)
-    format = items.format_for(model.model_name, responses="Responses" in type(served).__name__)
+    parameters = request.model_request_parameters
+    responses = any("Responses" in kind.__name__ for kind in type(model).__mro__)
+    format = items.format_for(model.model_name, responses=responses)
     tools = [*parameters.declared_function_tools, *parameters.output_tools]
-    retention = model.resolve_cache_retention(request.model_settings)
+    # The model gives its longest retention, and only that of the messages matters here.
+    of_messages: Any = {k: not k.endswith(_CACHES_HEAD) and v for k, v in settings.items()}
+    retention = model.resolve_cache_retention(of_messages)
     long = retention and retention.total_seconds() >= marks.SECONDS[marks.LONG]
     choice = settings.get("tool_choice")
     return Call(
         format,
         model.model_name,
-        [part for _, part in entries],
+        [_as_read(part, model) for _, part in entries],
         _as_item,
         _origin,
         system="\n\n".join(part.content for part in parameters.instruction_parts or ()),
@@ -143,8 +186,42 @@ def _entries(messages: Sequence[ModelMessage]) -> Iterator[Entry]:
         yield from [(message, message)] if whole else ((message, part) for part in message.parts)
 
 
+def _as_read(part: Any, model: Model) -> Any:
+    """A summary replaces what came before it only for the provider that wrote it."""
+    if not isinstance(part, ModelResponse):
+        return part
+    unheeded = [
+        each
+        for each in part.parts
+        if isinstance(each, CompactionPart)
+        and not (
+            getattr(model, "_honors_compaction_boundaries", False)
+            and model.accepts_stateless_artifacts(part, each)
+        )
+    ]
+    if not unheeded:
+        return part
+    parts: Any = [_Unheeded(each.content) if each in unheeded else each for each in part.parts]
+    return replace(part, parts=parts)
+
+
 def _attachment(file: Any) -> Json:
-    return {"type": "image", "identifier": file.identifier}
+    """Of a file that is given by address, nothing is known, and it counts as a picture does."""
+    if not isinstance(file, BinaryContent) or file.is_image:
+        return {"type": "image", "identifier": file.identifier}
+    try:
+        data = file.data.decode()
+    except UnicodeDecodeError:
+        data = file.base64
+    return {"type": "document", "identifier": file.identifier, "data": data}
+
+
+def _user_parts(content: Any) -> Iterator[Json]:
+    for each in [content] if isinstance(content, str | TextContent) else content:
+        if isinstance(each, str | TextContent):
+            yield items.text(each if isinstance(each, str) else each.content)
+        elif not isinstance(each, CachePoint):
+            yield _attachment(each)
 
 
 def _reply_part(part: Any) -> Json:
@@ -157,7 +234,9 @@ def _reply_part(part: Any) -> Json:
             return items.call(part.tool_call_id, part.tool_name, decoded_arguments(part.args or {}))
         case CompactionPart():
             return items.compaction(part.content or part.encrypted_content or "")
-    return items.opaque("image" if part.part_kind == "file" else "", repr(part))
+        case FilePart():
+            return _attachment(part.content)
+    return items.opaque("", repr(part))
 
 
 def _origin(part: Any) -> Any:
@@ -169,21 +248,22 @@ def _as_item(part: Any) -> Json:
         case ModelResponse():
             return items.item("assistant", *map(_reply_part, part.parts))
         case ToolReturnPart():
-            said = items.text(part.model_response_str(wrap_if_error=False))
+            words = items.text(part.model_response_str(wrap_if_error=False))
             return items.result(
                 part.tool_call_id,
-                [said, *map(_attachment, part.files)],
+                [words, *map(_attachment, part.files)],
                 error=part.outcome in ("failed", "retried"),
                 # These load tools or capabilities, or hold the user's reason for a refusal.
                 fixed=part.tool_kind is not None or part.outcome == "denied",
             )
         case UserPromptPart():
-            listed = [part.content] if isinstance(part.content, str) else part.content
-            shown = [getattr(c, "content", c) for c in listed if not isinstance(c, CachePoint)]
-            parts = [items.text(c) if isinstance(c, str) else items.opaque("image") for c in shown]
-            return items.item("user", *parts)
-        case CompactionPart():
-            return items.item("user", _reply_part(part))
+            return items.item("user", *_user_parts(part.content))
+        case CapabilityPart():
+            return items.item("user", *_user_parts(part.model_content()))
+    # Known by its kind, as the class is deprecated. One that names a tool answers its call.
+    if part.part_kind == "retry-prompt" and part.tool_name is not None:
+        said = part.content if isinstance(part.content, str) else part.model_response()
+        return items.result(part.tool_call_id, said, error=True)
     content = part.model_response() if hasattr(part, "model_response") else None
     content = content or getattr(part, "content", None)
     role = "system" if isinstance(part, SystemPromptPart) else "user"

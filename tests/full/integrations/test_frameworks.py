@@ -2,9 +2,9 @@
 
 import asyncio
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from hotset import HotsetError, Window
 from hotset.core.blocks import Block, Kind
