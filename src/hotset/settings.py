@@ -18,8 +18,8 @@ FILE_NAME = "hotset.toml"
 PROJECT_SETTINGS = ("budget", "policy", "pin_tools", "pin_paths", "keep_thinking")
 """A cloned repository must not be able to say where requests or data go."""
 
-Budget = Annotated[int, Meta(ge=1)]
-Key = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{16,}$")]
+Budget = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+Key = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_-]{16,}\Z")]
 Seconds = Annotated[float, Meta(ge=0, le=86_400)]
 
 
@@ -83,7 +83,7 @@ _EXPECTED = {
     "retention_days": "a number of days above 0",
     "retention_mb": "a number of megabytes above 0",
     "tenants": "a list of [[tenants]] tables, each with a name (a-z, 0-9, - or _) and a token of "
-    "16 or more characters, and at most a dashboard_key and a budget besides",
+    "16 or more characters, and at most a dashboard_key and a whole budget besides",
     "workers": "a number from 1 to 256",
     "metrics": "true or false",
     "log_format": "text or json",
@@ -126,14 +126,21 @@ def checked(values: Mapping[str, Any], place: str) -> dict[str, Any]:
             hint = f"Did you mean {like[0]}?" if like else f"The settings are {known}."
             raise HotsetError(f"{where} is not a setting. {hint}")
         wrong = HotsetError(f"{where} must be {_EXPECTED.get(name, 'a string')}.")
-        # Much of the world writes a hundred thousand as 100.000, which must not become 100.
-        if name == "budget" and "." in str(value):
+        if _has_dotted_budget({name: value}):
             raise wrong
         try:
             converted[name] = getattr(msgspec.convert({name: value}, Settings, strict=False), name)
-        except msgspec.ValidationError:
+        except (msgspec.ValidationError, UnicodeEncodeError):
             raise wrong from None
     return converted
+
+
+def _has_dotted_budget(table: Mapping[str, Any]) -> bool:
+    """Much of the world writes a hundred thousand as 100.000, which must not become 100."""
+    tenants = table.get("tenants")
+    tables = [table, *(tenants if isinstance(tenants, list | tuple) else ())]
+    budgets = (each.get("budget") for each in tables if isinstance(each, Mapping))
+    return any(isinstance(budget, str | float) and "." in str(budget) for budget in budgets)
 
 
 def _from_file(path: Path) -> dict[str, Any]:
@@ -145,7 +152,7 @@ def _from_file(path: Path) -> dict[str, Any]:
         raise HotsetError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except OSError as error:
         raise HotsetError(f"{path} cannot be read: {error.strerror}.") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise HotsetError(f"{path} is not valid TOML: {error}. {_SPELLING}") from None
     for name, value in values.items():
         if isinstance(value, dict) and name not in Settings.__struct_fields__:
@@ -172,7 +179,7 @@ def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
     if "tenants" in values:
         try:
             values["tenants"] = msgspec.json.decode(values["tenants"])
-        except ValueError:
+        except (ValueError, RecursionError):
             example = '[{"name": "ana", "token": "..."}]'
             raise HotsetError(f"HOTSET_TENANTS must be JSON, as in {example}.") from None
     return checked(values, "HOTSET_{NAME}")

@@ -125,3 +125,36 @@ def test_docs_list_every_setting():
     page = (Path(__file__).parents[2] / "docs" / "settings.md").read_text("utf-8")
 
     assert set(re.findall(r"^\| `(\w+)` \|", page, re.M)) == set(Settings.__struct_fields__)
+
+
+TENANT = '[[tenants]]\nname = "ana"\ntoken = "0123456789abcdef"\n'
+
+
+@pytest.mark.parametrize("budget", ["100.000", '"100.000"'])
+def test_tenants_budget_with_a_dot_for_thousands_does_not_become_a_hundred(budget):
+    user_file().write_text(f"{TENANT}budget = {budget}")
+
+    assert "a whole budget" in refusal()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("HOTSET_BUDGET", "9" * 400),
+        ("HOTSET_BUDGET", "100\udca0000"),
+        ("HOTSET_DASHBOARD_KEY", "0123456789abcdef\n"),
+        ("HOTSET_TENANTS", "[" * 100_000),
+    ],
+    ids=["huge", "not UTF-8", "newline", "deep"],
+)
+def test_variable_that_the_converter_mishandles_is_refused_by_name(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+
+    assert refusal().startswith(f"{name} must be")
+
+
+@pytest.mark.parametrize("value", ["9" * 5000, "[" * 5000], ids=["huge", "deep"])
+def test_file_past_the_parsers_limits_is_named(value):
+    user_file().write_text(f"budget = {value}")
+
+    assert "hotset.toml is not valid TOML" in refusal()

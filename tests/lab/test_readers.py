@@ -296,3 +296,37 @@ def test_otel_joins_unsorted_spans_and_counts_a_call_once(read):
 
     assert outline(found) == ["user a", "reply", "result x", "reply"]
     assert usages(found) == [(10, 0, 1)] * 2
+
+
+def test_a_number_past_a_floats_range_in_a_call_loses_no_conversation(tmp_path):
+    call = '{"type": "tool_use", "id": "c", "name": "Sum", "input": {"to": 1e999, "from": 0.5}}'
+    path = tmp_path / "log.json"
+    path.write_text(f'{{"messages": [{{"role": "assistant", "content": [{call}]}}]}}')
+
+    (found,) = conversations(path)
+
+    assert found.events[0].calls[0].arguments == {"to": None, "from": 0.5}
+
+
+@pytest.mark.parametrize("time", ["nan", "inf", 10**400], ids=["nan", "inf", "huge"])
+def test_a_record_with_an_impossible_time_is_skipped(tmp_path, time):
+    def chat(at):
+        return {"messages": [{"role": "assistant", "extra": {"response": {"created": at}}}]}
+
+    def trace(at):
+        return {"data": [{"spans": [span(0, {"prompt.0.role": "user"}) | {"startTime": at}]}]}
+
+    for record, second in ((chat, 1), (trace, 10**6)):
+        (log,) = logs_in(write(tmp_path / "log", record(time), record(second)))
+
+        assert [found.events[-1].at for found in log.conversations()] == [1]
+        assert log.skipped == 1
+
+
+def test_otel_leaves_out_an_impossible_count(read):
+    usage = {"usage.input_tokens": "10", "usage.output_tokens": "9" * 19}
+    spans = [span(1, {"prompt.0.role": "user"} | usage)]
+
+    (found,) = read("otel", {"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]})
+
+    assert usages(found) == [(10, 0, 0)]

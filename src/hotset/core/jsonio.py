@@ -1,6 +1,7 @@
 """JSON in and out. msgspec is quick but refuses the lone surrogates that real clients send."""
 
 import json
+import math
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -15,12 +16,25 @@ MAX_DEPTH = 200
 TOO_DEEP = f"the body is nested more than {MAX_DEPTH} levels deep"
 
 
+class _OutOfRange(float):
+    """A number such as 1e999. As a plain infinity it would be written back as null."""
+
+    text: str
+
+
+def _number(text: str) -> float:
+    if math.isfinite(number := float(text)):
+        return number
+    huge = _OutOfRange(number)
+    huge.text = text
+    return huge
+
+
 def _plain(value: Any) -> Any:
     """SDK replies are pydantic models, and people put them straight into their history."""
-    if isinstance(value, msgspec.Raw):
-        return loads(value)
-    if isinstance(value, msgspec.Struct):
-        return msgspec.to_builtins(value, str_keys=True)
+    if isinstance(value, str | int | float):
+        # msgspec takes no subclass of these, such as NumPy's float, though the SDKs do.
+        return json.loads(json.dumps(value))
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "model_dump"):
@@ -31,11 +45,29 @@ def _plain(value: Any) -> Any:
     raise BadRequest(f"a {type(value).__name__} cannot be sent as JSON")
 
 
+def _exact(value: Any) -> Any:
+    return msgspec.Raw(value.text) if isinstance(value, _OutOfRange) else _plain(value)
+
+
+def _builtin(value: Any) -> Any:
+    if isinstance(value, msgspec.Raw):
+        return loads(value)
+    return msgspec.to_builtins(value, str_keys=True, enc_hook=_plain)
+
+
+def _escaped(value: Any) -> bytes:
+    """By the standard encoder, made to take what msgspec takes and to write null for NaN."""
+    text = json.dumps(value, separators=(",", ":"), default=_builtin)
+    if "NaN" in text or "Infinity" in text:
+        text = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
+    return text.encode()
+
+
 def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a JSON value")
 
 
-_encoder = msgspec.json.Encoder(enc_hook=_plain)
+_encoder = msgspec.json.Encoder(enc_hook=_exact)
 _decoder = msgspec.json.Decoder()
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _items = msgspec.json.Decoder(list[msgspec.Raw])
@@ -46,8 +78,8 @@ def dumps(value: Any) -> bytes:
         try:
             return _encoder.encode(value)
         except UnicodeEncodeError:
-            return json.dumps(value, separators=(",", ":"), default=_plain).encode()
-    except TypeError as error:
+            return _escaped(value)
+    except (TypeError, ValueError) as error:
         raise BadRequest(f"it cannot be sent as JSON: {error}") from None
     except RecursionError:
         raise BadRequest(TOO_DEEP) from None
@@ -59,7 +91,7 @@ def loads(data: Bytes | str) -> Any:
             return _decoder.decode(data)
         except (msgspec.DecodeError, UnicodeEncodeError):
             text = data if isinstance(data, str) else bytes(data).decode("utf-8-sig")
-            return json.loads(text, parse_constant=_refuse)
+            return json.loads(text, parse_float=_number, parse_constant=_refuse)
     except ValueError as error:
         raise BadRequest(f"the body is not valid JSON: {error}") from None
     except RecursionError:
@@ -104,7 +136,7 @@ def items(data: Bytes) -> list[Bytes] | None:
     """An array's items, left undecoded, or None if it is no array."""
     try:
         return cast(list[Bytes], _items.decode(data))
-    except msgspec.DecodeError:
+    except (ValueError, RecursionError):
         value = loads(data)
     return [dumps(item) for item in value] if isinstance(value, list) else None
 

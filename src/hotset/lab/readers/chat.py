@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from hotset.core.prices import Usage
 from hotset.lab.events import Call, Conversation, Event, Kind, usage_inside
-from hotset.lab.readers.content import Content, Count, calls_in, said, text_of, user_turn
+from hotset.lab.readers.content import Content, Count, Moment, calls_in, said, text_of, user_turn
 from hotset.lab.readers.records import Members, Records
 
 _FENCED = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
@@ -42,7 +42,7 @@ class Tokens(Struct, gc=False):
 
 class Response(Struct, gc=False):
     model: str | None = None
-    created: float | None = None
+    created: Moment | None = None
     usage: Tokens | None = None
 
 

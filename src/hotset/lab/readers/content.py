@@ -6,8 +6,11 @@ from msgspec import Meta, Struct
 
 from hotset.lab.events import Call, Event, Kind
 
-Count = Annotated[int, Meta(ge=0, le=10**12)]
+MOST_TOKENS = 10**12
+Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 """Of tokens. A record with an impossible one is skipped like any other bad record."""
+Moment = Annotated[float, Meta(ge=-1e19, le=1e19)]
+"""In any unit since 1970. Unbounded, it would take the strings "nan" and "inf" too."""
 
 
 class Part(Struct, gc=False):

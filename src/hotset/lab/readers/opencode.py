@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from hotset.lab.events import Call, Conversation, Event, Kind, usage_beside
-from hotset.lab.readers.content import Count
+from hotset.lab.readers.content import Count, Moment
 from hotset.lab.readers.records import Members, Records, Tally
 
 TABLES = {"message", "part"}
@@ -27,7 +27,7 @@ class Tokens(Struct):
 
 
 class Time(Struct):
-    created: float | None = None
+    created: Moment | None = None
 
 
 class Info(Struct):

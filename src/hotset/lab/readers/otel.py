@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from hotset.lab.events import Conversation, Event, Kind, usage_inside
 from hotset.lab.readers.chat import Message, ToolCall, events_of
+from hotset.lab.readers.content import MOST_TOKENS, Moment
 from hotset.lab.readers.records import Members, Records, Unreadable
 
 Tags = dict[str, str]
@@ -36,7 +37,7 @@ class Node(Struct, rename="camel", gc=False):
     attributes: list[Tag] = []
     trace_id: str = ""
     traceID: str = ""
-    start_time: int = 0
+    start_time: Moment = 0
     start_time_unix_nano: int | str = 0
 
     def calls(self) -> Iterator[tuple[str, float, Tags]]:
@@ -96,7 +97,8 @@ def _add(conversation: Conversation, at: float, tags: Tags) -> None:
     reply = next(iter(_events(tags, "completion")), Event(Kind.REPLY))
 
     def used(*names: str) -> int:
-        return max(_number(tags.get(f"usage.{name}_tokens", "")) for name in names)
+        counts = (_number(tags.get(f"usage.{name}_tokens", "")) for name in names)
+        return max(tokens if tokens <= MOST_TOKENS else 0 for tokens in counts)
 
     cached = used("cache_read_input"), used("cache_creation_input")
     reply.usage = usage_inside(used("prompt", "input"), used("completion", "output"), *cached)

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import math
 import sys
 import zlib
 from collections.abc import Iterator
@@ -40,6 +41,10 @@ def _decoder(shape: Any) -> Decoder[Any]:
     return Decoder(shape, strict=False)
 
 
+def _finite(number: str) -> float | None:
+    return value if math.isfinite(value := float(number)) else None
+
+
 def decode(data: bytes | Raw | str, shape: type[T]) -> T:
     """Only the fields that `shape` names are built, which is where the speed comes from."""
     decoder: Decoder[T] = _decoder(shape)  # type: ignore[arg-type]
@@ -47,9 +52,9 @@ def decode(data: bytes | Raw | str, shape: type[T]) -> T:
         try:
             return decoder.decode(data)
         except ValueError:
-            # Real logs hold lone surrogates and NaN, which only the standard parser accepts.
+            # Real logs hold lone surrogates, NaN and 1e999, which only the standard parser accepts.
             text = data if isinstance(data, str) else bytes(data)
-            value = json.loads(text, parse_constant=lambda _: None)
+            value = json.loads(text, parse_float=_finite, parse_constant=_finite)
             return decoder.decode(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
     except RecursionError:
         raise ValueError("nested too deeply") from None
