@@ -13,7 +13,9 @@ import cyclopts
 from benchmarks.harness import report
 from benchmarks.suite import Run
 
-Part = Literal["library", "proxy", "adapters", "mcp", "cli", "dashboard", "memory", "lab"]
+Part = Literal[
+    "library", "proxy", "adapters", "gateway", "mcp", "cli", "dashboard", "memory", "lab", "local"
+]
 LITELLM = Path(__file__).parents[1] / ".venv-litellm" / "bin" / "litellm"
 
 

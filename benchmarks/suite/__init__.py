@@ -35,7 +35,13 @@ class Run:
             samples.append((time.process_time() - started) * 1e3)
         return median(samples)
 
-    def command_ms(self, *words: object, repeats: int | None = None, stdin: bytes = b"") -> float:
+    def command_ms(
+        self,
+        *words: object,
+        repeats: int | None = None,
+        stdin: bytes = b"",
+        env: dict | None = None,
+    ) -> float:
         """The median CPU time of `python -m WORDS`, with its children, under a scratch home."""
         samples = []
         for _ in range(repeats or self.repeats // 2):
@@ -45,7 +51,7 @@ class Run:
                 input=stdin,
                 capture_output=True,
                 cwd=self.folder,
-                env={"HOME": str(self.folder), "OMP_NUM_THREADS": "1"},
+                env={"HOME": str(self.folder), "OMP_NUM_THREADS": "1"} | (env or {}),
             )
             assert ended.returncode == 0, ended.stderr.decode()
             samples.append((sum(os.times()[2:4]) - before) * 1e3)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from benchmarks.harness import Figure
 from benchmarks.suite import Run
 from benchmarks.suite.stores import LONG, USUAL_CONVERSATIONS, crowded, some_result
-from tests.providers import file_text
+from tests.launch.stand_in import environment
+from tests.providers import Provider, file_text
 
-USUAL_RESULT_TOKENS, USUAL_DEMO_STEPS = 10_000, 50
+USUAL_RESULT_TOKENS, USUAL_DEMO_STEPS, USUAL_CASE_TOKENS = 10_000, 50, 20_000
 
 
 def figures(run: Run) -> Iterator[Figure]:
@@ -32,6 +33,14 @@ def figures(run: Run) -> Iterator[Figure]:
     for steps in run.sizes(USUAL_DEMO_STEPS):
         words = "hotset", "demo", "--once", "--steps", steps
         yield timed("demo --once", f"{steps:,} steps", *words, repeats=1)
+    client = environment(run.folder, "")
+    yield timed("run, around a client that exits", "", "hotset", "run", "claude", env=client)
+    with Provider(keep=1) as provider:
+        for tokens in run.sizes(USUAL_CASE_TOKENS):
+            words = "hotset", "eval", "gpt-5", "--url", provider.url, "--yes", "--trials", 1
+            words += "--key-env", "KEY", "--tokens", tokens, "--budget", tokens // 2
+            size = f"{tokens:,} tokens"
+            yield timed("eval, against a mock", size, *words, repeats=1, env={"KEY": "dummy"})
     for tokens in run.sizes(USUAL_RESULT_TOKENS):
         event = {
             "hook_event_name": "PostToolUse",

@@ -12,6 +12,7 @@ from tests.providers import APIS, Agent
 
 USUAL_TOKENS = 100_000
 BUDGET_SHARE, LARGEST_BUDGET = 0.8, 100_000
+POLICIES = ("lru", "arc", "lirs")
 
 
 def figures(run: Run) -> Iterator[Figure]:
@@ -19,13 +20,30 @@ def figures(run: Run) -> Iterator[Figure]:
         for tokens in run.sizes(USUAL_TOKENS):
             for feature, ms in timings(run, api, tokens).items():
                 yield Figure("library", f"{api}: {feature}", f"{tokens:,} tokens", "CPU ms", ms)
+    for tokens in run.sizes(USUAL_TOKENS):
+        yield from policies(run, tokens)
+
+
+def policies(run: Run, tokens: int) -> Iterator[Figure]:
+    steps, agent = workloads.coding(run.seed), Agent("", APIS[0], stream=False)
+    request = next(workloads.spoken(steps, tokens, 0, agent))
+    for policy in POLICIES:
+        with Window(budget_for(tokens), policy=policy) as window:
+            ms = run.cpu_ms(partial(window.pack, request), 1)
+        yield Figure(
+            "library", f"{policy}: a history never seen", f"{tokens:,} tokens", "CPU ms", ms
+        )
+
+
+def budget_for(tokens: int) -> int:
+    return min(int(tokens * BUDGET_SHARE), LARGEST_BUDGET)
 
 
 def timings(run: Run, api: str, tokens: int) -> dict[str, float]:
     steps, agent = workloads.coding(run.seed), Agent("", api, stream=False)
     conversation = workloads.spoken(steps, tokens, run.repeats * 7, agent)
     request = next(conversation)
-    with Window(min(int(tokens * BUDGET_SHARE), LARGEST_BUDGET)) as window:
+    with Window(budget_for(tokens)) as window:
         times = {"pack a history never seen": run.cpu_ms(partial(window.pack, request), 1)}
         later = []
         for request in conversation:
