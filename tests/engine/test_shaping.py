@@ -229,3 +229,30 @@ def test_queued_message_stays_without_the_output_that_follows_it():
     rig.ask(agent.recite(Call("Bash", {"command": "make"}), log))
 
     assert words in rig.seen.text and rig.seen.tokens <= BUDGET
+
+
+@pytest.mark.parametrize("failed", [False, True])
+def test_recalled_read_tells_of_a_later_edit_only_if_that_was_made(failed):
+    rig, agent = begin()
+    read(agent, "tax", 500)
+    edit = Call("Edit", {"file_path": "src/tax.py", "old_string": "a", "new_string": "b"})
+    rig.ask(agent, Reply(calls=[edit]))
+    rig.ask(agent.give(edit, "No match." if failed else "Done.", error=failed))
+
+    recalled = rig.turn.recall({"ref": rig.turn.views[1].step.results[0].ref}).text
+
+    assert ("edited later, at step 2" in recalled) is not failed
+
+
+@pytest.mark.parametrize("heat", [np.inf, -np.inf, np.nan])
+def test_policy_with_heats_out_of_range_leaves_records_that_can_be_read(heat):
+    class Wild:
+        def rank(self, entries, now):
+            return [heat] * len(entries)
+
+    rig, agent = begin(policy=Wild())
+    fill(rig, agent, 7)
+    rig.ask(agent)
+
+    assert rig.seen.tokens <= BUDGET < rig.record.original
+    assert rig.store.record(rig.record.key).bar == rig.record.bar

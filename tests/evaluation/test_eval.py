@@ -5,6 +5,7 @@ import pytest
 
 from hotset.cli import main
 from hotset.evaluation import runner, tasks
+from hotset.evaluation.requests import tokens_in
 from hotset.evaluation.stats import wilson
 from tests.providers import Call, Failure, Provider, Reply
 
@@ -57,6 +58,22 @@ def test_only_full_context_and_hotset_can_answer_about_a_sleeper(evaluate, provi
     assert sleeper == {"full": 2, "window": 0, "mask": 0, "hotset": 2, "alone": 2}
     billed = sum(prompt.tokens for prompt in provider.prompts)
     assert sum(row["tokens"] * 2 for row in rows.values()) == pytest.approx(billed, abs=len(rows))
+
+
+@pytest.mark.parametrize("strategy", ["window", "mask"])
+def test_a_baseline_gives_up_no_more_than_it_must(evaluate, provider, strategy):
+    sizes = "--tokens", "12000", "--budget", "8000", "--trials", "1"
+    evaluate(*sizes, "--yes", "--task", "sleeper", "--strategy", strategy)
+
+    assert 7200 < max(tokens_in(prompt.body) for prompt in provider.prompts) <= 8000
+
+
+def test_half_a_surrogate_pair_in_a_reply_does_not_end_the_run(evaluate, provider):
+    provider.script = lambda prompt: Reply(f"\ud83d {reader(prompt).text}")
+
+    code, out, _ = evaluate(*SMALL, "--yes", "--json", "--task", "sleeper", "--strategy", "full")
+
+    assert not code and rows_of(out)["sleeper", "full"]["passed"] == 2
 
 
 def test_recalls_are_counted_and_charged(evaluate, provider):

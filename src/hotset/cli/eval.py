@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import msgspec
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
+from hotset.core import jsonio
 from hotset.errors import HotsetError
 
 if TYPE_CHECKING:
@@ -195,6 +195,6 @@ def _report(model: str, planned: list["Trial"], outcomes: list["Outcome"], *, js
     rows = report.summarise(model, outcomes)
     if json:
         whole = {"rows": rows, "beyond_the_model": report.beyond_the_model(rows)}
-        print(msgspec.json.encode(whole | {"outcomes": outcomes}).decode())
+        print(jsonio.dumps(whole | {"outcomes": outcomes}).decode())
     else:
         report.show(rows, Console(highlight=False))

@@ -49,7 +49,8 @@ def weighed(table: Table, policy: Policy) -> Heats:
             Entry(piece.ref, max(piece.tokens, 1), piece.step, later, piece.action.source, path)
         )
     heats = np.zeros(pieces.count)
-    heats[ranked] = policy.rank(entries, table.now)
+    # A record keeps one of these, and JSON has no infinity.
+    heats[ranked] = np.nan_to_num(policy.rank(entries, table.now), posinf=1, neginf=0)
     return Heats(heats[table.pages.piece])
 
 

@@ -7,7 +7,7 @@ A variant chains the results too, and tells apart histories whose ids and words 
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
@@ -103,6 +103,11 @@ class Piece(Struct, dict=True, eq=False):
     @cached_property
     def files(self) -> tuple[str, ...]:
         return tuple(map(file_key, self.action.paths))
+
+    def edited_at(self, edits: Mapping[str, int]) -> int | None:
+        """The step of the last of those edits to its files, if that came after it."""
+        last = max([edits.get(file, 0) for file in self.files], default=0)
+        return last if last > self.step else None
 
     def slim(self) -> None:
         """Give up what can be worked out again."""
@@ -224,6 +229,12 @@ class Step(Struct, dict=True, eq=False, weakref=True):
                 for block in message.blocks
             )
         )
+
+
+def last_edits(pieces: Iterable[Piece]) -> dict[str, int]:
+    """The step at which each file was last changed. An edit that failed changed nothing."""
+    edits = (p for p in pieces if p.voice is Voice.RESULT and p.action.source is Source.EDIT)
+    return {file: edit.step for edit in edits if not edit.block.error for file in edit.files}
 
 
 def without_reminders(text: str) -> str:

@@ -90,12 +90,12 @@ class Planner:
     def size(self) -> int:
         if floor := self.terms.floor:
             return self.terms.head + size_of(self.views[floor:])
-        return self.terms.head + prompt_of(self.history, self.views).sizes[-1]
+        return self.terms.head + self._messages_size
 
     @property
-    def _unread(self) -> int:
-        """Rewrites count the steps that the provider no longer reads."""
-        return prompt_of(self.history, self.views).sizes[-1] + self.terms.head - self.size
+    def _messages_size(self) -> int:
+        """As rewrites count: without the head, and with steps that the provider no longer reads."""
+        return prompt_of(self.history, self.views).sizes[-1]
 
     def limit(self, size: int) -> int:
         most = self.terms.budget * HEADROOM / self.record.ratio - self.terms.reserve
@@ -215,8 +215,9 @@ class Planner:
         return Survey(self.views, self._weighing, self.terms)
 
     def _rewriter(self) -> Rewriter:
-        limit = self.limit(self.size) + self._unread - self.terms.head
-        return Rewriter(self._survey(), self.terms, self.cache, limit)
+        size, messages = self.size, self._messages_size
+        limit = self.limit(size) - size + messages
+        return Rewriter(self._survey(), self.terms, self.cache, messages, limit)
 
     def _prefetch(self) -> None:
         view, is_new = self.views[-1], self.inherited and self.unsent <= self.record.step
@@ -269,7 +270,7 @@ class Planner:
             record.surveyed -= sum(call.tokens for call in newest.step.blocks(Kind.CALL))
         # When the budget cannot be held, a rewrite on every request would only multiply the bill.
         if len(self.views) > 1 and not (stuck and size - record.surveyed < limit // 5):
-            unread = self._unread
+            unread = self._messages_size + head - size
             thrashing = feedback.is_thrashing(record.misses, record.step)
             rewrite, floor = self._rewriter().to_fit(thrashing=thrashing)
             self._apply(rewrite, Cause.BUDGET)

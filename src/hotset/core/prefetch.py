@@ -4,13 +4,13 @@ A file that the model turns to is left to the model: its own read brings what it
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from hotset.core import stubs
 from hotset.core.arrays import marked
-from hotset.core.history import Piece, Step, Voice, without_reminders
+from hotset.core.history import Piece, Voice, without_reminders
 from hotset.core.policy import Source
 from hotset.core.records import State
 from hotset.core.render import View
@@ -61,14 +61,12 @@ def note(survey: Survey, pieces: Collection[Piece], least_heat: float, room: flo
             taken |= lines
             left -= tokens
     in_order = sorted(spans, key=lambda piece: (piece.step, piece.key))
-    return "\n".join(_quoted(piece, spans[piece], table.steps) for piece in in_order)
+    return "\n".join(_quoted(piece, spans[piece], survey.weighing.edits) for piece in in_order)
 
 
-def _quoted(piece: Piece, spans: Sequence[Span], steps: Sequence[Step]) -> str:
+def _quoted(piece: Piece, spans: Sequence[Span], edits: Mapping[str, int]) -> str:
     about = f"Evicted parts of {stubs.source(piece)}, as of step {piece.step}, {piece.ref}"
-    later = (result for step in steps[piece.step + 1 :] for result in step.results)
-    edits = [p for p in later if p.action.source is Source.EDIT and {*p.files} & {*piece.files}]
-    if edits:
-        about += f". The file was edited later, at step {edits[-1].step}"
+    if last := piece.edited_at(edits):
+        about += f". The file was edited later, at step {last}"
     text = excerpt(piece.lines, stubs.with_file_names(piece, spans), piece.first_line, exact=False)
     return stubs.quotation(about, text.lstrip("\n"))

@@ -13,7 +13,7 @@ from typing import Any
 import regex
 
 from hotset.core.blocks import Answer
-from hotset.core.history import REF_PREFIX, Piece, Voice
+from hotset.core.history import REF_PREFIX, Piece, Voice, last_edits
 from hotset.core.jsonio import Json
 from hotset.core.policy import Source
 from hotset.core.text import Page, first_number, paginate, split_lines
@@ -83,16 +83,10 @@ class Original:
 
 def originals_of(pieces: Sequence[Piece]) -> list[Original]:
     """A recalled read names any later edit, so that it is never taken for the file as it is."""
-    edited = {
-        file: piece.step
-        for piece in pieces
-        if piece.voice is Voice.RESULT and piece.action.source is Source.EDIT
-        for file in piece.files
-    }
-    originals = []
+    edits, originals = last_edits(pieces), []
     for piece in pieces:
-        last = max((edited.get(file, 0) for file in piece.files), default=0)
-        caveat = f"; the file was edited later, at step {last}" if last > piece.step else ""
+        last = piece.edited_at(edits)
+        caveat = f"; the file was edited later, at step {last}" if last else ""
         label = ("the call " if piece.voice is Voice.CALL else "") + piece.action.label
         originals.append(
             Original(piece.ref, label, piece.step, piece.text, piece.block.media, caveat)

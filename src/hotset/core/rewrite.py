@@ -66,9 +66,9 @@ def break_even(cache: PromptCache) -> float:
 class Rewriter:
     """Sizes are those of the messages, without the tools and system text."""
 
-    def __init__(self, survey: Survey, terms: Terms, cache: PromptCache, limit: int):
+    def __init__(self, survey: Survey, terms: Terms, cache: PromptCache, size: int, limit: int):
         self.survey, self.views, self.terms, self.cache = survey, survey.views, terms, cache
-        self.limit = limit
+        self._size, self.limit = size, limit
         self._miss_price = cache.read_price / break_even(cache) * HEAT_TOKENS
         """What a certain miss counts as at each request, in input tokens."""
 
@@ -98,7 +98,7 @@ class Rewriter:
 
     def if_it_pays(self, cause: Cause, fullness: float) -> Rewrite | None:
         """Far from the budget, little is at stake but money, so only the very cold goes."""
-        cache, size = self.cache, size_of(self.views)
+        cache, size = self.cache, self._size
         value = Ladder(self._parts, len(self.views)).values[0]
         miss_price = self._miss_price / EARLY_HEAT / fullness
 
@@ -134,7 +134,7 @@ class Rewriter:
         too_small: Rewrite | None = None
         for attempt in range(ATTEMPTS):
             rewrite = self._taking(Cause.BUDGET, ladder, taken)
-            error = size_of(rewrite.views if rewrite else self.views) - aim
+            error = (size_of(rewrite.views) if rewrite else self._size) - aim
             size = ladder.sizes[taken] - error * (1 + attempt) ** 2
             if too_small:
                 return rewrite if error <= tolerance else too_small
@@ -168,7 +168,7 @@ class Rewriter:
     @cached_property
     def _frames(self) -> int:
         """What the manifests add to the sum of their steps."""
-        return size_of(self.views) - int(self._parts.costs.now.sum())
+        return self._size - int(self._parts.costs.now.sum())
 
     @cached_property
     def _surviving(self) -> list[int]:

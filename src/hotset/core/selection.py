@@ -24,7 +24,7 @@ class Selection:
     spans: dict[Piece, tuple[Span, ...]]
     standing: set[int]
     trailed: set[int]
-    names: dict[Piece, list[str]] = field(default_factory=lambda: defaultdict(list))
+    names: dict[Piece, list[str]] = field(default_factory=dict)
 
 
 def select(ladder: Ladder, taken: int) -> Selection:
@@ -42,16 +42,12 @@ def select(ladder: Ladder, taken: int) -> Selection:
         [rows.piece[firsts], rows.start[firsts], rows.end[lasts]], 1
     ).tolist():
         spans[piece].append((start, end))
-    chosen = Selection(
+    return Selection(
         {pieces.all[n]: tuple(spans.get(n, ())) for n in np.flatnonzero(ladder.open).tolist()},
         set(np.flatnonzero(standing).tolist()),
         set(np.flatnonzero(ladder.trail_rank < taken).tolist()),
+        table.spelled(ladder.holder[(ladder.listed_at < taken) & (ladder.shown_at >= taken)]),
     )
-    for piece, name in table.spelled(
-        ladder.holder[(ladder.listed_at < taken) & (ladder.shown_at >= taken)]
-    ):
-        chosen.names[piece].append(name)
-    return chosen
 
 
 def _repeats(survey: Survey, kept: Mask, staying: Mask) -> Mask:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hotset.core import stubs
-from hotset.core.arrays import Floats, Mask, marked, most, total
+from hotset.core.arrays import Floats, Mask, marked, total
 from hotset.core.dialogue import is_in_memory
 from hotset.core.heat import PartPolicy, adjusted, weighed
-from hotset.core.history import Piece, Voice
+from hotset.core.history import Piece, Voice, last_edits
 from hotset.core.pins import EVICT, pinned, users_words
 from hotset.core.policy import Source
 from hotset.core.render import View
@@ -40,12 +40,9 @@ class Weighing:
         )
         """Not even what repeats other text is cut out of these."""
         self.exact = self.intact | (age < EXACT_STEPS) | (not self.fine)
-        files = table.files
-        edits = pieces.made_by(Source.EDIT) & pieces.said_by(Voice.RESULT) & (pieces.error == 0)
-        edited = most(files.key, files.step * edits[files.piece], files.count)[files.key]
-        self.stale = {
-            pieces.all[n] for n in files.piece[(edited > files.step) & reads[files.piece]]
-        }
+        self.edits = last_edits(pieces.all)
+        read = (pieces.all[n] for n in np.flatnonzero(reads).tolist())
+        self.stale = {piece for piece in read if piece.edited_at(self.edits)}
         """Reads of files that were edited later."""
         refs = terms.pins.refs
         self.banned = pieces.among(

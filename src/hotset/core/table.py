@@ -4,8 +4,9 @@ A piece has pages, a page has rows and words, and a row is one line. Equal lines
 is the index of the first row that has it. So do equal words.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -135,11 +136,13 @@ class Table:
         self.turns = np.unique(pieces.step[pieces.said_by(Voice.USER)])
         """The steps at which the user spoke."""
 
-    def spelled(self, indices: Ints) -> Iterator[tuple[Piece, str]]:
-        """The names at those indices among the words, each with its piece."""
-        words = self.words
-        for piece, code in zip(
-            words.piece[indices].tolist(), words.code[indices].tolist(), strict=True
-        ):
-            holder = self.pieces.all[piece]
-            yield holder, sheet_of(self.steps[holder.step]).spellings[code]
+    def spelled(self, indices: Ints) -> dict[Piece, list[str]]:
+        """The names at those indices among the words, by their piece."""
+        indices = np.sort(indices)
+        holders, starts = np.unique(self.words.piece[indices], return_index=True)
+        codes, names = self.words.code[indices].tolist(), {}
+        for n, span in zip(holders.tolist(), pairwise([*starts.tolist(), len(codes)]), strict=True):
+            piece = self.pieces.all[n]
+            spellings = sheet_of(self.steps[piece.step]).spellings
+            names[piece] = [spellings[code] for code in codes[slice(*span)]]
+        return names

@@ -16,7 +16,7 @@ LONGEST_SCANNED = 20_000
 _LINE = re.compile(rf"[^\n]{{1,{LONGEST_LINE}}}\n?|\n")
 _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
 # What viewers, searches and diffs print before a line of a file.
-_MARGIN = re.compile(r"\s*(?:[\w./@-]{1,200}[:-])?\d+(?:→|\t|[:|-])|[-+>]")
+_MARGIN = re.compile(r"\s*+(?:\d++[→\t|]|(?:[\w./@-]{1,200}[:-])?\d++[→\t:|-])|[-+>]")
 _FOUND_IN = re.compile(r"([\w./@-]{1,200}?\.\w{1,8})[:-](?=\d+[:-])")
 _DEFINES = re.compile(
     r"(?:def|class|func|function|fn|type|interface|struct|enum|const) (?:\([^)\n]*\) )?(\w+)"

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
-import msgspec
 
+from hotset.core import jsonio
 from hotset.core.jsonio import Json
 from hotset.core.text import shorten
 from hotset.errors import HotsetError
@@ -64,8 +64,8 @@ async def endpoint(base: str, api: Api, key: str | None) -> AsyncIterator[Send]:
 
 
 def _decoded(body: bytes, url: str, api: Api) -> Json:
-    with suppress(msgspec.DecodeError, LookupError, TypeError):
-        reply = msgspec.json.decode(body, type=Json)
+    with suppress(ValueError, LookupError, TypeError):
+        reply: Json = jsonio.loads(body)
         if api == "messages" and isinstance(reply["content"], list):
             return reply
         if api == "chat" and isinstance(reply["choices"][0]["message"], dict):

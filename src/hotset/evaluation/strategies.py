@@ -1,6 +1,7 @@
 """Ways to fit a task into a budget. None of them sees the question before its turn comes."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
@@ -14,26 +15,24 @@ Send = Callable[[Json], Awaitable[Json]]
 MASK = "[older output omitted]"
 
 
-def _whole(turns: Sequence[Turn]) -> Iterator[Sequence[Turn]]:
-    yield turns
+def _whole(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
+    return turns
 
 
-def _sliding(turns: Sequence[Turn]) -> Iterator[Sequence[Turn]]:
+def _sliding(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
     """The oldest turns go, all but the opening message and the question."""
     asked = max(n for n, turn in enumerate(turns) if isinstance(turn, Round)) + 1
-    for start in range(1, asked + 1):
-        yield [turns[0], *turns[start:]]
+    return [turns[0], *turns[min(oldest + 1, asked) :]]
 
 
-def _masking(turns: Sequence[Turn]) -> Iterator[Sequence[Turn]]:
+def _masking(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
     """The oldest outputs go, and their calls stay (arXiv 2508.21433)."""
-    for kept in range(len(turns)):
-        old = [replace(t, output=MASK) if isinstance(t, Round) else t for t in turns[:kept]]
-        yield [*old, *turns[kept:]]
+    old = [replace(t, output=MASK) if isinstance(t, Round) else t for t in turns[:oldest]]
+    return [*old, *turns[oldest:]]
 
 
 BASELINES = {"full": _whole, "window": _sliding, "mask": _masking}
-"""Each gives ever shorter histories. As in the agents that use them, nothing can be recalled."""
+"""Each shortens so many of the oldest turns. As in agents that use them, there is no recall."""
 
 
 async def ask(
@@ -41,10 +40,14 @@ async def ask(
 ) -> Json:
     """Any strategy but a baseline is the engine, with the policy of that name."""
     if strategy in BASELINES:
-        for shorter in BASELINES[strategy](turns):
-            if tokens_in(request := speller.request(shorter)) <= budget:
-                break
-        return await send(request)
+
+        def shortened(oldest: int) -> Json:
+            return speller.request(BASELINES[strategy](turns, oldest))
+
+        least = bisect(
+            range(len(turns) - 1), False, key=lambda n: tokens_in(shortened(n)) <= budget
+        )
+        return await send(shortened(least))
     with closing(Window(budget, policy=strategy, format=speller.api, clock=lambda: 0)) as window:
         # The engine decides step by step, as it would have while the agent worked.
         for upto, turn in enumerate(turns[:-1], 1):

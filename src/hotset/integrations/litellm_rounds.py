@@ -151,7 +151,7 @@ class Rounds:
     def _events(self, chunk: Any, decoder: Decoder) -> list[Event]:
         if isinstance(chunk, bytes | str):
             raw = chunk if isinstance(chunk, bytes) else chunk.encode()
-            return list(decoder.feed(raw)) if raw else []
+            return decoder.feed(raw) if raw else []
         data = _plain(chunk)
         event = Event(encode(data, named=self.route != "acompletion"), data)
         self._chunks[event.raw] = chunk
@@ -168,6 +168,10 @@ class Rounds:
 
     def _as_chunks(self, events: bytes) -> Iterator[Any]:
         """Typed as the route's own chunks are, since guardrails and loggers read them next."""
+        if events in self._chunks:
+            # Nearly every chunk goes on as it came, and need not be read a second time.
+            yield self._chunks.pop(events)
+            return
         for event in Decoder().feed(events) if events else ():
             if event.raw in self._chunks:
                 yield self._chunks.pop(event.raw)

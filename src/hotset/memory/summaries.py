@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from http.client import HTTPException
 from urllib.error import HTTPError
 
-import msgspec
-
+from hotset.core import jsonio
 from hotset.core.tokens import count_tokens
 from hotset.errors import HotsetError
 from hotset.memory.text import keywords, speaker
@@ -106,13 +105,11 @@ class ChatModel:
         if self.api_key:
             headers["Authorization"] = f"Bearer {self.api_key}"
         url = f"{self.base_url.rstrip('/')}/chat/completions"
-        body = msgspec.json.encode({"model": self.model, "messages": messages})
+        body = jsonio.dumps({"model": self.model, "messages": messages})
         try:
             request = urllib.request.Request(url, body, headers)
             with urllib.request.build_opener(_NoRedirects).open(request, None, self.timeout) as got:
-                return str(
-                    msgspec.json.decode(got.read())["choices"][0]["message"]["content"] or ""
-                )
+                return str(jsonio.loads(got.read())["choices"][0]["message"]["content"] or "")
         except HTTPError as error:
             raise ModelError(f"{url} answered {error.code} for {self.model}.") from error
         except (OSError, HTTPException) as error:
