@@ -40,7 +40,7 @@ LITELLM_OFFLINE = (
     "BLOG_POSTS",
     "POLICY_TEMPLATES",
 )
-DIRECT, OURS, PEER = "direct", "hotset", "LiteLLM"
+DIRECT, OURS, PEER, BARE = "direct", "hotset", "LiteLLM", "aiohttp alone"
 
 
 @dataclass
@@ -88,6 +88,11 @@ def hotset(on: Stage):
     return serve(OURS, on, [sys.executable, "-m", "hotset", "proxy", "--upstream", on.url], {})
 
 
+def bare(on: Stage):
+    script = str(Path(__file__).with_name("passthrough.py"))
+    return serve(BARE, on, [sys.executable, "-P", script, "--upstream", on.url], {})
+
+
 def litellm(executable: Path, on: Stage):
     env = {f"LITELLM_LOCAL_{name}": "True" for name in LITELLM_OFFLINE}
     env |= {"DO_NOT_TRACK": "1", "LITELLM_TELEMETRY": "False", "LITELLM_MASTER_KEY": KEY}
@@ -116,9 +121,9 @@ async def delays(entrants: list[Entrant], api: str, size: int, rounds: int, seed
         if number >= WARM_UP:
             wall[entrant.name].append(seconds * 1e3)
             cpu[entrant.name].append(used * 1e3)
-    tokens = f"{size:,} tokens"
+    tokens, added = f"{size:,} tokens", medians(wall, less=median(wall[DIRECT]))
     return [
-        figure(f"{api}: delay added", tokens, "ms", medians(wall, less=median(wall[DIRECT]))),
+        figure(f"{api}: delay added ({BARE}: {added[BARE]:.2f})", tokens, "ms", added),
         figure(f"{api}: a request", tokens, "CPU ms", medians(cpu)),
     ]
 
@@ -170,10 +175,11 @@ async def compare(
             return figure(f"memory {when}", "", "MB", {p.name: resident_mb(p.pid) for p in proxies})
 
         figures = [figure("start to first answer", "", "s", medians(start_seconds)), memory("then")]
+        floor = await running.enter_async_context(bare(on))
         with pinned(-1):
             for api in APIS:
                 for size in sizes:
-                    figures += await delays(entrants, api, size, rounds, seed)
+                    figures += await delays([*entrants, floor], api, size, rounds, seed)
             figures += await throughput(entrants, rounds, seed)
         return [*figures, memory("after all of that")]
 
