@@ -2,20 +2,22 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any
 
 from hotset.database import Database
-from hotset.errors import StoreError
+from hotset.errors import HotsetError, StoreError
 from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store
 
 IN_MEMORY = ":memory:"
 BUSY_SECONDS = 1.0
-LOG_PAGES = 4000
-"""Emptying the log waits for the disk twice, and a request writes about 15 pages."""
+LOG_ROWS, LOG_BYTES = 1500, 24 * 2**20
+"""After so many rows a thread empties the log, which by then is nearly that large."""
+MOST_LOG_PAGES = 12_000
+"""A writer that finds more empties it itself, and holds up its caller while the disk works."""
 _DATABASE = Database(
     "store", b"hots", FORMAT_VERSION, SCHEMA.format(real="REAL", blob="BLOB"), shrinks=True
 )
@@ -25,6 +27,9 @@ _DATABASE = Database(
 class _Connection:
     lock: Lock = field(default_factory=Lock)
     db: sqlite3.Connection | None = None
+    emptied_at: int = 0
+    """Its count of changed rows when the log was last emptied."""
+    emptying: Thread | None = None
 
 
 class SqliteStore(Store):
@@ -53,6 +58,18 @@ class SqliteStore(Store):
                     yield db
             except (sqlite3.Error, OSError) as error:
                 raise self._failure(error) from error
+            due = write and self.path and db.total_changes >= connection.emptied_at + LOG_ROWS
+            if due and not (connection.emptying and connection.emptying.is_alive()):
+                (thread := Thread(target=self._empty_log, name="hotset-log")).start()
+                connection.emptied_at, connection.emptying = db.total_changes, thread
+
+    def _empty_log(self) -> None:
+        """The log starts over only once all of it is copied, so writers wait for the last pages."""
+        for connection in (self._reader, self._writer):
+            # The next write meets the same fault, and reports it.
+            with suppress(sqlite3.Error, OSError, HotsetError), connection.lock:
+                db = connection.db = connection.db or self._connect()
+                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def at_once(self, query: str, parameters: Sequence[Any]) -> list[Any]:
         # Each write makes the other connection read its pages again, so the writer's is quicker.
@@ -82,13 +99,15 @@ class SqliteStore(Store):
 
     def _connect(self) -> sqlite3.Connection:
         db = _DATABASE.connect(self.path, BUSY_SECONDS)
-        db.execute(f"PRAGMA journal_size_limit = {LOG_PAGES * 4096 * 9 // 8}")
-        db.execute(f"PRAGMA wal_autocheckpoint = {LOG_PAGES}")
+        db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+        db.execute(f"PRAGMA wal_autocheckpoint = {MOST_LOG_PAGES}")
         return db
 
     def close(self) -> None:
+        if self._writer.emptying:
+            self._writer.emptying.join()
         for connection in (self._reader, self._writer):
             with connection.lock:
                 if connection.db:
                     connection.db.close()
-                    connection.db = None
+                    connection.db, connection.emptied_at = None, 0
