@@ -37,7 +37,7 @@ class Crowd:
     def saving(self):
         monitor = Monitor({"": self.rig.manager})
         monitor.active = CROWD
-        keeper, work = Bookkeeper(monitor), partial(Threads().run, False)
+        keeper, work = Bookkeeper(self.rig.manager.journal, monitor), partial(Threads().run, False)
         return [asyncio.ensure_future(keeper.save(books, work)) for books in self.books]
 
     def archived(self):

@@ -2,8 +2,9 @@
 
 import pytest
 
+from hotset.manager.journal import RETRY_SECONDS
 from hotset.store.erase import erasing
-from tests.engine.rig import Rig, read
+from tests.engine.rig import BINDING_MODEL, Rig, read
 from tests.providers import APIS, Call, Reply, file_text
 
 BUDGET = 10_000
@@ -64,13 +65,14 @@ def test_one_that_was_lost_in_a_crash_is_sent_alike_again(rig, agent):
     assert sent_after_a_restart(rig, agent) == sent
 
 
-def test_one_that_was_never_answered_is_saved_when_the_user_goes_on(rig, agent):
-    unanswered = rig.begin(agent).placed.layout.record
-
+def test_request_that_follows_one_still_unanswered_does_not_need_its_record(rig, agent):
+    rig.begin(agent)
     rig.ask(agent.say("Stop, and explain."))
+    assert rig.record.whole and not rig.store.record(rig.record.parent)
 
-    assert rig.store.record(rig.record.parent) == unanswered
-    assert not rig.record.whole
+    sent = rig.begin(agent.say("Go on.")).body()
+
+    assert sent_after_a_restart(rig, agent) == sent
 
 
 def test_purge_while_its_reply_is_coming_costs_no_stub_and_no_original(rig, agent):
@@ -86,6 +88,34 @@ def test_purge_while_its_reply_is_coming_costs_no_stub_and_no_original(rig, agen
     sent = rig.begin(agent.say("And on.")).body()
     assert sent_after_a_restart(rig, agent) == sent
     assert all(rig.store.original(ref, conversation) for ref in rig.seen.refs)
+
+
+def test_record_whose_late_save_failed_is_not_built_on(rig, agent):
+    with rig.store.transaction() as db:
+        db.execute("PRAGMA query_only = ON")
+    step(rig, agent, "lost", 20)
+    db.execute("PRAGMA query_only = OFF")
+    assert not rig.turn.placed.layout.saved
+
+    rig.model.now += RETRY_SECONDS
+    rig.ask(agent)
+
+    assert rig.record.whole and is_stored(rig)
+
+
+def test_crash_behind_a_reply_costs_none_of_its_bound_thinking():
+    rig = Rig("messages")
+    agent = rig.agent(model=BINDING_MODEL).say("Go.")
+    for n in range(3):
+        step(rig, agent, f"m{n}", 20)
+    call = Call("Bash", {"command": "make"})
+    turn, rig.model.queued = rig.begin(agent), [Reply(thinking="The newest.", calls=[call])]
+    agent.client.echo(agent.history, agent.client.read(rig._send(turn)).items)
+
+    rig.restart()
+    rig.ask(agent.give(call, "Built."))
+
+    assert rig.seen.texts("thinking") == ["The newest."]
 
 
 def test_workers_save_every_record_before_it_leaves():

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from tests.faults.thread import Thread
-from tests.providers import until
+from tests.providers import Failure, Refused, until
 
 PAGE = 4096
 
@@ -23,6 +23,24 @@ def test_locked_store_catches_up_once_it_is_free(provider, proxy):
         assert "locked" in proxy.log
 
     thread.check_store_has_caught_up(proxy)
+
+
+def test_request_that_the_provider_refused_is_on_record_for_whoever_gets_its_retry(provider, proxy):
+    def records():
+        with closing(sqlite3.connect(proxy.store)) as db:
+            return db.execute("SELECT COUNT(*) FROM records").fetchone()[0]
+
+    thread = Thread(provider, proxy.url, "refused", "chat")
+    for _ in range(3):
+        thread.read(tokens=20)
+    until(lambda: proxy.ledger()["requests"] == len(provider.prompts))
+    before = records()
+    provider.queue(Failure(529))
+    with pytest.raises(Refused):
+        thread.agent.say("Go on.").send()
+
+    until(lambda: records() > before)
+    assert records() == before + 1
 
 
 def overwritten(path, pages):

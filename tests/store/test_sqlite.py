@@ -1,10 +1,11 @@
 import threading
+import time
 from contextlib import closing
 
 import pytest
 
-from hotset.store import open_store, sqlite
-from tests.providers import until
+from hotset.store import open_store, sqlite, upkeep
+from tests.providers import PATIENCE, until
 
 pytest.register_assert_rewrite("tests.store.contract")
 
@@ -30,3 +31,23 @@ def test_log_starts_over_long_before_a_writer_would_have_to_empty_it(tmp_path, m
 
         assert store.sums()["c"]["requests"] == 100
     assert sizes[-1] == sizes[30] > sizes[10]
+
+
+def test_rewriting_the_file_does_not_take_the_emptying_of_its_log_for_a_request(
+    tmp_path, monkeypatch
+):
+    def slowly(store):
+        with store._writer.lock:
+            holding.set()
+            time.sleep(0.2)
+
+    holding = threading.Event()
+    monkeypatch.setattr(sqlite.SqliteStore, "_empty_log", slowly)
+    with closing(open_store(tmp_path / "hotset.db")) as store:
+        for n in range(sqlite.LOG_ROWS // 2):
+            charge(store, f"c{n}", n, 1, 0.0)
+        assert holding.wait(PATIENCE)
+
+        upkeep.rewrite(store)
+
+        assert len(store.sums()) == sqlite.LOG_ROWS // 2

@@ -168,10 +168,11 @@ class Step(Struct, dict=True, eq=False, weakref=True):
         if ours != theirs:
             return False
         self.pieces = earlier.pieces
+        # Or both copies of each text would stay in memory.
+        old, new = ([b for m in step.messages for b in m.blocks] for step in (earlier, self))
+        renewed = dict(zip(map(id, old), new, strict=True))
         for piece in self.pieces:
-            # Or both copies of the text would stay in memory.
-            blocks = self.messages[piece.message].blocks
-            piece.block = blocks[blocks.index(piece.block)]
+            piece.block = renewed.get(id(piece.block), piece.block)
         return True
 
     @cached_property

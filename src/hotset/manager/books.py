@@ -63,6 +63,7 @@ class Books:
             manager.name(history.name(reply)) if unnamed else placed.layout.record.conversation
         )
         self._unsent: Sequence[int] = ()
+        self._late = False
         self.outcome: Outcome | None = None
         self.charge: Charge | None = None
 
@@ -180,7 +181,7 @@ class Books:
         if self.charge and self.manager.on_charge:
             self.manager.on_charge(self.charge)
         store, record, placed = self.manager.store, self.record, self.placed
-        self.manager.journal.catch_up(batch, placed.layout)
+        self._late = self.manager.journal.catch_up(batch, placed.layout)
         if not record.side:
             steps = [view.step for view in self.views[record.archived :]]
             pins = pinned(steps, placed.terms.pins)
@@ -195,6 +196,8 @@ class Books:
             store.save_charge(batch, self.charge, about)
 
     def posted(self, committed: bool) -> None:
+        if self._late:
+            self.placed.layout.saved = committed
         if committed and not self.last.outcomes:
             # No reply may ever be reported, and the next request must not archive it all again.
             self.last.outcomes[""] = Outcome("", self.record.at, archived=True)

@@ -82,14 +82,9 @@ class Journal:
                 for anchor in by_anchor
                 for key, candidate in self._by_anchor.get(anchor, {}).items()
             }
-        for layout in known.values():
-            if layout.pending:
-                # Its reply is still coming, or never came.
-                self.catch_up(batch := Batch(), layout)
-                self.commit(batch)
         stored = self.attempt(lambda: self.store.candidates(list(by_anchor)))
-        for purged in known.keys() - stored if stored is not None else ():
-            known[purged].saved = False
+        for missing in known.keys() - stored if stored is not None else ():
+            known[missing].saved = False
         found = known.keys() | (stored or ())
         ranked = []
         for candidate in found:
@@ -126,13 +121,14 @@ class Journal:
     def seal(self, layout: Layout, parent: Layout | None, *, may_wait: bool = False) -> Layout:
         """Save a record before its request leaves. If another got there first, that one stands.
 
-        One that decides nothing `may_wait` for its reply: if it is lost, it is planned alike again.
+        One that decides nothing `may_wait` for its reply, since to lose it loses no stub. Not so
+        where thinking is bound: only the record shows that hotset sent the prompt it is bound to.
         """
         record = layout.record
         if not (parent and parent.saved and parent.record.conversation == record.conversation):
             # So it survives a store that missed its parent, or a purge of the parent.
             record = layout.record = replace(record, plans=layout.plans, whole=True)
-        elif may_wait and not (record.plans or record.cold):
+        elif may_wait and not (record.plans or record.cold or record.binds):
             layout.saved, layout.pending = False, True
             return self._remember(layout)
         winner = self.attempt(lambda: self.store.seal(record))
@@ -141,11 +137,17 @@ class Journal:
             return self._built(winner) or layout
         return self._remember(layout)
 
-    def catch_up(self, batch: Batch, layout: Layout) -> None:
-        """Save a record that has waited. If that is not committed, the next lookup finds out."""
-        if layout.pending:
+    def catch_up(self, batch: Batch, layout: Layout) -> bool:
+        """True if the record has waited. It is `saved` only once the batch is committed."""
+        if waited := layout.pending:
             self.store.seal_late(batch, layout.record)
-            layout.saved, layout.pending = True, False
+            layout.pending = False
+        return waited
+
+    def settle(self, layout: Layout) -> None:
+        """Save a record that has waited, with no reply."""
+        if self.catch_up(batch := Batch(), layout):
+            layout.saved = self.commit(batch)
 
     def commit(self, batch: Batch) -> bool:
         return bool(self.attempt(lambda: batch.commit(self.store)))

@@ -5,23 +5,25 @@ from collections.abc import Sequence
 from functools import partial
 
 from hotset.manager.books import Books
+from hotset.manager.journal import Journal
 from hotset.serve.monitor import Monitor
 from hotset.serve.working import Worker
 from hotset.store.batch import Batch
 
 TURNS = 3
-"""Of the event loop: a reply that has arrived takes that many to reach its own books."""
+"""Of the event loop, for replies that have arrived to catch up. Fewer make smaller batches."""
 
 
 class Bookkeeper:
-    def __init__(self, monitor: Monitor):
-        self._monitor = monitor
+    """For one tenant's light requests, whose books are made on the event loop."""
+
+    def __init__(self, journal: Journal, monitor: Monitor):
+        self._journal, self._monitor = journal, monitor
         self._batch, self._due = Batch(), list[Books]()
 
     async def save(self, books: Books, work: Worker) -> None:
         """It is done even if the client hangs up."""
-        # Only a request that decided nothing is sure to have little to write.
-        if self._monitor.active < 2 or not books.placed.layout.pending:
+        if self._monitor.active < 2:
             return await work(books.save, shielded=True)
         batch, due = self._batch, self._due
         books.post(batch)
@@ -32,10 +34,12 @@ class Bookkeeper:
         finally:
             if batch is self._batch:
                 self._batch, self._due = Batch(), []
-                await work(partial(_commit, batch, due), shielded=True)
+                await work(partial(self._commit, batch, due), shielded=True)
 
-
-def _commit(batch: Batch, due: Sequence[Books]) -> None:
-    committed = due[0].manager.journal.commit(batch)
-    for books in due:
-        books.posted(committed)
+    def _commit(self, batch: Batch, due: Sequence[Books]) -> None:
+        committed = False
+        try:
+            committed = self._journal.commit(batch)
+        finally:
+            for books in due:
+                books.posted(committed)

@@ -68,7 +68,8 @@ class Proxy:
         self.settings, self.store = own.settings, own.store
         self.guard = Guard(self.settings.host, self.settings.token, self.settings.tenants)
         self.monitor, self.bodies = Monitor(managers), Bodies()
-        self.threads, self.bookkeeper = Threads(), Bookkeeper(self.monitor)
+        self.threads = Threads()
+        self.keepers = {name: Bookkeeper(m.journal, self.monitor) for name, m in managers.items()}
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guarded])
@@ -151,7 +152,8 @@ class Proxy:
         if turn and not manager.settings.watch:
             if counting:
                 return await self._forward(request, await work(turn.body), betas=turn.betas)
-            relay = Relay(request, turn, self.upstream, work, self.bookkeeper)
+            keeper = None if threaded else self.keepers[this.tenant]
+            relay = Relay(request, turn, self.upstream, work, keeper)
             try:
                 return await relay.run()
             finally:

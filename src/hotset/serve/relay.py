@@ -85,7 +85,12 @@ class _Outlet:
 
 class Relay:
     def __init__(
-        self, request: web.Request, turn: Turn, upstream: Upstream, work: Worker, keeper: Bookkeeper
+        self,
+        request: web.Request,
+        turn: Turn,
+        upstream: Upstream,
+        work: Worker,
+        keeper: Bookkeeper | None,
     ):
         self.request, self.turn, self.upstream, self.work = request, turn, upstream, work
         self.format, self._keeper = turn.format, keeper
@@ -108,6 +113,9 @@ class Relay:
                 self._response.close()
             if not self.books and self.turn.replies:
                 await self.work(self.turn.abandoned().save, shielded=True)
+            elif (layout := self.turn.placed.layout).pending:
+                # The retry may reach another process, which must not plan it otherwise.
+                await self.work(lambda: self.turn.manager.journal.settle(layout), shielded=True)
 
     async def _send(self) -> aiohttp.ClientResponse:
         while True:
@@ -132,15 +140,17 @@ class Relay:
     async def _finish(self, out: _Outlet, last: bytes) -> web.StreamResponse:
         # The next request may reach another process, which must find what came of this one.
         first = self.turn.recalls or not self.turn.manager.alone
-        if first:
-            self.books = self.turn.books()
-            await self.work(self.books.save, shielded=True)
-            return await out.end(last)
         try:
+            if first:
+                await self._save(None)
             return await out.end(last)
         finally:
-            self.books = self.turn.books()
-            await self._keeper.save(self.books, self.work)
+            if not first:
+                await self._save(self._keeper)
+
+    async def _save(self, keeper: Bookkeeper | None) -> None:
+        books = self.books = self.turn.books()
+        await (keeper.save(books, self.work) if keeper else self.work(books.save, shielded=True))
 
     async def _whole(self, response: aiohttp.ClientResponse) -> web.StreamResponse:
         while response.status == 200:

@@ -51,25 +51,30 @@ class SqliteStore(Store):
         connection = self._writer if write else self._reader
         with connection.lock:
             try:
-                db = connection.db = connection.db or self._connect()
+                db = self._opened(connection)
                 with db:
                     if write:
                         db.execute("BEGIN IMMEDIATE")
                     yield db
             except (sqlite3.Error, OSError) as error:
                 raise self._failure(error) from error
-            due = write and self.path and db.total_changes >= connection.emptied_at + LOG_ROWS
-            if due and not (connection.emptying and connection.emptying.is_alive()):
+            if write and self.path and db.total_changes >= connection.emptied_at + LOG_ROWS:
+                self._start_emptying(db.total_changes)
+
+    def _start_emptying(self, changes: int) -> None:
+        writer = self._writer
+        if not (writer.emptying and writer.emptying.is_alive()):
+            # Python starts no thread while it exits.
+            with suppress(RuntimeError):
                 (thread := Thread(target=self._empty_log, name="hotset-log")).start()
-                connection.emptied_at, connection.emptying = db.total_changes, thread
+                writer.emptied_at, writer.emptying = changes, thread
 
     def _empty_log(self) -> None:
         """The log starts over only once all of it is copied, so writers wait for the last pages."""
         for connection in (self._reader, self._writer):
             # The next write meets the same fault, and reports it.
             with suppress(sqlite3.Error, OSError, HotsetError), connection.lock:
-                db = connection.db = connection.db or self._connect()
-                db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                self._opened(connection).execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def at_once(self, query: str, parameters: Sequence[Any]) -> list[Any]:
         # Each write makes the other connection read its pages again, so the writer's is quicker.
@@ -78,7 +83,7 @@ class SqliteStore(Store):
             connection = self._reader
             connection.lock.acquire()
         try:
-            db = connection.db = connection.db or self._connect()
+            db = self._opened(connection)
             return db.execute(query, parameters).fetchall()
         except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from error
@@ -89,7 +94,7 @@ class SqliteStore(Store):
         # RETURNING builds a temporary table, which takes a quarter of the insert's time.
         with self._writer.lock:
             try:
-                db = self._writer.db = self._writer.db or self._connect()
+                db = self._opened(self._writer)
                 return db.execute(statement, row).rowcount > 0
             except (sqlite3.Error, OSError) as error:
                 raise self._failure(error) from error
@@ -97,15 +102,20 @@ class SqliteStore(Store):
     def _failure(self, error: Exception) -> StoreError:
         return StoreError(f"the store {self} failed: {error}")
 
-    def _connect(self) -> sqlite3.Connection:
-        db = _DATABASE.connect(self.path, BUSY_SECONDS)
-        db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
-        db.execute(f"PRAGMA wal_autocheckpoint = {MOST_LOG_PAGES}")
-        return db
+    def _opened(self, connection: _Connection) -> sqlite3.Connection:
+        if connection.db is None:
+            db = _DATABASE.connect(self.path, BUSY_SECONDS)
+            db.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
+            db.execute(f"PRAGMA wal_autocheckpoint = {MOST_LOG_PAGES}")
+            connection.db = db
+        return connection.db
 
-    def close(self) -> None:
+    def wait_for_log(self) -> None:
         if self._writer.emptying:
             self._writer.emptying.join()
+
+    def close(self) -> None:
+        self.wait_for_log()
         for connection in (self._reader, self._writer):
             with connection.lock:
                 if connection.db:

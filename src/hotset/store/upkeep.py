@@ -83,6 +83,8 @@ def _(store: SqliteStore, stopped: Callable[[], bool] = lambda: False) -> None:
     """It gives up, with a StoreError, when `store` itself is wanted for a write."""
     if not store.path:
         return
+    # The thread that empties the log would be taken for a request that wants to write.
+    store.wait_for_log()
     # SQLite zeroes a deleted row, but not the copies left behind when it once moved that row.
     with apart(store) as own, own.transaction() as db:
         assert isinstance(db, sqlite3.Connection)

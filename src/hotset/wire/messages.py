@@ -1,8 +1,6 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress, repeat
-from operator import attrgetter, is_
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
@@ -83,8 +81,8 @@ def _with_text(result: Json, text: str) -> Json:
 
 def _system_last(messages: list[Message]) -> list[Message]:
     """A reply of thinking alone can leave, and a system message may not come before a user's."""
-    is_system = map(is_, map(attrgetter("role"), messages), repeat(Role.SYSTEM))
-    for start in reversed([*compress(range(len(messages)), is_system)]):
+    system = Role.SYSTEM
+    for start in reversed([n for n, m in enumerate(messages) if m.role is system]):
         end = start + 1
         while start and end < len(messages) and messages[end].role is Role.USER:
             end += 1

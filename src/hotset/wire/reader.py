@@ -97,7 +97,7 @@ class Reader:
         known.size = len(body) + MESSAGE_BYTES * len(raws)
         if mark := bookmark.advanced(body, split):
             known.mark, known.label = mark, (self._tenant, format.name, mark.label)
-        known.request = _request(format, split.fields, known, earlier)
+        known.request = _request(format, split.fields, known, earlier.request if earlier else None)
         self._remember(known, earlier, changed)
         return known.request
 
@@ -121,9 +121,8 @@ class Reader:
         grown = sum(len(raw) for raw, _ in made.values()) - sum(len(m.raw) for m in gone)
         known.size = (earlier.size if earlier else 0) + grown
         known.size += MESSAGE_BYTES * (len(origins) - len(old))
-        known.request = _request(format, fields, known, earlier)
         self._remember(known, earlier, changed)
-        return known.request
+        return _request(format, fields, known)
 
     def _split(self, body: bytes, format: Format) -> tuple[_Known | None, bookmark.Split]:
         for label in bookmark.labels(body):
@@ -208,11 +207,11 @@ def _frozen(value: Any) -> Any:
 
 
 def _request(
-    format: Format, raws: dict[str, Bytes], known: _Known, earlier: _Known | None
+    format: Format, raws: dict[str, Bytes], known: _Known, last: Request | None = None
 ) -> Request:
     # Copied, or they would keep the whole body in memory.
     fields: dict[str, Bytes] = dict(zip(raws, map(bytes, raws.values()), strict=True))
-    if earlier and (last := earlier.request) and last.format is format and last.fields == fields:
+    if last and last.format is format and last.fields == fields:
         return Request(format, fields, known.history, last.head, last.options, known.size)
     large = (format.system_field, "tools")
     options = {k: jsonio.loads_shallow(raw, 1) for k, raw in fields.items() if k not in large}
