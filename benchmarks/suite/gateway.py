@@ -49,8 +49,10 @@ def figures(run: Run) -> Iterator[Figure]:
 
 def timings(run: Run, gateways: list[Gateway], api: str, tokens: int) -> dict:
     agents = {gateway: gateway.agent(api, MODELS[api]) for gateway in gateways}
+    # With one seed for all, it would be one conversation that keeps changing its model.
+    seed = run.seed + tokens + list(MODELS).index(api)
     talks = {
-        gateway: workloads.spoken(workloads.coding(run.seed + tokens), tokens, run.repeats * 3, a)
+        gateway: workloads.spoken(workloads.coding(seed), tokens, run.repeats * 3, a)
         for gateway, a in agents.items()
     }
     times = defaultdict(list)
