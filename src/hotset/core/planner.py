@@ -223,10 +223,9 @@ class Planner:
         view, is_new = self.views[-1], self.inherited and self.unsent <= self.record.step
         if not is_new or view.plan.note or not self.terms.uses("prefetch"):
             return
+        wanted = prefetch.wanted(self.views)
         # Text beside the results would break a server tool's open call.
-        if (wanted := prefetch.wanted(self.views)) and (
-            view.step.can_fold or not view.step.results
-        ):
+        if wanted and (view.step.can_fold or not view.step.results):
             room = self.limit(self.size) - self.size
             heat = max(prefetch.HEAT * break_even(self.cache), self.record.bar)
             note = prefetch.note(self._survey(), wanted, heat, room * 0.8)

@@ -76,9 +76,7 @@ class Proxy:
         app.cleanup_ctx.append(self._connected)
         self.monitor.mount(app)
         dashboard.mount(app, self.settings, self.store, self.settings.tenants)
-        # The router finds a plain path in half the time.
-        for path in ("/v1/messages", "/v1/chat/completions", "/v1/responses", "/{path:.*}"):
-            app.router.add_route("*", path, self._handle)
+        app.router.add_route("*", "/{path:.*}", self._handle)
         return app
 
     async def _connected(self, _: web.Application) -> AsyncIterator[None]:
