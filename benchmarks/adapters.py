@@ -20,6 +20,7 @@ import cyclopts
 from benchmarks import workloads
 from benchmarks.harness import Figure, in_turns, report
 from benchmarks.hosts import HOSTS, Host, LangChain
+from benchmarks.referee import RECORDED
 from benchmarks.workloads import Step
 
 BUDGET_SHARE, FIRST_SHARE, LAST_SHARE = 0.8, 0.9, 1.25
@@ -93,7 +94,7 @@ def main(
         The least number of timed calls for each row.
     """
     cases = [(LangChain, name) for name in KINDS]
-    realistic = "recorded" if workloads.RECORDED.exists() else "source files"
+    realistic = "recorded" if RECORDED.exists() else "source files"
     cases += [(kind, realistic) for kind in HOSTS if kind is not LangChain]
     report(
         figure

@@ -13,11 +13,10 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.referee import REFEREE
+from benchmarks.referee import RECORDED
 from hotset.lab.events import Kind
 from hotset.lab.readers import Unreadable, logs_in
 
-CONVERSATIONS = REFEREE.parents[1] / "data/conversations.jsonl.xz"
 FEWEST_STEPS, FEWEST_CHARS, LARGEST_TEXT = 20, 80_000, 60_000
 PAUSE = 10
 
@@ -70,7 +69,7 @@ def main():
     parser.add_argument("logs", type=Path, nargs="+")
     parser.add_argument("--out", type=Path, required=True)
     args = parser.parse_args()
-    fitted = {c["id"] for each in read(CONVERSATIONS) for s in each["steps"] for c in s["calls"]}
+    fitted = {c["id"] for each in read(RECORDED) for s in each["steps"] for c in s["calls"]}
     files = sorted(file for root in args.logs for file in root.rglob("*") if file.is_file())
     found = Counter()
     with lzma.open(args.out, "wt", preset=1) as out:

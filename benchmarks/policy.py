@@ -18,8 +18,8 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.foresight import Foresight
-from benchmarks.other_logs import CONVERSATIONS, read
-from benchmarks.referee import REFEREE
+from benchmarks.other_logs import read
+from benchmarks.referee import RECORDED, REFEREE
 from benchmarks.train_reuse import owner
 from hotset import policies
 from hotset.core.history import History
@@ -170,7 +170,7 @@ def main():
     parser.add_argument("--model", choices=provider.MODELS, default="claude-sonnet-4-6")
     parser.add_argument("--policies", nargs="+", default=["batch_fifo", "batch_clear", "hotset"])
     parser.add_argument("--folds", type=Path)
-    parser.add_argument("--data", type=Path, default=CONVERSATIONS)
+    parser.add_argument("--data", type=Path, default=RECORDED)
     parser.add_argument("--every", type=int, default=1)
     args = parser.parse_args()
     logging.disable(logging.WARNING)

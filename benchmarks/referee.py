@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 REFEREE = Path(__file__).resolve().parents[2] / "shared" / "referee" / "referee.py"
+RECORDED = REFEREE.parents[1] / "data" / "conversations.jsonl.xz"
 FAULTS = ("rejected", "garbled", "user_lost", "unstreamed", "drills_failed")
 MOST = {"over": 0.5, "unseen": 1} | dict.fromkeys(FAULTS, 0)
 

@@ -10,10 +10,9 @@ from itertools import chain, count, cycle, islice
 from pathlib import Path
 from random import Random
 
-from benchmarks.referee import REFEREE
+from benchmarks.referee import RECORDED
 from tests.providers import Agent, Call, count_tokens, file_text
 
-RECORDED = REFEREE.parents[1] / "data" / "conversations.jsonl.xz"
 LIBRARY = Path(sysconfig.get_path("stdlib"))
 STEP_SECONDS = 10
 

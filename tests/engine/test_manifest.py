@@ -101,7 +101,7 @@ def test_what_stays_of_a_read_says_that_its_file_was_edited_since():
     class Reads:
         def weigh(self, table):
             reads = table.pieces.made_by(Source.READ)[table.pages.piece]
-            return Heats(0.5 * (reads & (np.diff(table.pages.piece, prepend=-1) > 0)))
+            return Heats(0.5 * (reads & table.pages.opens))
 
     agent = Agent("", "chat", stream=False).say("Go.")
     for name in ("tax.py", "fees.py"):

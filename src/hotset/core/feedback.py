@@ -56,9 +56,7 @@ def recent(misses: Sequence[Miss], step: int) -> tuple[Miss, ...]:
 
 
 def is_thrashing(misses: Sequence[Miss], step: int) -> bool:
-    """Misses are in the order of their steps."""
-    enough = len(misses) >= THRASHING_MISSES
-    return enough and step - misses[-THRASHING_MISSES].step < THRASHING_STEPS
+    return sum(step - miss.step < THRASHING_STEPS for miss in misses) >= THRASHING_MISSES
 
 
 def promoted(misses: Sequence[Miss], views: Sequence[View]) -> dict[Piece, int]:

@@ -13,7 +13,7 @@ from hotset.core.history import History, Piece
 from hotset.core.pins import pinned
 from hotset.core.policy import Source
 from hotset.core.records import Cause, Layout, Outcome, Record, State, StepPlan
-from hotset.core.render import View, astray, prompt_of, size_of, view_of, views_of
+from hotset.core.render import Prompt, View, astray, prompt_of, render, view_of, views_of
 from hotset.core.rewrite import Rewrite, Rewriter, break_even, without_thinking
 from hotset.core.survey import Survey, Weighing
 from hotset.core.terms import Terms
@@ -60,6 +60,7 @@ class Planner:
         self.views = views_of(history, plans, dialect)
         self.unsent = before.step + 1 if before else 0
         self.edited: int | None = None
+        self._from_floor: Prompt | None = None
         self._weighing: Weighing | None = None
 
         measured = outcome.ratio if outcome else None
@@ -83,13 +84,14 @@ class Planner:
             dearer = (terms.model.long_write_price - terms.model.write_price) * terms.head
             outlasted &= terms.uses("long-cache") and record.unmanaged - record.spent >= dearer
             record.long_head = (before.long_head or outlasted) and not terms.caching.long
-            record.misses = before.misses and feedback.recent(before.misses, record.step)
+            record.misses = feedback.recent(before.misses, record.step)
         self.measured = before.size if before and measured else 0
 
     @property
     def size(self) -> int:
         if floor := self.terms.floor:
-            return self.terms.head + size_of(self.views[floor:])
+            self._from_floor = render(self.views[floor:], self._from_floor)
+            return self.terms.head + self._from_floor.sizes[-1]
         return self.terms.head + self._messages_size
 
     @property

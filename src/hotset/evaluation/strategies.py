@@ -15,10 +15,6 @@ Send = Callable[[Json], Awaitable[Json]]
 MASK = "[older output omitted]"
 
 
-def _whole(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
-    return turns
-
-
 def _sliding(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
     """The oldest turns go, all but the opening message and the question."""
     asked = max(n for n, turn in enumerate(turns) if isinstance(turn, Round)) + 1
@@ -31,18 +27,22 @@ def _masking(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
     return [*old, *turns[oldest:]]
 
 
-BASELINES = {"full": _whole, "window": _sliding, "mask": _masking}
-"""Each shortens so many of the oldest turns. As in agents that use them, there is no recall."""
+_SHORTENERS = {"window": _sliding, "mask": _masking}
+"""Each shortens so many of the oldest turns."""
+BASELINES = ("full", *_SHORTENERS)
+"""As in the agents that use them, nothing can be recalled."""
 
 
 async def ask(
     strategy: str, turns: Sequence[Turn], budget: int, speller: Speller, send: Send
 ) -> Json:
     """Any strategy but a baseline is the engine, with the policy of that name."""
-    if strategy in BASELINES:
+    if strategy == "full":
+        return await send(speller.request(turns))
+    if strategy in _SHORTENERS:
 
         def shortened(oldest: int) -> Json:
-            return speller.request(BASELINES[strategy](turns, oldest))
+            return speller.request(_SHORTENERS[strategy](turns, oldest))
 
         least = bisect(
             range(len(turns) - 1), False, key=lambda n: tokens_in(shortened(n)) <= budget

@@ -109,10 +109,7 @@ class Exchange:
         """`fallback` is a model that answered in place of the one planned for, at its prices."""
         self.turn.observe({"items": reply, "usage": usage})
         books = self.turn.books()
-        if fallback:
-            asked = books.placed.request
-            answered = replace(asked, options=asked.options | {"model": fallback})
-            books.placed = replace(books.placed, request=answered)
+        books.model = fallback or books.model
         books.save()
 
 

@@ -55,6 +55,8 @@ class Books:
         """The cache ages from then, however much later the books are made."""
         self.side_usage: Sequence[Usage] = ()
         self.manager, self.placed, self.views = manager, placed, views
+        self.model = placed.request.model
+        """Whose prices apply."""
         self.reply = list(reply)
         self.record = placed.layout.record
         history = placed.request.history
@@ -63,7 +65,6 @@ class Books:
             manager.name(history.name(reply)) if unnamed else placed.layout.record.conversation
         )
         self._unsent: Sequence[int] = ()
-        self._late = False
         self.outcome: Outcome | None = None
         self.charge: Charge | None = None
 
@@ -111,7 +112,7 @@ class Books:
         return ledger.expected_usage(tokens, cached, caching.lifetime, caching.long)
 
     def _charged(self) -> Charge:
-        record, before, model = self.record, self.placed.before, self.placed.request.model
+        record, before, model = self.record, self.placed.before, self.model
         long = self.placed.terms.caching.long
         rounds = [_at_lifetime(usage, long) if usage else self.expected() for usage in self._usages]
         if record.watched:
@@ -172,16 +173,16 @@ class Books:
     def save(self) -> None:
         batch = Batch()
         self.post(batch)
-        self.posted(self.manager.journal.commit(batch))
+        self.manager.journal.commit(batch)
 
     def post(self, batch: Batch) -> None:
-        """Follow it with `posted`, once the batch is committed or has failed."""
+        """`save`, into a batch that the caller has the journal commit."""
         self._remember()
         self.charge = self._charged() if self.outcome else None
         if self.charge and self.manager.on_charge:
             self.manager.on_charge(self.charge)
         store, record, placed = self.manager.store, self.record, self.placed
-        self._late = self.manager.journal.catch_up(batch, placed.layout)
+        self.manager.journal.catch_up(batch, placed.layout)
         if not record.side:
             steps = [view.step for view in self.views[record.archived :]]
             pins = pinned(steps, placed.terms.pins)
@@ -194,10 +195,9 @@ class Books:
             steps_seen = 0 if record.side else record.step + 1
             about = _about(self.charge, placed.request, placed.caller, steps_seen)
             store.save_charge(batch, self.charge, about)
+        batch.listeners.append(self._posted)
 
-    def posted(self, committed: bool) -> None:
-        if self._late:
-            self.placed.layout.saved = committed
+    def _posted(self, committed: bool) -> None:
         if committed and not self.last.outcomes:
             # No reply may ever be reported, and the next request must not archive it all again.
             self.last.outcomes[""] = Outcome("", self.record.at, archived=True)

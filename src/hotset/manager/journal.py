@@ -137,20 +137,29 @@ class Journal:
             return self._built(winner) or layout
         return self._remember(layout)
 
-    def catch_up(self, batch: Batch, layout: Layout) -> bool:
-        """True if the record has waited. It is `saved` only once the batch is committed."""
-        if waited := layout.pending:
+    def catch_up(self, batch: Batch, layout: Layout) -> None:
+        """Add a record that has waited. It is `saved` only once the batch is committed."""
+
+        def committed(saved: bool) -> None:
+            layout.saved = saved
+
+        if layout.pending:
             self.store.seal_late(batch, layout.record)
             layout.pending = False
-        return waited
+            batch.listeners.append(committed)
 
     def settle(self, layout: Layout) -> None:
         """Save a record that has waited, with no reply."""
-        if self.catch_up(batch := Batch(), layout):
-            layout.saved = self.commit(batch)
+        self.catch_up(batch := Batch(), layout)
+        self.commit(batch)
 
-    def commit(self, batch: Batch) -> bool:
-        return bool(self.attempt(lambda: batch.commit(self.store)))
+    def commit(self, batch: Batch) -> None:
+        committed = False
+        try:
+            committed = bool(self.attempt(lambda: batch.commit(self.store)))
+        finally:
+            for listener in batch.listeners:
+                listener(committed)
 
     def answered(self, layout: Layout, link: str) -> Layout:
         """A place may have been planned more than once. The plan that led to this reply stands."""

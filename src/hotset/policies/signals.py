@@ -275,12 +275,9 @@ class Signals:
                 total(words.page, (said * rarity)[words.word], size)
                 * ~newest[self.table.pages.piece]
             )
-            yield "relevance", f"words of the {name}", np.log1p(shared / 6)
-            yield (
-                "relevance",
-                f"piece's words of the {name}",
-                self._over_piece(np.log1p(shared / 6)),
-            )
+            score = np.log1p(shared / 6)
+            yield "relevance", f"words of the {name}", score
+            yield "relevance", f"piece's words of the {name}", self._over_piece(score)
 
     def of_names(self) -> Iterator[Fact]:
         words = self.table.words

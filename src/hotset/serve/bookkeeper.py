@@ -1,7 +1,6 @@
 """Saves the books of replies that end together in one transaction."""
 
 import asyncio
-from collections.abc import Sequence
 from functools import partial
 
 from hotset.manager.books import Books
@@ -19,27 +18,17 @@ class Bookkeeper:
 
     def __init__(self, journal: Journal, monitor: Monitor):
         self._journal, self._monitor = journal, monitor
-        self._batch, self._due = Batch(), list[Books]()
+        self._batch = Batch()
 
     async def save(self, books: Books, work: Worker) -> None:
         """It is done even if the client hangs up."""
         if self._monitor.active < 2:
             return await work(books.save, shielded=True)
-        batch, due = self._batch, self._due
-        books.post(batch)
-        due.append(books)
+        books.post(batch := self._batch)
         try:
             for _ in range(TURNS):
                 await asyncio.sleep(0)
         finally:
             if batch is self._batch:
-                self._batch, self._due = Batch(), []
-                await work(partial(self._commit, batch, due), shielded=True)
-
-    def _commit(self, batch: Batch, due: Sequence[Books]) -> None:
-        committed = False
-        try:
-            committed = self._journal.commit(batch)
-        finally:
-            for books in due:
-                books.posted(committed)
+                self._batch = Batch()
+                await work(partial(self._journal.commit, batch), shielded=True)

@@ -42,7 +42,7 @@ _COUNTING = {"/v1/messages/count_tokens": MESSAGES, "/responses/input_tokens": R
 
 
 def _route(path: str, routes: dict[str, Format]) -> Format | None:
-    return routes.get(next(filter(path.endswith, routes), ""))
+    return next((format for suffix, format in routes.items() if path.endswith(suffix)), None)
 
 
 def format_of(request: web.Request) -> Format:

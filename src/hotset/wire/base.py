@@ -67,15 +67,12 @@ def plain_block(part: Json, slot: int) -> Block:
 
 
 def result_block(slot: int, call_id: Any, content: Any) -> Block:
-    block = Block(Kind.RESULT, slot, call_id=expect(call_id, str, "the id of a tool result's call"))
-    if isinstance(content, str):
-        block.text = content
-    else:
-        parts = parts_of(content, "text")
-        block.text = "\n".join([part["text"] for part in parts if is_text(part)])
-        block.media = [part for part in parts if not is_text(part)] or ()
-        block.hidden_tokens = sum(map(opaque_tokens, block.media))
-    return block
+    call_id = expect(call_id, str, "the id of a tool result's call")
+    parts = parts_of(content, "text")
+    media = [part for part in parts if not is_text(part)]
+    text = "\n".join([part["text"] for part in parts if is_text(part)])
+    hidden = sum(map(opaque_tokens, media))
+    return Block(Kind.RESULT, slot, text, call_id, media=media, hidden_tokens=hidden)
 
 
 def call_block(slot: int, call_id: Any, name: Any, arguments: Any) -> Block:
