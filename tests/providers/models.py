@@ -1,4 +1,4 @@
-"""What each Claude model allows."""
+"""What each model allows."""
 
 import re
 
@@ -11,6 +11,10 @@ def claude_version(model):
 def is_newest(model):
     family, version = claude_version(model)
     return version >= ((5, 1) if family in ("fable", "mythos") else (5, 5))
+
+
+def reasons(model):
+    return not model.startswith("gpt-4")
 
 
 def binds_thinking(model):

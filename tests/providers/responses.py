@@ -2,6 +2,7 @@
 
 import time
 
+from .models import reasons
 from .openai_common import error, input_details
 from .prompt import count_tokens, fragments, new_id
 from .responses_rules import AFTER_REASONING, CALLS, follower_of, read
@@ -69,7 +70,7 @@ def _output(body, reply, stored):
         item = {"type": kind, "id": new_id(prefix), "call_id": call.id, "name": call.name}
         item |= {CALLS[kind]: call.spelled, "status": "completed"}
         output.append(item | ({"namespace": call.namespace} if call.namespace else {}))
-    if reply.thinking is None:
+    if reply.thinking is None or not reasons(body["model"]):
         return output
 
     if not reply.blocks:

@@ -22,6 +22,7 @@ TRANSLATED = [
     ("chat", "steady"),
     ("chat", "newest"),
     ("messages", "chatty"),
+    ("messages", "clever"),
     ("responses", "newest"),
 ]
 streamed_and_not = pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"])
