@@ -17,8 +17,9 @@ class Point:
 
 
 @pytest.mark.parametrize("number", [b"1e999", b"-1.5E+400", b"9" * 40])
-def test_a_number_past_the_machines_range_is_written_back_as_it_came(number):
-    body = b'{"input":{"limit":%b}}' % number
+@pytest.mark.parametrize("beside", [b"whole", rb"\ud800"])
+def test_a_number_past_the_machines_range_is_written_back_as_it_came(number, beside):
+    body = b'{"input":{"limit":%b,"%b":["%b"]}}' % (number, beside, beside)
 
     assert jsonio.dumps(jsonio.loads(body)) == body
 
@@ -34,6 +35,8 @@ def test_a_number_past_the_machines_range_is_written_back_as_it_came(number):
         (date(2026, 3, 1), "2026-03-01"),
         ({1}, [1]),
         (Point(), {"x": 1}),
+        (Point("\udc00"), {"x": "\udc00"}),
+        ({2: (), date(2026, 3, 1): {}}, {"2": [], "2026-03-01": {}}),
     ],
 )
 @pytest.mark.parametrize("beside", ["whole", "\ud800"])

@@ -66,6 +66,7 @@ def test_a_file_saved_on_windows_is_read(run, tmp_path):
     [
         (b'{"text": "cut', "line 2"),
         (b'{"text": ""}', "empty"),
+        (b'{"text": "a", "at": NaN}', "not a time"),
         (b'{"text": "a", "at": "01/02/2026"}', "not a time"),
         (b'{"text": "a", "scop": "user:ana"}', "scop"),
         (b'{"hotset_memory": 2}', "format 2"),
@@ -77,6 +78,12 @@ def test_a_broken_file_imports_nothing(run, tmp_path, line, cause):
     file.write_bytes(b'{"text": "fine"}\n' + line)
     assert cause in run("import", file)
     assert run("list", "--all-scopes") == ""
+
+
+def test_half_an_emoji_is_imported_as_it_would_be_added(run, tmp_path):
+    (file := tmp_path / "in.jsonl").write_text(json.dumps({"text": "cut \ud83d", "key": "\udc00"}))
+    run("import", file)
+    assert [row["text"] for row in json.loads(run("list", "--json"))] == ["cut ?"]
 
 
 def test_counts_may_be_spelt_as_other_tools_write_numbers(run, tmp_path):

@@ -49,18 +49,24 @@ def _exact(value: Any) -> Any:
     return msgspec.Raw(value.text) if isinstance(value, _OutOfRange) else _plain(value)
 
 
-def _builtin(value: Any) -> Any:
-    if isinstance(value, msgspec.Raw):
-        return loads(value)
-    return msgspec.to_builtins(value, str_keys=True, enc_hook=_plain)
-
-
 def _escaped(value: Any) -> bytes:
-    """By the standard encoder, made to take what msgspec takes and to write null for NaN."""
-    text = json.dumps(value, separators=(",", ":"), default=_builtin)
-    if "NaN" in text or "Infinity" in text:
-        text = json.dumps(json.loads(text, parse_constant=lambda _: None), separators=(",", ":"))
-    return text.encode()
+    """Strings by the standard encoder, and all else as msgspec writes it."""
+    if isinstance(value, str):
+        return json.dumps(value).encode()
+    if isinstance(value, list | tuple):
+        return b"[%b]" % b",".join(map(_escaped, value))
+    if isinstance(value, dict):
+        keys = (key if isinstance(key, str) else str(_builtin(key)) for key in value)
+        pairs = zip(map(_escaped, keys), map(_escaped, value.values()), strict=True)
+        return b"{%b}" % b",".join(map(b":".join, pairs))
+    try:
+        return _encoder.encode(value)
+    except UnicodeEncodeError:
+        return _escaped(_builtin(value))
+
+
+def _builtin(value: Any) -> Any:
+    return msgspec.to_builtins(value, str_keys=True, enc_hook=_plain)
 
 
 def _refuse(constant: str) -> None:

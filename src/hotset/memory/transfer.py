@@ -1,5 +1,6 @@
 """Memories as JSON Lines: a header that gives the format, then one memory a line."""
 
+import json
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ import msgspec
 from hotset.errors import HotsetError
 from hotset.memory.dates import moment
 from hotset.memory.records import Record, Tier
+from hotset.memory.text import storable
 
 FORMAT = 1
 HEADER = "hotset_memory"
@@ -39,7 +41,7 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Rec
     renamed: dict[str | None, str] = {}
     for number, raw in enumerate(text.split("\n"), 1):
         try:
-            if not raw.strip() or _is_header(value := msgspec.json.decode(raw)):
+            if not raw.strip() or _is_header(value := json.loads(raw, object_pairs_hook=_fields)):
                 continue
             line = msgspec.convert(value, _Line, strict=False)
             fields = msgspec.structs.asdict(line)
@@ -51,12 +53,16 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Rec
             records.append(record := Record(**fields))
             if line.id:
                 renamed[line.id] = record.id
-        except (msgspec.MsgspecError, HotsetError, RecursionError) as error:
+        except (ValueError, msgspec.MsgspecError, HotsetError, RecursionError) as error:
             raise HotsetError(
                 f"{name}, line {number}: {str(error).rstrip('.')}. Nothing was imported."
                 ' Each line is one JSON object, such as {"text": "..."}.'
             ) from error
     return records
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {storable(k): storable(v) if isinstance(v, str) else v for k, v in pairs}
 
 
 def _is_header(value: Any) -> bool:
