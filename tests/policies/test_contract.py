@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from hotset import Window, policies
-from hotset.core.policy import Entry
+from hotset.core.policy import MOST_USES, Entry
 from hotset.core.records import State
 from hotset.errors import HotsetError
 from tests.providers import Agent, Call, file_text
@@ -62,6 +62,21 @@ def test_rank_follows_the_policys_idea(name, coldest):
     heats = policies.load(name).rank(given, 10)
 
     assert given[heats.index(min(heats))].key == coldest
+
+
+def test_a_file_that_keeps_recurring_shows_a_policy_only_its_latest_uses():
+    class Spy:
+        def rank(self, entries, now):
+            self.first = entries[0]
+            return [entry.born / now for entry in entries]
+
+    agent, steps = Agent("", "messages").say("Watch it."), 2 * MOST_USES
+    for number in range(steps):
+        agent.recite(Call("Read", {"file_path": "log.txt"}), file_text(number, 100))
+    Window(budget=4_000, policy=(spy := Spy())).pack(agent.body())
+
+    assert spy.first.born == 1
+    assert spy.first.uses == list(range(steps - MOST_USES + 1, steps + 1))
 
 
 def test_masking_writes_off_all_but_the_ten_newest():

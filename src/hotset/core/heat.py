@@ -8,7 +8,7 @@ import numpy as np
 
 from hotset.core.arrays import Floats, marked, most
 from hotset.core.history import Piece, Voice
-from hotset.core.policy import Entry, Policy, Source
+from hotset.core.policy import MOST_USES, Entry, Policy, Source
 from hotset.core.table import Table
 from hotset.core.terms import Terms
 
@@ -44,7 +44,7 @@ def weighed(table: Table, policy: Policy) -> Heats:
     for index in ranked.tolist():
         piece = pieces.all[index]
         path = next(iter(piece.action.paths), None)
-        later = sorted(step for step in uses[index] if step > piece.step)
+        later = sorted(step for step in uses[index] if step > piece.step)[-MOST_USES:]
         entries.append(
             Entry(piece.ref, max(piece.tokens, 1), piece.step, later, piece.action.source, path)
         )
@@ -66,9 +66,10 @@ def _uses(table: Table) -> list[set[int]]:
         steps: dict[int, set[int]] = {}
         for key, at in zip(ids[said[piece]].tolist(), step[said[piece]].tolist(), strict=True):
             steps.setdefault(key, set()).add(at)
+        latest = {key: sorted(found)[-MOST_USES:] for key, found in steps.items()}
         used = marked(ids[said[piece]], len(ids))[ids]
         for key, index in set(zip(ids[used].tolist(), piece[used].tolist(), strict=True)):
-            uses[index] |= steps[key]
+            uses[index].update(latest[key])
     return uses
 
 

@@ -7,6 +7,8 @@ from typing import Protocol
 
 MECHANISMS = ("pointers", "prefetch", "feedback", "early-eviction", "late-cuts", "long-cache")
 """Parts of the planner that a policy's `without` attribute can switch off, to see their worth."""
+MOST_USES = 32
+"""Each use of a file is a use of every earlier copy, so in full they grow as a square."""
 
 
 class Source(StrEnum):
@@ -32,7 +34,7 @@ class Entry:
     tokens: int
     born: int
     uses: Sequence[int] = ()
-    """The later steps at which it was used, oldest first."""
+    """The later steps at which it was used, oldest first. The engine gives the last `MOST_USES`."""
     source: Source = Source.OTHER
     path: str | None = None
 
