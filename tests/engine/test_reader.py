@@ -83,6 +83,20 @@ def test_step_whose_cache_mark_has_moved_keeps_its_pieces_and_one_copy_of_its_te
     assert step.results[0].block is step.messages[-1].blocks[0]
 
 
+def test_tenants_share_the_readers_room_and_none_of_its_histories(monkeypatch):
+    monkeypatch.setattr("hotset.wire.reader.REMEMBERED_BYTES", 1)
+    body, shared = json.dumps(conversation("messages").body()).encode(), Reader()
+    ana, ben = shared.for_tenant("ana"), shared.for_tenant("ben")
+
+    def opening(reader):
+        return reader.read(body, wire.MESSAGES).history.messages[0]
+
+    first = opening(ana)
+    assert opening(ana) is first
+    assert opening(ben) is not first
+    assert opening(ana) is not first, "Ben's history has taken all the room"
+
+
 def test_another_field_of_that_name_is_not_taken_for_the_messages():
     body = conversation("chat").body()
     plain, other = json.dumps(body), [{"role": "user", "content": "Other."}]

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -6,7 +7,7 @@ from hotset.errors import HotsetError
 from hotset.paths import config_dir
 from hotset.settings import load_settings
 from tests.control.desk import Desk
-from tests.providers import request
+from tests.providers import Agent, request
 from tests.team.people import ANA, BEN, OPERATOR, TENANTS
 
 
@@ -38,6 +39,25 @@ def test_the_same_history_does_not_bring_another_tenants_hidden_rounds(team):
         scene.ask()
     assert "anas-hidden-pattern" in json.dumps(ana.seen.body)
     assert "anas-hidden-pattern" not in json.dumps(ben.seen.body)
+
+
+def test_replies_that_end_together_are_booked_to_their_own_tenants(team):
+    names, rounds = [tenant["name"] for tenant in TENANTS], 10
+
+    def talk(name, headers):
+        agent = Agent(team.url, "chat", headers=headers | {"x-hotset-conversation": "shared"})
+        for number in range(rounds):
+            agent.say(f"{name} says {number}.").send()
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(talk, names, (ANA, BEN)))
+    team.settle()
+
+    for name in names:
+        store = team.store.for_tenant(name)
+        said = {original.text for original in store.originals("shared", ["user"])}
+        assert said == {f"{name} says {number}." for number in range(rounds)}
+        assert store.sums()["shared"]["requests"] == rounds
 
 
 def test_each_dashboard_key_shows_and_steers_its_own_tenant(team):
