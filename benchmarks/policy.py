@@ -135,24 +135,23 @@ class Baseline(Direct):
             self.reply_to(self.blocks())
 
 
+def score(entrant, conversation, model, budget, folds):
+    if entrant in baselines.BASELINES:
+        kind, edit = Baseline, baselines.BASELINES[entrant](budget)
+    elif entrant == "foresight":
+        kind, edit = Managed, Foresight(conversation, lambda: game.score["steps"] - 1)
+    else:
+        kind, edit = Managed, policies.load(entrant)
+        if folds and isinstance(edit, Reuse):
+            embeddings = entrant == "hotset-embeddings"
+            edit = Reuse(edit.without, embeddings=embeddings, weights=folds[owner(conversation)])
+    game = kind(conversation, model, provider.Provider(provider.MODELS[model]), edit, budget, 0)
+    asyncio.run(game.play(None, "", lambda seconds: None))
+    return game.score
+
+
 def scores(entrant, conversations, model, budget, folds):
-    found = []
-    for conversation in conversations:
-        if entrant in baselines.BASELINES:
-            kind, edit = Baseline, baselines.BASELINES[entrant](budget)
-        elif entrant == "foresight":
-            kind, edit = Managed, None
-        else:
-            kind, edit = Managed, policies.load(entrant)
-            if folds and isinstance(edit, Reuse):
-                embeddings = entrant == "hotset-embeddings"
-                weights = folds[owner(conversation)]
-                edit = Reuse(edit.without, embeddings=embeddings, weights=weights)
-        game = kind(conversation, model, provider.Provider(provider.MODELS[model]), edit, budget, 0)
-        game.edit = edit or Foresight(conversation, lambda score=game.score: score["steps"] - 1)
-        asyncio.run(game.play(None, "", lambda seconds: None))
-        found.append(game.score)
-    return found
+    return [score(entrant, each, model, budget, folds) for each in conversations]
 
 
 def row(name, budget, found, plain):

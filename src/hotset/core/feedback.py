@@ -47,8 +47,7 @@ def misses_in(view: View, views: Sequence[View]) -> Iterator[tuple[Piece, Miss]]
         if found and found[0].state_of(found[1]) is not State.WHOLE:
             edit = found[0].edit_of(found[1])
             if not (edit and edit.borrows):
-                source = _source(piece, views)
-                yield piece, Miss(piece.step, source.action.label, source.content)
+                yield piece, Miss(piece.step, _source(piece, views).content)
 
 
 def recent(misses: Sequence[Miss], step: int) -> tuple[Miss, ...]:

@@ -73,8 +73,7 @@ AS_IT_CAME = StepPlan()
 
 class Miss(Struct, frozen=True, array_like=True):
     step: int
-    subject: str
-    content: str = ""
+    content: str
 
 
 class Record(Struct, kw_only=True, omit_defaults=True):

@@ -131,35 +131,41 @@ class Rewriter:
         """Marks and rounding add to what was selected, by more than can be told beforehand."""
         aim = ladder.sizes[taken] + self._frames
         tolerance = max(self.limit - aim, 0) / 3 + 1
-        too_small: Rewrite | None = None
-        for attempt in range(ATTEMPTS):
+
+        def drafted(ladder: Ladder, taken: int) -> tuple[Rewrite | None, float]:
             rewrite = self._taking(Cause.BUDGET, ladder, taken)
-            error = (size_of(rewrite.views) if rewrite else self._size) - aim
-            size = ladder.sizes[taken] - error * (1 + attempt) ** 2
-            if too_small:
-                return rewrite if error <= tolerance else too_small
-            if error < -max(tolerance, self.limit / 25) and not attempt:
-                too_small, taken = rewrite, ladder.taken_for(size)
-            elif error <= tolerance or (not taken and ladder is self._ladders[0]):
+            return rewrite, (size_of(rewrite.views) if rewrite else self._size) - aim
+
+        rewrite, excess = drafted(ladder, taken)
+        if excess < -max(tolerance, self.limit / 25):
+            fuller, excess = drafted(ladder, ladder.taken_for(ladder.sizes[taken] - excess))
+            return fuller if excess <= tolerance else rewrite
+        for attempt in range(1, ATTEMPTS):
+            if excess <= tolerance or (not taken and ladder is self._ladders[0]):
                 break
-            else:
-                # With less room, an earlier start may be worth more than giving up the hottest.
-                ladder, taken, _ = self._best(partial(self._rate, most=size + self._frames))
+            # With less room, an earlier start may be worth more than giving up the hottest.
+            most = ladder.sizes[taken] - excess * attempt**2 + self._frames
+            ladder, taken, _ = self._best(partial(self._rate, most=most))
+            rewrite, excess = drafted(ladder, taken)
         return rewrite
 
     def _rate(self, ladder: Ladder, most: float) -> Floats:
         """What each request would cost, if the window went on being rewritten like this."""
-        cache, recent, sizes = self.cache, self.views[-GROWTH_STEPS:], ladder.sizes + self._frames
-        growth = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
-        requests = np.maximum(self.limit - sizes, 1) / max(
-            min(growth, self.limit * FASTEST_GROWTH), 1
-        )
+        cache, sizes = self.cache, ladder.sizes + self._frames
+        requests = np.maximum(self.limit - sizes, 1) / self._growth
         kept = max(self._surviving[ladder.cut] - self.terms.head, self.views[0].step.system_tokens)
         cost = cache.rewrite_price * np.maximum(sizes - kept, 0)
         overdraft = np.maximum(cost - cache.credit, 0) * bool(cache.held)
         cost += OVERDRAFT_PRICE * overdraft + self._thoughts_lost(ladder.cut)
         rate = cost / requests + cache.read_price * sizes - self._miss_price * ladder.values
         return np.where(sizes <= most, rate, np.inf)
+
+    @cached_property
+    def _growth(self) -> float:
+        """The tokens that each request is expected to add."""
+        recent = self.views[-GROWTH_STEPS:]
+        mean = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
+        return max(min(mean, self.limit * FASTEST_GROWTH), 1)
 
     @cached_property
     def _parts(self) -> Parts:
