@@ -65,10 +65,10 @@ def test_one_that_was_lost_in_a_crash_is_sent_alike_again(rig, agent):
     assert sent_after_a_restart(rig, agent) == sent
 
 
-def test_request_that_follows_one_still_unanswered_does_not_need_its_record(rig, agent):
-    rig.begin(agent)
+def test_request_that_follows_one_never_answered_leaves_no_gap_in_the_log(rig, agent):
+    unanswered = rig.begin(agent).placed.layout.record
     rig.ask(agent.say("Stop, and explain."))
-    assert rig.record.whole and not rig.store.record(rig.record.parent)
+    assert rig.record.whole and rig.store.record(rig.record.parent) == unanswered
 
     sent = rig.begin(agent.say("Go on.")).body()
 
