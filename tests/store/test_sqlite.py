@@ -1,3 +1,4 @@
+import os
 import threading
 import time
 from contextlib import closing
@@ -33,9 +34,10 @@ def test_log_starts_over_long_before_a_writer_would_have_to_empty_it(tmp_path, m
     assert sizes[-1] == sizes[30] > sizes[10]
 
 
-def test_rewriting_the_file_does_not_take_the_emptying_of_its_log_for_a_request(
-    tmp_path, monkeypatch
-):
+@pytest.fixture
+def emptying(tmp_path, monkeypatch):
+    """A store whose log is being emptied."""
+
     def slowly(store):
         with store._writer.lock:
             holding.set()
@@ -47,7 +49,17 @@ def test_rewriting_the_file_does_not_take_the_emptying_of_its_log_for_a_request(
         for n in range(sqlite.LOG_ROWS // 2):
             charge(store, f"c{n}", n, 1, 0.0)
         assert holding.wait(PATIENCE)
+        yield store
 
-        upkeep.rewrite(store)
 
-        assert len(store.sums()) == sqlite.LOG_ROWS // 2
+def test_rewriting_the_file_does_not_take_the_emptying_of_its_log_for_a_request(emptying):
+    upkeep.rewrite(emptying)
+
+    assert len(emptying.sums()) == sqlite.LOG_ROWS // 2
+
+
+def test_a_forked_child_inherits_no_lock_from_the_emptying_of_the_log(emptying):
+    if not (child := os.fork()):
+        os._exit(emptying._writer.lock.locked())
+
+    assert os.waitpid(child, 0)[1] == 0

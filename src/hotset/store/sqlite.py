@@ -1,6 +1,9 @@
 """The default store: one SQLite file, which several processes can share."""
 
+import os
 import sqlite3
+import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,12 +18,24 @@ from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store
 IN_MEMORY = ":memory:"
 BUSY_SECONDS = 1.0
 LOG_ROWS, LOG_BYTES = 1500, 24 * 2**20
-"""After so many rows a thread empties the log, which by then is nearly that large."""
+"""After so many rows a thread empties the log, and a file that has grown larger is cut back."""
 MOST_LOG_PAGES = 12_000
 """A writer that finds more empties it itself, and holds up its caller while the disk works."""
+_LOG_THREAD = "hotset-log"
 _DATABASE = Database(
     "store", b"hots", FORMAT_VERSION, SCHEMA.format(real="REAL", blob="BLOB"), shrinks=True
 )
+
+
+def _wait_for_logs() -> None:
+    """A forked child would inherit the lock that such a thread holds, and not the thread."""
+    for thread in threading.enumerate():
+        if thread.name == _LOG_THREAD and thread.is_alive():
+            thread.join()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(before=_wait_for_logs)
 
 
 @dataclass
@@ -66,7 +81,7 @@ class SqliteStore(Store):
         if not (writer.emptying and writer.emptying.is_alive()):
             # Python starts no thread while it exits.
             with suppress(RuntimeError):
-                (thread := Thread(target=self._empty_log, name="hotset-log")).start()
+                (thread := Thread(target=self._empty_log, name=_LOG_THREAD)).start()
                 writer.emptied_at, writer.emptying = changes, thread
 
     def _empty_log(self) -> None:
