@@ -10,7 +10,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 
 from hotset.store import open_store
@@ -61,7 +61,9 @@ class ForkedProxy:
         """With a fuse, it gets SIGKILL at that many calls and returns in the watched code."""
         order = {"settings": self.settings, "log": str(self._log), "fuse": fuse}
         print(json.dumps(order), file=self._pipes.stdin, flush=True)
-        self.pid = json.loads(self._pipes.stdout.readline())["pid"]
+        started = json.loads(self._pipes.stdout.readline())
+        assert "pid" in started, started
+        self.pid = started["pid"]
         return self
 
     def died(self):
@@ -101,7 +103,12 @@ async def _serve(order):
     from hotset.settings import Settings
 
     logging.basicConfig(filename=order["log"], force=True)
-    async with serving(Settings(**order["settings"])) as (_, manager):
+    async with AsyncExitStack() as running:
+        try:
+            _, manager = await running.enter_async_context(serving(Settings(**order["settings"])))
+        except Exception as error:
+            print(json.dumps({"error": repr(error)}), flush=True)
+            raise
         signal.signal(signal.SIGUSR1, lambda *_: setattr(manager.journal, "failed_at", None))
         print(json.dumps({"pid": os.getpid()}), flush=True)
         if order["fuse"]:

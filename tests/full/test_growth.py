@@ -13,7 +13,7 @@ from tests.proxy.scene import BUDGET, Scene
 
 CONVERSATIONS, REQUESTS_EACH = 100, 10
 CANCEL_EVERY = 7
-MEMORY_MB, LATE_GROWTH_MB, DISK_MB, OPEN_FILES = 400, 40, 150, 50
+MEMORY_MB, LATE_GROWTH_MB, STORE_MB, LOG_MB, OPEN_FILES = 400, 40, 135, 55, 50
 LISTINGS = [file_text(n, 17_000) for n in range(20)]
 
 
@@ -34,20 +34,23 @@ def converse(provider, url, number):
 
 
 def test_thousand_large_requests_some_cancelled_stay_within_limits(tmp_path):
-    memory = []
+    memory, logs = [], []
     with Provider(keep=1) as provider, Proxy(provider.url, tmp_path) as proxy:
         for number in range(CONVERSATIONS):
             converse(provider, proxy.url, number)
             memory.append(resident_mb(proxy.process.pid))
+            logs.append(Path(f"{proxy.store}-wal").stat().st_size / 1e6)
         open_files = len(list(Path(f"/proc/{proxy.process.pid}/fd").iterdir()))
-        disk = sum(path.stat().st_size for path in Path(proxy.store).parent.iterdir()) / 1e6
         assert provider.active <= 1
-    print(f"memory {memory[::10]} MB, disk {disk:.0f} MB, {open_files} open files")
+    # Until the proxy stops, how much is in both the log and the store depends on a thread.
+    disk = sum(path.stat().st_size for path in Path(proxy.store).parent.iterdir()) / 1e6
+    print(f"memory {memory[::10]}, store {disk:.0f}, log {max(logs):.0f} MB; {open_files} files")
 
     assert not provider.rejected
     assert max(memory) < MEMORY_MB
     assert memory[-1] - memory[CONVERSATIONS * 2 // 3] < LATE_GROWTH_MB
-    assert disk < DISK_MB
+    assert disk < STORE_MB
+    assert max(logs) < LOG_MB
     assert open_files < OPEN_FILES
 
 
