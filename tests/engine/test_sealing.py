@@ -4,7 +4,7 @@ import pytest
 
 from hotset.manager.journal import RETRY_SECONDS
 from hotset.store.erase import erasing
-from tests.engine.rig import BINDING_MODEL, Rig, read
+from tests.engine.rig import BINDING_MODEL, RECALL, Rig, read
 from tests.providers import APIS, Call, Reply, file_text
 
 BUDGET = 10_000
@@ -68,26 +68,49 @@ def test_one_that_was_lost_in_a_crash_is_sent_alike_again(rig, agent):
 def test_request_that_follows_one_never_answered_leaves_no_gap_in_the_log(rig, agent):
     unanswered = rig.begin(agent).placed.layout.record
     rig.ask(agent.say("Stop, and explain."))
-    assert rig.record.whole and rig.store.record(rig.record.parent) == unanswered
+    assert rig.store.record(rig.record.parent) == unanswered
 
     sent = rig.begin(agent.say("Go on.")).body()
 
     assert sent_after_a_restart(rig, agent) == sent
 
 
-def test_purge_while_its_reply_is_coming_costs_no_stub_and_no_original(rig, agent):
+def test_room_made_for_a_recall_does_not_start_the_archive_over(rig, agent):
+    refs, turn = rig.seen.refs[:3], rig.begin(agent)
+    waiting = rig.record
+    rig.model.queued = [Reply(calls=[Call(RECALL, {"ref": ref}) for ref in refs])]
+
+    assert not is_stored(rig) and turn.take(rig._send(turn))
+
+    assert rig.record.parent == waiting.key and not rig.record.whole
+    assert rig.record.archived == waiting.archived > 0
+
+
+@pytest.mark.parametrize("answered", [True, False])
+def test_purge_while_its_reply_is_coming_costs_no_stub_and_no_original(rig, agent, answered):
     conversation = rig.record.conversation
     turn = rig.begin(agent)
     list(erasing(rig.store, conversation))
-    turn.observe({})
-    turn.books().save()
+    if answered:
+        turn.observe({})
+        turn.books().save()
     assert not is_stored(rig)
 
     rig.ask(agent.say("Go on."))
+    assert rig.record.whole and is_stored(rig)
 
     sent = rig.begin(agent.say("And on.")).body()
     assert sent_after_a_restart(rig, agent) == sent
     assert all(rig.store.original(ref, conversation) for ref in rig.seen.refs)
+
+
+def test_waiting_record_whose_line_was_purged_is_not_built_on(rig, agent):
+    request = rig.begin(agent).request
+    list(erasing(rig.store, rig.record.conversation))
+
+    again = rig.manager.place(request, rig.caller, offer=True, reserve=100).layout.record
+
+    assert again.whole and not again.archived
 
 
 def test_record_whose_late_save_failed_is_not_built_on(rig, agent):

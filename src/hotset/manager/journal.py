@@ -128,9 +128,6 @@ class Journal:
         if not (parent and parent.saved and parent.record.conversation == record.conversation):
             # So it survives a store that missed its parent, or a purge of the parent.
             record = layout.record = replace(record, plans=layout.plans, whole=True)
-            if parent and parent.pending:
-                # Its reply may never come, and what is shown of a conversation stops at a gap.
-                self.settle(parent)
         elif may_wait and not (record.plans or record.cold or record.binds):
             layout.saved, layout.pending = False, True
             return self._remember(layout)
@@ -155,6 +152,8 @@ class Journal:
         """Save a record that has waited, with no reply."""
         self.catch_up(batch := Batch(), layout)
         self.commit(batch)
+        # It is not saved if its parent has been purged meanwhile.
+        layout.saved = self.attempt(lambda: self.store.record(layout.record.key)) is not None
 
     def commit(self, batch: Batch) -> None:
         committed = False

@@ -121,6 +121,9 @@ class Manager:
         same_place = before and (before.anchor, before.variant) == (tip.anchor, tip.variant)
         if parent and same_place and parent.record.terms == fingerprint and not again:
             return Placed(request, caller, terms, parent, None, scope)
+        if parent and parent.pending and not dry:
+            # Its reply may never come, and the log must have no gap.
+            journal.settle(parent)
 
         record = Record(
             key=digest(found.record.key if found else "", *tip[1:], fingerprint, str(again)),

@@ -4,7 +4,7 @@ import random
 import signal
 import sqlite3
 from contextlib import closing
-from itertools import product
+from itertools import count, product
 
 from tests.faults.thread import Thread
 from tests.providers import APIS
@@ -18,7 +18,7 @@ def test_no_stub_dangles_and_no_conversations_mix_after_200_kills(provider, prox
 
     def attempt(send, replies):
         nonlocal kills
-        while True:
+        for tries in count():
             asked = len(provider.prompts)
             try:
                 return send(replies)
@@ -27,7 +27,8 @@ def test_no_stub_dangles_and_no_conversations_mix_after_200_kills(provider, prox
             provider.settle()
             kills += 1
             caught.add(len(provider.prompts) - asked)
-            proxy.start(fuse=chance.randint(1, LONGEST_FUSE))
+            # What earlier kills left unsaved can take longer than any one fuse.
+            proxy.start(fuse=chance.randint(1, LONGEST_FUSE * (1 + tries // 10)))
 
     threads = [
         Thread(provider, proxy.url, f"{api} {stream}", api, stream=stream)
