@@ -64,7 +64,7 @@ def test_a_file_saved_on_windows_is_read(run, tmp_path):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        (b'{"text": "cut', "line 2"),
+        (b'{"text": "cut', "line 2: It is not JSON, from column 10."),
         (b'{"text": ""}', "empty"),
         (b'{"text": "a", "at": NaN}', "not a time"),
         (b'{"text": "a", "at": "01/02/2026"}', "not a time"),

@@ -41,7 +41,7 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Rec
     renamed: dict[str | None, str] = {}
     for number, raw in enumerate(text.split("\n"), 1):
         try:
-            if not raw.strip() or _is_header(value := json.loads(raw, object_pairs_hook=_fields)):
+            if not raw.strip() or _is_header(value := _decoded(raw)):
                 continue
             line = msgspec.convert(value, _Line, strict=False)
             fields = msgspec.structs.asdict(line)
@@ -59,6 +59,14 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Rec
                 ' Each line is one JSON object, such as {"text": "..."}.'
             ) from error
     return records
+
+
+def _decoded(line: str) -> Any:
+    """msgspec refuses the half of a surrogate pair that `add` takes."""
+    try:
+        return json.loads(line, object_pairs_hook=_fields)
+    except json.JSONDecodeError as error:
+        raise HotsetError(f"It is not JSON, from column {error.colno}") from None
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
