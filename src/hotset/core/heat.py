@@ -44,18 +44,16 @@ def weighed(table: Table, policy: Policy) -> Heats:
     for index in ranked.tolist():
         piece = pieces.all[index]
         path = next(iter(piece.action.paths), None)
-        later = sorted(step for step in uses[index] if step > piece.step)[-MOST_USES:]
-        entries.append(
-            Entry(piece.ref, max(piece.tokens, 1), piece.step, later, piece.action.source, path)
-        )
+        tokens = max(piece.tokens, 1)
+        entries.append(Entry(piece.ref, tokens, piece.step, uses[index], piece.action.source, path))
     heats = np.zeros(pieces.count)
     # A record keeps one of these, and JSON has no infinity.
     heats[ranked] = np.nan_to_num(policy.rank(entries, table.now), posinf=1, neginf=0)
     return Heats(heats[table.pages.piece])
 
 
-def _uses(table: Table) -> list[set[int]]:
-    """For each piece, the steps that named one of its files or wrote one of its lines."""
+def _uses(table: Table) -> list[list[int]]:
+    """For each piece, the last steps after it that named its files or wrote its lines."""
     pieces, rows, files = table.pieces, table.rows, table.files
     uses: list[set[int]] = [set() for _ in pieces.all]
     said = pieces.said_by(Voice.CALL, Voice.REPLY, Voice.USER)
@@ -70,7 +68,10 @@ def _uses(table: Table) -> list[set[int]]:
         used = marked(ids[said[piece]], len(ids))[ids]
         for key, index in set(zip(ids[used].tolist(), piece[used].tolist(), strict=True)):
             uses[index].update(latest[key])
-    return uses
+    return [
+        sorted(step for step in found if step > born)[-MOST_USES:]
+        for found, born in zip(uses, pieces.step.tolist(), strict=True)
+    ]
 
 
 def adjusted(table: Table, heats: Floats, promoted: Mapping[Piece, int], terms: Terms) -> Floats:

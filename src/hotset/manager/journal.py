@@ -149,11 +149,15 @@ class Journal:
             batch.listeners.append(committed)
 
     def settle(self, layout: Layout) -> None:
-        """Save a record that has waited, with no reply."""
-        self.catch_up(batch := Batch(), layout)
-        self.commit(batch)
-        # It is not saved if its parent has been purged meanwhile.
-        layout.saved = self.attempt(lambda: self.store.record(layout.record.key)) is not None
+        """Save a record that has waited, with no reply, unless its parent has been purged."""
+
+        def stored() -> Record | None:
+            with self.store.transaction(write=True) as sql:
+                self.store.seal_late(sql, layout.record)
+            return self.store.record(layout.record.key)
+
+        layout.pending = False
+        layout.saved = self.attempt(stored) is not None
 
     def commit(self, batch: Batch) -> None:
         committed = False
