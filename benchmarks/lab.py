@@ -22,9 +22,9 @@ from cyclopts import App
 from benchmarks.harness import in_turns, show
 from hotset.lab.generator import agent_accesses
 from hotset.lab.key_traces import read_trace
-from hotset.lab.readers import Unreadable, logs_in
 from hotset.lab.simulation import simulate, size_for_floor
 from hotset.lab.trace import Trace
+from hotset.logs.readers import Unreadable, logs_in
 
 app = App()
 

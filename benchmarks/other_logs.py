@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.referee import RECORDED
-from hotset.lab.events import Kind
-from hotset.lab.readers import Unreadable, logs_in
+from hotset.logs.events import EventKind
+from hotset.logs.readers import Unreadable, logs_in
 
 FEWEST_STEPS, FEWEST_CHARS, LARGEST_TEXT = 20, 80_000, 60_000
 PAUSE = 10
@@ -31,11 +31,11 @@ def steps_in(window):
     steps, results, said = [], {}, []
     for event in window:
         text = event.text[:LARGEST_TEXT]
-        if event.kind is Kind.RESULT:
+        if event.kind is EventKind.RESULT:
             results[event.call_id] = text
-        elif event.kind is Kind.USER and text.strip():
+        elif event.kind is EventKind.USER and text.strip():
             said.append({"text": text})
-        elif event.kind is Kind.REPLY and (event.calls or text.strip()):
+        elif event.kind is EventKind.REPLY and (event.calls or text.strip()):
             calls = steps[-1]["calls"] if steps else []
             heard = [
                 {"id": c["id"], "text": results.get(c.pop("was"), ""), "error": False}

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from itertools import count
 
 from hotset.cli import main
-from hotset.lab.events import Kind
-from hotset.lab.readers import logs_in
+from hotset.logs.events import EventKind
+from hotset.logs.readers import logs_in
 
 MODEL = "claude-sonnet-4-6"
 
@@ -32,7 +32,7 @@ def outline(conversation):
 
 
 def usages(conversation):
-    replies = [e for e in conversation.events if e.kind is Kind.REPLY and not e.copied]
+    replies = [e for e in conversation.events if e.kind is EventKind.REPLY and not e.copied]
     return [(u.input, u.cache_read, u.output) for reply in replies if (u := reply.usage)]
 
 

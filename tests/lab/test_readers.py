@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from hotset.lab.readers import logs_in
-from hotset.lab.readers.records import zstd
+from hotset.logs.readers import logs_in
+from hotset.logs.readers.records import zstd
 from tests.lab.logs import ClaudeLog, conversations, outline, stamp, usages, write
 
 

@@ -1,11 +1,11 @@
-from hotset.lab.events import Call, Event, Kind
-from hotset.lab.uses import Window, steps_of
+from hotset.lab.uses import LoggedWindow, steps_of
+from hotset.logs.events import Call, Event, EventKind
 from tests.lab.logs import ClaudeLog, conversations, source
 
 
 def window_of(log, tmp_path):
     (conversation,) = conversations(log.save(tmp_path / "log.jsonl"))
-    return Window(conversation.events)
+    return LoggedWindow(conversation.events)
 
 
 def files_used(log, tmp_path):
@@ -53,9 +53,9 @@ def test_sizes_and_overhead_come_from_usage(tmp_path):
 
 
 def test_a_result_answers_the_latest_open_call_with_its_id():
-    replies = [Event(Kind.REPLY, calls=[Call("1", name, {})]) for name in ("first", "second")]
+    replies = [Event(EventKind.REPLY, calls=[Call("1", name, {})]) for name in ("first", "second")]
 
-    _, first, second = steps_of([*replies, Event(Kind.RESULT, "x", call_id="1")])
+    _, first, second = steps_of([*replies, Event(EventKind.RESULT, "x", call_id="1")])
 
     assert first.exchanges[0].result is None
     assert second.exchanges[0].result.text == "x"

@@ -65,11 +65,12 @@ def command(
     from rich.console import Console
     from rich.progress import Progress
 
-    from hotset.lab import discovery, workers
+    from hotset.lab import workers
     from hotset.lab.analysis import Analysis
-    from hotset.lab.readers import FORMATS
     from hotset.lab.reports import page, stream, terminal
     from hotset.lab.study import Shape, Study, planning_only
+    from hotset.logs import discovery
+    from hotset.logs.readers import FORMATS
     from hotset.settings import load_settings
     from hotset.store import is_postgres
 

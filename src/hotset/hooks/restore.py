@@ -9,9 +9,9 @@ from hotset.core.stubs import quotation
 from hotset.core.tools import describe
 from hotset.hooks.event import parsed
 from hotset.hooks.paging import HEADING
-from hotset.lab.events import Event as Entry
-from hotset.lab.events import Kind
-from hotset.lab.readers import Log, Unreadable
+from hotset.logs.events import Event as Entry
+from hotset.logs.events import EventKind
+from hotset.logs.readers import Log, Unreadable
 from hotset.skill import PROGRESS_FILE
 from hotset.workspace import Session, Workspace
 from hotset.workspace.loading import Selection
@@ -73,7 +73,7 @@ def _files(entries: Sequence[Entry], workspace: Workspace) -> list[str]:
     seen_by: dict[str, float | None] = {}
     following: float | None = None
     for entry in reversed(entries):
-        if entry.kind is Kind.REPLY and not entry.copied:
+        if entry.kind is EventKind.REPLY and not entry.copied:
             for call in reversed(entry.calls):
                 action = describe(call.name, call.arguments)
                 if action.source in (Source.READ, Source.EDIT):
@@ -96,6 +96,6 @@ def _since(path: Path, time: float | None) -> str:
 
 
 def _paged(entries: Sequence[Entry]) -> list[str]:
-    texts = (entry.text for entry in reversed(entries) if entry.kind is Kind.RESULT)
+    texts = (entry.text for entry in reversed(entries) if entry.kind is EventKind.RESULT)
     headings = (text.partition("\n")[0] for text in texts if text.startswith(HEADING))
     return list(dict.fromkeys(line.removeprefix(HEADING).removesuffix("]") for line in headings))

@@ -19,12 +19,12 @@ from xxhash import xxh3_64_intdigest
 from hotset.core.jsonio import Json
 from hotset.errors import HotsetError
 from hotset.lab import uses
-from hotset.lab.events import Conversation
 from hotset.lab.measures import Measured, Measures, measure
-from hotset.lab.readers import Log, Unreadable, logs_at, logs_in
 from hotset.lab.study import Study
 from hotset.lab.summary import summary
 from hotset.lab.words import printable
+from hotset.logs.events import Conversation
+from hotset.logs.readers import Log, Unreadable, logs_at, logs_in
 
 Billing = Literal["sample", "all", "none"]
 

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hotset.errors import HotsetError
-from hotset.lab.readers.records import READ_ERRORS, open_utf8
 from hotset.lab.trace import Trace
+from hotset.logs.readers.records import READ_ERRORS, open_utf8
 
 LARGEST_SIZE = 10**12
 _ACCESS = re.compile(r"(?:(?:get|set)\s+)?([^\s,;\0]+)(?:[\s,;]+(\d{1,13}))?[\s,;]*", re.ASCII)

@@ -12,12 +12,12 @@ from hotset.core.prices import Usage, cost, prices_of
 from hotset.core.tools import file_key
 from hotset.lab import bounds, locality
 from hotset.lab.curves import Curve, optimum_curves
-from hotset.lab.events import Conversation, Kind
 from hotset.lab.replay import contender, replay
 from hotset.lab.shadow import Shadow
 from hotset.lab.study import REFERENCE, Study
-from hotset.lab.uses import Window
+from hotset.lab.uses import LoggedWindow
 from hotset.lab.words import printable
+from hotset.logs.events import Conversation, EventKind
 
 Floats = NDArray[np.float64]
 
@@ -91,7 +91,7 @@ def measure(conversation: Conversation, study: Study, *, bill: bool) -> Measured
     held: list[int] = []
     needed: list[int] = []
     for events in conversation.windows():
-        window = Window(events, conversation.tools, midway=conversation.midway and not held)
+        window = LoggedWindow(events, conversation.tools, midway=conversation.midway and not held)
         _measure_window(window, study, measures)
         if bill and not managed:
             _bill(window, study, measures)
@@ -113,7 +113,7 @@ def _count_usage(conversation: Conversation, measures: Measures) -> None:
     for event in conversation.events:
         if event.copied:
             continue
-        if event.kind is Kind.RESULT:
+        if event.kind is EventKind.RESULT:
             measures.count(results=1)
         elif usage := event.usage:
             dollars = cost(event.model, usage) if event.paid is None else event.paid
@@ -131,7 +131,7 @@ def _count_usage(conversation: Conversation, measures: Measures) -> None:
             )
 
 
-def _measure_window(window: Window, study: Study, measures: Measures) -> None:
+def _measure_window(window: LoggedWindow, study: Study, measures: Measures) -> None:
     trace, overhead = window.trace, window.overhead
     sizes = [
         step.reply.prompt or round(overhead + ours * window.scale)
@@ -166,7 +166,7 @@ def _measure_window(window: Window, study: Study, measures: Measures) -> None:
     _refetches(window, study.budget - overhead, measures)
 
 
-def _price_accesses(window: Window, measures: Measures) -> None:
+def _price_accesses(window: LoggedWindow, measures: Measures) -> None:
     """The prices and the length of a round, weighted by accesses, for the cost of a miss."""
     accesses, replies = len(window.trace.keys), [step.reply for step, _ in window.prompts()]
     gaps = [b - a for a, b in pairwise(reply.at for reply in replies if reply.at) if b > a]
@@ -181,7 +181,7 @@ def _price_accesses(window: Window, measures: Measures) -> None:
         )
 
 
-def _refetches(window: Window, capacity: int, measures: Measures) -> None:
+def _refetches(window: LoggedWindow, capacity: int, measures: Measures) -> None:
     """The reference policy's misses of what it once held, and how many were foreseeable."""
     trace, fetched, seen = window.trace, Counter[str](), set[int]()
     if capacity >= trace.total:
@@ -200,7 +200,7 @@ def _often(fetches: Counter[str]) -> dict[str, int]:
     return {file: times for file, times in fetches.items() if times >= THRASHING_FETCHES}
 
 
-def _bill(window: Window, study: Study, measures: Measures) -> None:
+def _bill(window: LoggedWindow, study: Study, measures: Measures) -> None:
     for sent in Shadow(window, study.settings).requests():
         model, rounds = sent.step.reply.model, [sent.usage, *filter(None, [sent.recall])]
         measures.count(

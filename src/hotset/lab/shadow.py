@@ -15,8 +15,8 @@ from hotset.core.jsonio import Json
 from hotset.core.prices import Usage
 from hotset.core.records import AS_IT_CAME
 from hotset.core.tokens import count_tokens
-from hotset.lab.events import Event, Kind
-from hotset.lab.uses import Step, Window
+from hotset.lab.uses import LoggedStep, LoggedWindow
+from hotset.logs.events import Event, EventKind
 from hotset.manager import Caller, Manager, Turn
 from hotset.settings import Settings
 from hotset.store import IN_MEMORY, open_store
@@ -36,7 +36,7 @@ def _content(event: Event | None) -> str | list[Json]:
     return event.text if event else ""
 
 
-def _as_messages(step: Step, ids: list[str]) -> list[Json]:
+def _as_messages(step: LoggedStep, ids: list[str]) -> list[Json]:
     calls = [
         {"type": "tool_use", "id": id, "name": each.call.name, "input": each.call.fields()}
         for id, each in zip(ids, step.exchanges, strict=True)
@@ -46,14 +46,14 @@ def _as_messages(step: Step, ids: list[str]) -> list[Json]:
         for id, each in zip(ids, step.exchanges, strict=True)
     ]
     for event in step.after:
-        if event.kind is Kind.USER:
+        if event.kind is EventKind.USER:
             turn += [{"type": "text", "text": event.text}, *[_IMAGE] * event.images]
     reply = [{"type": "text", "text": step.reply.text}] * bool(step.reply.text) + calls
     spoken = [("assistant", reply), ("user", turn)]
     return [{"role": role, "content": content} for role, content in spoken if content]
 
 
-def _as_chat(step: Step, ids: list[str]) -> list[Json]:
+def _as_chat(step: LoggedStep, ids: list[str]) -> list[Json]:
     calls = [
         {"id": id, "function": {"name": each.call.name, "arguments": each.call.fields()}}
         for id, each in zip(ids, step.exchanges, strict=True)
@@ -63,7 +63,9 @@ def _as_chat(step: Step, ids: list[str]) -> list[Json]:
         {"role": "tool", "tool_call_id": id, "content": _content(each.result)}
         for id, each in zip(ids, step.exchanges, strict=True)
     ]
-    said = [{"role": "user", "content": _content(e)} for e in step.after if e.kind is Kind.USER]
+    said = [
+        {"role": "user", "content": _content(e)} for e in step.after if e.kind is EventKind.USER
+    ]
     return [reply] * bool(step.reply.text or calls) + results + said
 
 
@@ -71,7 +73,7 @@ def _as_chat(step: Step, ids: list[str]) -> list[Json]:
 class Sent:
     """One logged request, as the engine would have made it."""
 
-    step: Step
+    step: LoggedStep
     turn: Turn
     logged: Usage
     """Estimated, if the log gives none."""
@@ -80,7 +82,7 @@ class Sent:
 
 
 class Shadow:
-    def __init__(self, window: Window, settings: Settings) -> None:
+    def __init__(self, window: LoggedWindow, settings: Settings) -> None:
         self.window = window
         replies = [step.reply for step, _ in window.prompts()]
         self.counted = any(reply.usage for reply in replies)
@@ -133,7 +135,7 @@ class Shadow:
             messages += map(self.format.parse, spelled)
         self.manager.store.close()
 
-    def _send(self, step: Step, turn: Turn, last: Sent | None) -> Sent:
+    def _send(self, step: LoggedStep, turn: Turn, last: Sent | None) -> Sent:
         record, scale = turn.placed.layout.record, self.window.scale
         logged = step.reply.usage or Usage(round((record.original - RECALL_TOOL_TOKENS) * scale))
         if record.cause:
@@ -159,7 +161,7 @@ class Shadow:
         again = ledger.resized(logged, tokens + fetched, tokens if logged.cache_read else 0)
         return Sent(step, turn, logged, again, usage.answered_in(CALL_TOKENS))
 
-    def _missed(self, step: Step, turn: Turn) -> list[int]:
+    def _missed(self, step: LoggedStep, turn: Turn) -> list[int]:
         if all(plan is AS_IT_CAME for plan in turn.placed.layout.plans.values()):
             return []
         wanted = {b: names for b, names in step.uses.items() if names and b not in self.recalled}

@@ -20,9 +20,9 @@ from hotset.core.blocks import BLOCK_OVERHEAD
 from hotset.core.policy import Source
 from hotset.core.tokens import count_tokens
 from hotset.core.tools import Action, describe, file_key
-from hotset.lab.events import Call, Event, Kind
 from hotset.lab.trace import Trace
 from hotset.lab.words import printable
+from hotset.logs.events import Call, Event, EventKind
 
 RULE = (
     "A step uses a block if it writes a name that the block was the newest to show, edits the "
@@ -78,7 +78,7 @@ class Exchange:
 
 
 @dataclass
-class Step:
+class LoggedStep:
     """A reply, the results of its calls, and what was said before the next reply."""
 
     reply: Event
@@ -96,20 +96,20 @@ class Step:
         return any(word in text for text in texts)
 
 
-def steps_of(window: Sequence[Event]) -> list[Step]:
+def steps_of(window: Sequence[Event]) -> list[LoggedStep]:
     """Step 0 has no reply. Ids repeat, so a result answers the latest open call that has its id."""
-    steps = [Step(Event(Kind.RESTART, copied=True))]
+    steps = [LoggedStep(Event(EventKind.RESTART, copied=True))]
     waiting: dict[str, list[Exchange]] = {}
     for event in window:
-        if event.kind is Kind.REPLY:
-            steps.append(Step(event))
+        if event.kind is EventKind.REPLY:
+            steps.append(LoggedStep(event))
             for call in event.calls:
                 fields = call.fields()
                 exchange = Exchange(call, describe(call.name, fields), _values(fields))
                 steps[-1].exchanges.append(exchange)
             for exchange in reversed(steps[-1].exchanges):
                 waiting.setdefault(exchange.call.id, []).append(exchange)
-        elif event.kind is not Kind.RESULT:
+        elif event.kind is not EventKind.RESULT:
             steps[-1].after.append(event)
         elif waiting.get(event.call_id):
             waiting[event.call_id].pop().result = event
@@ -118,7 +118,7 @@ def steps_of(window: Sequence[Event]) -> list[Step]:
     return steps
 
 
-def _unpaired(step: Step, result: Event) -> Exchange:
+def _unpaired(step: LoggedStep, result: Event) -> Exchange:
     """Some logs give no ids, and some agents write their calls as text."""
     unanswered = next((exchange for exchange in step.exchanges if not exchange.result), None)
     if unanswered and not result.call_id:
@@ -128,12 +128,12 @@ def _unpaired(step: Step, result: Event) -> Exchange:
     return Exchange(Call("", "tool", {}), Action("tool", Source.OTHER, "tool"), "", result)
 
 
-class Window:
+class LoggedWindow:
     """The events between two restarts, as blocks and their uses, in the provider's tokens."""
 
     def __init__(self, events: Sequence[Event], tools: str = "", *, midway: bool = False) -> None:
         self.steps, self.tools = steps_of(events), tools
-        self.system = "\n".join(event.text for event in events if event.kind is Kind.SYSTEM)
+        self.system = "\n".join(event.text for event in events if event.kind is EventKind.SYSTEM)
         self._born: list[int] = []
         self._keys: list[int] = []
         self._times: list[int] = []
@@ -163,11 +163,11 @@ class Window:
         )
 
     @staticmethod
-    def _names_written(step: Step) -> list[bytes]:
+    def _names_written(step: LoggedStep) -> list[bytes]:
         text = "\n".join([step.reply.text, *(exchange.written for exchange in step.exchanges)])
         return _NAME.findall(b" %b " % b" ".join(dict.fromkeys(_words(text))))
 
-    def _use(self, number: int, step: Step, names: list[bytes]) -> None:
+    def _use(self, number: int, step: LoggedStep, names: list[bytes]) -> None:
         uses = step.uses
         for name in names:
             if (block := self._newest_showing.get(name)) is not None:
@@ -182,19 +182,19 @@ class Window:
         self._keys += step.uses
         self._times += [number] * len(step.uses)
 
-    def _add(self, number: int, step: Step) -> None:
+    def _add(self, number: int, step: LoggedStep) -> None:
         said = step.reply.text
         if said and not step.exchanges:
             self._block(number, said, 0, Source.REPORT)
         for index, exchange in enumerate(step.exchanges):
             self._exchange(number, exchange, "" if index else said)
         for event in step.after:
-            if event.kind is Kind.USER:
+            if event.kind is EventKind.USER:
                 self._task = self._block(number, event.text, event.images, Source.ANSWER)
                 self._show(self._task, event.text)
 
     def _exchange(self, number: int, exchange: Exchange, said: str) -> None:
-        action, result = exchange.action, exchange.result or Event(Kind.RESULT)
+        action, result = exchange.action, exchange.result or Event(EventKind.RESULT)
         block = self._fetched.get(result.text)
         if block is None:
             text = f"{said}\n{action.tool}\n{exchange.written}\n{result.text}"
@@ -228,7 +228,7 @@ class Window:
     def _show(self, block: int, text: str) -> None:
         self._newest_showing |= dict.fromkeys(self._names.intersection(_words(text)), block)
 
-    def prompts(self) -> Iterator[tuple[Step, int]]:
+    def prompts(self) -> Iterator[tuple[LoggedStep, int]]:
         """Each reply that was asked for, with our count of the blocks that it was shown."""
         ours = 0
         for step in self.steps:

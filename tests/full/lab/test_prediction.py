@@ -6,10 +6,10 @@ import pytest
 
 from hotset import wire
 from hotset.core.prices import Usage, cost
-from hotset.lab.events import Call as LoggedCall
-from hotset.lab.events import Event, Kind
 from hotset.lab.shadow import Shadow
-from hotset.lab.uses import Window
+from hotset.lab.uses import LoggedWindow
+from hotset.logs.events import Call as LoggedCall
+from hotset.logs.events import Event, EventKind
 from hotset.settings import Settings
 from tests.lab.logs import source
 from tests.providers import Agent, Call, Provider, Proxy, Reply
@@ -31,7 +31,7 @@ def work(step):
 def play(url, api, provider, advance):
     """Gives the agent, and the events that it would have logged."""
     agent, now = Agent(url, api, system=SYSTEM).say("Fix it."), 1_000
-    events = [Event(Kind.SYSTEM, SYSTEM), Event(Kind.USER, "Fix it.")]
+    events = [Event(EventKind.SYSTEM, SYSTEM), Event(EventKind.USER, "Fix it.")]
     for step in range(STEPS):
         if step == PAUSE_AT:
             now += PAUSE
@@ -43,8 +43,10 @@ def play(url, api, provider, advance):
         agent.give(call, output)
         calls, usage = [LoggedCall(call.id, call.name, call.arguments)], vars(provider.last.usage)
         events += [
-            Event(Kind.REPLY, "On it.", calls, usage=Usage(**usage), model=agent.model, at=now),
-            Event(Kind.RESULT, output, call_id=call.id),
+            Event(
+                EventKind.REPLY, "On it.", calls, usage=Usage(**usage), model=agent.model, at=now
+            ),
+            Event(EventKind.RESULT, output, call_id=call.id),
         ]
     return agent, events
 
@@ -84,7 +86,9 @@ def test_the_labs_prompts_are_the_proxys_and_it_prices_them_as_the_provider_does
     """The engine sizes its next prompt by each usage, so here the mock reports the lab's counts."""
     agent, events = logged(api)
     predicted, usages = [], []
-    for sent in Shadow(Window(events, json.dumps(agent.tools)), Settings(budget=BUDGET)).requests():
+    for sent in Shadow(
+        LoggedWindow(events, json.dumps(agent.tools)), Settings(budget=BUDGET)
+    ).requests():
         predicted.append(as_the_model_reads_it(api, json.loads(sent.turn.body())))
         usages.append(sent.usage.answered_in(0))
 
@@ -98,7 +102,7 @@ def test_the_labs_prompts_are_the_proxys_and_it_prices_them_as_the_provider_does
 
 def test_from_a_log_without_system_text_or_tools_it_predicts_the_tokens_sent(home):
     _, events = logged("messages")
-    predicted = Shadow(Window(events[1:]), Settings(budget=BUDGET)).requests()
+    predicted = Shadow(LoggedWindow(events[1:]), Settings(budget=BUDGET)).requests()
 
     _, billed = through_proxy("messages", home)
 

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from hotset.core import jsonio
-from hotset.lab.events import Call, Conversation, Event, Kind, seconds, usage_inside
-from hotset.lab.readers.content import Content, Count, said, text_of
-from hotset.lab.readers.records import Members, Records
+from hotset.logs.events import Call, Conversation, Event, EventKind, seconds, usage_inside
+from hotset.logs.readers.content import Content, Count, said, text_of
+from hotset.logs.readers.records import Members, Records
 
 
 class Line(Struct, gc=False):
@@ -70,14 +70,14 @@ class Rollout(Conversation):
     def reply(self, line: Line) -> Event:
         """The reply that is being written, or else a new one."""
         if not self.uncounted or self.uncounted is not self.events[-1]:
-            self.uncounted = Event(Kind.REPLY, model=self.model, at=seconds(line.timestamp))
+            self.uncounted = Event(EventKind.REPLY, model=self.model, at=seconds(line.timestamp))
             self.events.append(self.uncounted)
         return self.uncounted
 
     def add(self, item: Item, line: Line) -> None:
         if item.type.endswith("_output"):
             output = jsonio.dumps(item.tools).decode() if item.tools else item.output
-            self.events.append(said(Kind.RESULT, output, item.call_id or ""))
+            self.events.append(said(EventKind.RESULT, output, item.call_id or ""))
         elif item.type.endswith("_call") and item.call_id:
             reply = self.reply(line)
             arguments = item.arguments or item.input or item.action
@@ -89,7 +89,7 @@ class Rollout(Conversation):
             self.reply(line).text += text_of(item.content)
         elif item.role:
             self.events.append(
-                said(Kind.USER if item.role == "user" else Kind.SYSTEM, item.content)
+                said(EventKind.USER if item.role == "user" else EventKind.SYSTEM, item.content)
             )
 
     def count(self, counts: Counts, line: Line) -> None:
@@ -105,7 +105,7 @@ class Rollout(Conversation):
     def change(self, setting: Setting, line: Line) -> None:
         self.model = setting.model or self.model
         if setting.base_instructions and not self.system:
-            self.system = [said(Kind.SYSTEM, setting.base_instructions)]
+            self.system = [said(EventKind.SYSTEM, setting.base_instructions)]
             self.events += self.system
         if line.type == "compacted":
             replacement = Rollout()

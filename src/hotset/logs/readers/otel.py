@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from hotset.lab.events import Conversation, Event, Kind, usage_inside
-from hotset.lab.readers.chat import Message, ToolCall, events_of
-from hotset.lab.readers.content import MOST_TOKENS, Moment
-from hotset.lab.readers.records import Members, Records, Unreadable
+from hotset.logs.events import Conversation, Event, EventKind, usage_inside
+from hotset.logs.readers.chat import Message, ToolCall, events_of
+from hotset.logs.readers.content import MOST_TOKENS, Moment
+from hotset.logs.readers.records import Members, Records, Unreadable
 
 Tags = dict[str, str]
 
@@ -93,8 +93,8 @@ def _add(conversation: Conversation, at: float, tags: Tags) -> None:
     if same < len(window):
         conversation.restart(window[:same])
     for event in prompt[same:]:
-        event.copied = event.kind is Kind.REPLY
-    reply = next(iter(_events(tags, "completion")), Event(Kind.REPLY))
+        event.copied = event.kind is EventKind.REPLY
+    reply = next(iter(_events(tags, "completion")), Event(EventKind.REPLY))
 
     def used(*names: str) -> int:
         counts = (_number(tags.get(f"usage.{name}_tokens", "")) for name in names)

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from hotset.lab.events import Call, Conversation, Event, Kind, seconds, usage_inside
-from hotset.lab.readers.content import Content, Count, said, text_of
-from hotset.lab.readers.records import Records
+from hotset.logs.events import Call, Conversation, Event, EventKind, seconds, usage_inside
+from hotset.logs.readers.content import Content, Count, said, text_of
+from hotset.logs.readers.records import Records
 
-_SPEAKERS = {"system": Kind.SYSTEM, "user": Kind.USER}
+_SPEAKERS = {"system": EventKind.SYSTEM, "user": EventKind.USER}
 
 
 class ToolCall(Struct, gc=False):
@@ -50,7 +50,7 @@ class Step(Struct, gc=False):
         used = self.metrics or Metrics()
         counts = used.prompt_tokens or 0, used.completion_tokens or 0, used.cached_tokens or 0
         yield Event(
-            Kind.REPLY,
+            EventKind.REPLY,
             text_of(self.message),
             [Call(c.tool_call_id, c.function_name, c.arguments) for c in self.tool_calls or ()],
             usage=usage_inside(*counts),
@@ -58,7 +58,7 @@ class Step(Struct, gc=False):
             at=seconds(self.timestamp),
         )
         for result in self.observation.results if self.observation else ():
-            yield said(Kind.RESULT, result.content, result.source_call_id or "")
+            yield said(EventKind.RESULT, result.content, result.source_call_id or "")
 
 
 class Agent(Struct):

@@ -14,7 +14,7 @@ from hotset.core.prices import Usage
 from hotset.errors import BadRequest
 
 
-class Kind(Enum):
+class EventKind(Enum):
     SYSTEM = auto()
     USER = auto()
     REPLY = auto()
@@ -41,7 +41,7 @@ class Call(Struct, gc=False):
 
 
 class Event(Struct, gc=False):
-    kind: Kind
+    kind: EventKind
     text: str = ""
     calls: Sequence[Call] = ()
     call_id: str = ""
@@ -76,22 +76,22 @@ class Conversation:
     """The log begins after the conversation did."""
 
     def restart(self, kept: Sequence[Event] = ()) -> None:
-        self.events.append(Event(Kind.RESTART))
+        self.events.append(Event(EventKind.RESTART))
         self.events += [replace(event, copied=True) for event in kept]
 
     def window_at(self, position: int) -> list[Event]:
         """What the window held when the conversation had this many events."""
         start = position
-        while start and self.events[start - 1].kind is not Kind.RESTART:
+        while start and self.events[start - 1].kind is not EventKind.RESTART:
             start -= 1
         return self.events[start:position]
 
     def windows(self) -> Iterator[list[Event]]:
         """The stretches between restarts, leaving out those in which the model was not called."""
-        ends = [n for n, event in enumerate(self.events) if event.kind is Kind.RESTART]
+        ends = [n for n, event in enumerate(self.events) if event.kind is EventKind.RESTART]
         for end in [*ends, len(self.events)]:
             window = self.window_at(end)
-            if any(event.kind is Kind.REPLY and not event.copied for event in window):
+            if any(event.kind is EventKind.REPLY and not event.copied for event in window):
                 yield window
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Raw, Struct, field
 
-from hotset.lab.events import Conversation, Event, Kind, seconds, usage_inside
-from hotset.lab.readers.chat import Choice, events_of
-from hotset.lab.readers.content import Count
-from hotset.lab.readers.records import Members, Records
+from hotset.logs.events import Conversation, Event, EventKind, seconds, usage_inside
+from hotset.logs.readers.chat import Choice, events_of
+from hotset.logs.readers.content import Count
+from hotset.logs.readers.records import Members, Records
 
 
 class Response(Struct):
@@ -65,23 +65,23 @@ def _conversation(run: Run) -> Conversation:
     for step in run.history or []:
         called, text = step.tool_call_metadata, step.args.content or ""
         if called and not step.action:
-            events.append(Event(Kind.RESULT, step.content or "", call_id=called.tool_call_id))
+            events.append(Event(EventKind.RESULT, step.content or "", call_id=called.tool_call_id))
         elif called and called.model_response.id not in by_response:
             for reply in events_of(choice.message for choice in called.model_response.choices[:1]):
                 reply.at = seconds(step.timestamp)
                 events.append(by_response.setdefault(called.model_response.id, reply))
         elif step.action == "system":
-            events.append(Event(Kind.SYSTEM, text))
+            events.append(Event(EventKind.SYSTEM, text))
             conversation.tools = bytes(step.args.tools).decode(errors="replace")
         elif step.action == "message" and step.source == "agent":
-            plain.append(Event(Kind.REPLY, text, at=seconds(step.timestamp)))
+            plain.append(Event(EventKind.REPLY, text, at=seconds(step.timestamp)))
             events.append(plain[-1])
         elif step.action == "message":
-            events.append(Event(Kind.USER, text))
+            events.append(Event(EventKind.USER, text))
     for used in run.metrics.token_usages if run.metrics else []:
         # A reply with no call carries no id, and one that could not be parsed left no event.
         if used.response_id not in by_response and not plain:
-            plain.append(Event(Kind.REPLY))
+            plain.append(Event(EventKind.REPLY))
             events.append(plain[-1])
         reply = by_response.get(used.response_id) or plain.pop(0)
         cached = used.cache_read_tokens, used.cache_write_tokens

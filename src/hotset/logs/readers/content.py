@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from hotset.lab.events import Call, Event, Kind
+from hotset.logs.events import Call, Event, EventKind
 
 MOST_TOKENS = 10**12
 Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
@@ -46,7 +46,7 @@ def calls_in(content: Content) -> list[Call]:
     ]
 
 
-def said(kind: Kind, content: Content, call_id: str = "") -> Event:
+def said(kind: EventKind, content: Content, call_id: str = "") -> Event:
     if isinstance(content, str):
         return Event(kind, content, call_id=call_id)
     images = sum("image" in part.type for part in parts_of(content))
@@ -56,9 +56,9 @@ def said(kind: Kind, content: Content, call_id: str = "") -> Event:
 def user_turn(content: Content) -> list[Event]:
     """In the Messages API a user's turn holds the results too."""
     events = [
-        said(Kind.RESULT, part.content, part.tool_use_id)
+        said(EventKind.RESULT, part.content, part.tool_use_id)
         for part in parts_of(content)
         if part.type == "tool_result"
     ]
-    words = said(Kind.USER, content)
+    words = said(EventKind.USER, content)
     return [*events, words] if words.text or words.images else events

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec import Struct, field
 
 from hotset.core.tools import arguments_text
-from hotset.lab.events import Call, Conversation, Event, Kind, seconds, usage_inside
-from hotset.lab.readers.content import Content, Count, said, text_of
-from hotset.lab.readers.records import Members, Records
+from hotset.logs.events import Call, Conversation, Event, EventKind, seconds, usage_inside
+from hotset.logs.readers.content import Content, Count, said, text_of
+from hotset.logs.readers.records import Members, Records
 
 
 class Tokens(Struct):
@@ -63,11 +63,11 @@ def recognises(record: Members) -> bool:
 
 def _events(message: Record) -> Iterator[Event]:
     if message.type == "user":
-        yield said(Kind.USER, message.content)
+        yield said(EventKind.USER, message.content)
     elif message.type == "gemini":
         used = message.tokens or Tokens()
         yield Event(
-            Kind.REPLY,
+            EventKind.REPLY,
             text_of(message.content),
             [Call(call.id, call.name, call.args) for call in message.tool_calls],
             usage=usage_inside(used.input, used.output + used.thoughts, used.cached),
@@ -77,7 +77,7 @@ def _events(message: Record) -> Iterator[Event]:
         for call in message.tool_calls:
             if call.result is not None:
                 parts = call.result if isinstance(call.result, list) else [call.result]
-                yield Event(Kind.RESULT, "\n".join(map(str, parts)), call_id=call.id)
+                yield Event(EventKind.RESULT, "\n".join(map(str, parts)), call_id=call.id)
 
 
 class Journal:

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Raw, Struct
 
 from hotset.core.prices import Usage
-from hotset.lab.events import Call, Conversation, Event, Kind, usage_inside
-from hotset.lab.readers.content import Content, Count, Moment, calls_in, said, text_of, user_turn
-from hotset.lab.readers.records import Members, Records
+from hotset.logs.events import Call, Conversation, Event, EventKind, usage_inside
+from hotset.logs.readers.content import Content, Count, Moment, calls_in, said, text_of, user_turn
+from hotset.logs.readers.records import Members, Records
 
 _FENCED = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
 
@@ -71,7 +71,7 @@ def _reply(message: Message, model: str) -> Event:
     if not isinstance(response, Response):
         response = Response(usage=message.usage)
     return Event(
-        Kind.REPLY,
+        EventKind.REPLY,
         text_of(message.content),
         calls or calls_in(message.content),
         usage=response.usage.usage() if response.usage else None,
@@ -85,19 +85,19 @@ def events_of(messages: Iterable[Message], model: str = "", *, fenced: bool = Fa
     """With `fenced`, a reply's code block is a command and the next user message its result."""
     events: list[Event] = []
     for message in messages:
-        last = events[-1] if events else Event(Kind.RESTART)
+        last = events[-1] if events else Event(EventKind.RESTART)
         if message.role == "assistant":
             events.append(_reply(message, model))
         elif message.role in ("tool", "function"):
             ids = message.tool_call_ids or [message.tool_call_id or message.id or ""]
-            events.append(said(Kind.RESULT, message.content, ids[0]))
+            events.append(said(EventKind.RESULT, message.content, ids[0]))
         elif message.role in ("system", "developer"):
-            events.append(said(Kind.SYSTEM, message.content))
-        elif message.role == "user" and fenced and last.kind is Kind.REPLY and not last.calls:
+            events.append(said(EventKind.SYSTEM, message.content))
+        elif message.role == "user" and fenced and last.kind is EventKind.REPLY and not last.calls:
             command = "\n".join(_FENCED.findall(last.text))
             last.text = _FENCED.sub("", last.text)
             last.calls = [Call("", "bash", {"command": command})]
-            events.append(said(Kind.RESULT, message.content))
+            events.append(said(EventKind.RESULT, message.content))
             events[-1].copied = last.copied
         elif message.role == "user":
             events += user_turn(message.content)

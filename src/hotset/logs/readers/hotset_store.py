@@ -8,16 +8,16 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from hotset.core.history import Voice
-from hotset.lab.events import Call, Conversation, Event, Kind, usage_inside
-from hotset.lab.readers.records import Tally, Unreadable
+from hotset.logs.events import Call, Conversation, Event, EventKind, usage_inside
+from hotset.logs.readers.records import Tally, Unreadable
 from hotset.store.sql import FORMAT_VERSION, Sql
 
 TABLES = {"blocks", "ledger", "conversations"}
 _ARGUMENT = re.compile(r"^(\w+):[ \n]", re.MULTILINE)
-_KINDS: dict[str, Kind] = {
-    Voice.SYSTEM: Kind.SYSTEM,
-    Voice.USER: Kind.USER,
-    Voice.RESULT: Kind.RESULT,
+_KINDS: dict[str, EventKind] = {
+    Voice.SYSTEM: EventKind.SYSTEM,
+    Voice.USER: EventKind.USER,
+    Voice.RESULT: EventKind.RESULT,
 }
 
 
@@ -72,7 +72,7 @@ class Archive(Conversation):
             waits = [n for n, event in enumerate(window) if event is self.awaited]
             self.starts[step:] = waits if said and waits else [len(window) if step else 0]
         if said:
-            reply = self.awaited or Event(Kind.REPLY, copied=True)
+            reply = self.awaited or Event(EventKind.REPLY, copied=True)
             self.events += [] if self.awaited else [reply]
             reply.text = "\n".join(block.text for block in said if block.voice == Voice.REPLY)
             calls = [block for block in said if block.voice == Voice.CALL]
@@ -101,7 +101,7 @@ def read_one(database: Sql, name: str, tally: Tally) -> Conversation:
             archive.add_step(step, list(group))
         # An estimated row is what hotset would have sent, and no provider's count.
         usage, paid = (None, None) if estimated else (usage_inside(*counts), cost)
-        reply = Event(Kind.REPLY, usage=usage, model=model, at=at, unmanaged=whole, paid=paid)
+        reply = Event(EventKind.REPLY, usage=usage, model=model, at=at, unmanaged=whole, paid=paid)
         archive.events.append(reply)
         archive.awaited = reply if blocks else archive.awaited
     return archive

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from hotset.lab.events import Conversation, Event, Kind, seconds, usage_beside
-from hotset.lab.readers.content import Content, Count, calls_in, said, text_of
-from hotset.lab.readers.records import Members, Records
+from hotset.logs.events import Conversation, Event, EventKind, seconds, usage_beside
+from hotset.logs.readers.content import Content, Count, calls_in, said, text_of
+from hotset.logs.readers.records import Members, Records
 
 
 class Tokens(Struct, rename="camel", gc=False):
@@ -48,16 +48,16 @@ def _event(entry: Entry) -> Event | None:
     message = entry.message
     if message is None:
         words = entry.summary or entry.content
-        return said(Kind.USER, words) if words else None
+        return said(EventKind.USER, words) if words else None
     if message.role == "toolResult":
-        return said(Kind.RESULT, message.content, message.tool_call_id)
+        return said(EventKind.RESULT, message.content, message.tool_call_id)
     if message.role == "bashExecution":
-        return Event(Kind.USER, f"{message.command}\n{message.output}")
+        return Event(EventKind.USER, f"{message.command}\n{message.output}")
     if message.role != "assistant":
-        return said(Kind.USER, message.content)
+        return said(EventKind.USER, message.content)
     used = message.usage or Tokens()
     return Event(
-        Kind.REPLY,
+        EventKind.REPLY,
         text_of(message.content),
         calls_in(message.content),
         usage=usage_beside(used.input, used.output, used.cache_read, used.cache_write),

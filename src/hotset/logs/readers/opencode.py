@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from hotset.lab.events import Call, Conversation, Event, Kind, usage_beside
-from hotset.lab.readers.content import Count, Moment
-from hotset.lab.readers.records import Members, Records, Tally
+from hotset.logs.events import Call, Conversation, Event, EventKind, usage_beside
+from hotset.logs.readers.content import Count, Moment
+from hotset.logs.readers.records import Members, Records, Tally
 
 TABLES = {"message", "part"}
 
@@ -71,12 +71,12 @@ def _conversation(name: str, messages: Iterable[Message]) -> Conversation:
         info, used = message.info, message.info.tokens
         text = "\n".join(part.text for part in message.parts if part.type == "text")
         if info.role != "assistant":
-            conversation.events.append(Event(Kind.USER, text))
+            conversation.events.append(Event(EventKind.USER, text))
             continue
         tools = [part for part in message.parts if part.type == "tool"]
         output = used.output + used.reasoning
         reply = Event(
-            Kind.REPLY,
+            EventKind.REPLY,
             text,
             [Call(part.call_id, part.tool, part.state.input) for part in tools],
             usage=usage_beside(used.input, output, used.cache.read, used.cache.write),
@@ -87,9 +87,9 @@ def _conversation(name: str, messages: Iterable[Message]) -> Conversation:
         for part in tools:
             answer = part.state.error if part.state.output is None else part.state.output
             if answer is not None:
-                conversation.events.append(Event(Kind.RESULT, answer, call_id=part.call_id))
+                conversation.events.append(Event(EventKind.RESULT, answer, call_id=part.call_id))
         if info.summary is True:
-            conversation.restart([Event(Kind.USER, text)])
+            conversation.restart([Event(EventKind.USER, text)])
     return conversation
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from hotset.core.prices import Usage
-from hotset.lab.events import Conversation, Event, Kind, seconds, usage_beside
-from hotset.lab.readers.content import Content, Count, calls_in, text_of, user_turn
-from hotset.lab.readers.records import Members, Records
+from hotset.logs.events import Conversation, Event, EventKind, seconds, usage_beside
+from hotset.logs.readers.content import Content, Count, calls_in, text_of, user_turn
+from hotset.logs.readers.records import Members, Records
 
 
 class Writes(Struct, gc=False):
@@ -82,9 +82,9 @@ class Thread(Conversation):
 
     def _add_turn(self, line: Line, message: Message, uuid: str) -> None:
         events = user_turn(message.content)
-        if events and events[0].kind is Kind.USER and line.parent_uuid and not line.is_meta:
+        if events and events[0].kind is EventKind.USER and line.parent_uuid and not line.is_meta:
             position = self.prompted_at.setdefault(line.parent_uuid, len(self.events))
-            if any(event.kind is not Kind.USER for event in self.events[position:]):
+            if any(event.kind is not EventKind.USER for event in self.events[position:]):
                 self.restart(self.window_at(position))
             else:
                 # The prompt was taken back and edited before any reply.
@@ -97,7 +97,7 @@ class Thread(Conversation):
         reply = self.replies.get(message.id or uuid)
         if reply is None:
             at = seconds(str(line.timestamp))
-            reply = Event(Kind.REPLY, model=message.model or "", at=at, id=uuid)
+            reply = Event(EventKind.REPLY, model=message.model or "", at=at, id=uuid)
             self.replies[message.id or uuid] = reply
             self.events.append(reply)
         reply.text += text_of(message.content)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import Raw, Struct, field
 
-from hotset.lab.events import Conversation
-from hotset.lab.readers.chat import Message, events_of
-from hotset.lab.readers.records import Records
+from hotset.logs.events import Conversation
+from hotset.logs.readers.chat import Message, events_of
+from hotset.logs.readers.records import Records
 
 
 class Trial(Struct):

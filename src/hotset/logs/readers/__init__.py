@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import NamedTuple
 
 from hotset.errors import HotsetError
-from hotset.lab.events import Conversation
-from hotset.lab.readers import (
+from hotset.logs.events import Conversation
+from hotset.logs.readers import (
     benchmark_runs,
     chat,
     claude_code,
@@ -23,7 +23,7 @@ from hotset.lab.readers import (
     otel,
     pi,
 )
-from hotset.lab.readers.records import READ_ERRORS, Members, Records, Tally, Unreadable, open_utf8
+from hotset.logs.readers.records import READ_ERRORS, Members, Records, Tally, Unreadable, open_utf8
 from hotset.store import open_store
 from hotset.store.upkeep import own_size
 
