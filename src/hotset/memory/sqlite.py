@@ -1,16 +1,14 @@
 """Memory in one SQLite file, shared safely by threads and processes."""
 
 import sqlite3
-import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 from msgspec import json, msgpack
 
-from hotset.database import Database
+from hotset.database import Connection, Database
 from hotset.errors import StoreError
 from hotset.memory.embedding import Vectors
 from hotset.memory.matrix import Matrix, decode, encode
@@ -21,6 +19,7 @@ from hotset.memory.timeline import Ids
 
 FORMAT = 1
 BUSY_SECONDS = 60
+CHECKPOINT_TRIES = 600
 # A passage's id starts with its shelf's, so every index reads one shelf as one range.
 SPAN = 1 << 32
 BATCH_BYTES = 1 << 20
@@ -48,45 +47,16 @@ _AMONG = "IN (SELECT value FROM json_each(?))"
 _MEMORY = f"memories m JOIN shelves s ON s.id = m.first / {SPAN}"
 
 
-class _Connection:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._lock = threading.Lock()
-        try:
-            self._db = _DATABASE.connect(path, BUSY_SECONDS)
-        except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot open the memory at {path}: {error}") from error
-
-    @contextmanager
-    def __call__(self, begin: str = "BEGIN") -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock, self._db:
-                self._db.execute(begin)
-                yield self._db
-        except sqlite3.Error as error:
-            raise StoreError(f"Cannot use the memory at {self._path}: {error}") from error
-
-    def writing(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self("BEGIN IMMEDIATE")
-
-    def run(self, statement: str) -> None:
-        """Outside any transaction."""
-        with self(statement):
-            pass
-
-    def close(self) -> None:
-        with self._lock:
-            self._db.close()
-
-
 class SqliteStorage:
     """See `Storage` for what each method promises."""
 
     def __init__(self, path: Path) -> None:
-        self._db = _Connection(path)
+        self._db = Connection(_DATABASE, path, BUSY_SECONDS)
         # With a connection of its own, `add` waits for no search and pays for no checkpoint.
-        self._inbox = _Connection(path)
-        self._inbox.run("PRAGMA wal_autocheckpoint = 0")
+        self._inbox = Connection(_DATABASE, path, BUSY_SECONDS, tends_log=False)
+        for connection in (self._db, self._inbox):
+            with connection.transaction(None):
+                pass  # A file that will not do is refused now, and not at the first use.
         self._matrices: dict[tuple[int, str], Matrix] = {}
 
     def append(self, records: Iterable[Record], *, count_repeats: bool = True) -> None:
@@ -96,7 +66,7 @@ class SqliteStorage:
 
     def index(self, limit: int) -> int:
         waiting, size = [], 0
-        with self._db() as db:
+        with self._db.transaction() as db:
             for row in db.execute("SELECT * FROM inbox ORDER BY seq LIMIT ?", [limit]):
                 waiting.append(row)
                 if (size := size + len(row[2])) > BATCH_BYTES:
@@ -115,7 +85,7 @@ class SqliteStorage:
 
     def unembedded(self, model: str, limit: int, shelf: Shelf | None) -> list[tuple[int, str]]:
         # Vectors are made in order, so the last one of a shelf marks how far the work has got.
-        with self._db() as db:
+        with self._db.transaction() as db:
             low, high = (0, SPAN) if shelf is None else (_number(db, shelf),) * 2
             return db.execute(
                 f"""SELECT p.id, p.text FROM shelves s
@@ -138,7 +108,7 @@ class SqliteStorage:
             )
 
     def changes(self, shelf: Shelf, since: int) -> Changes:
-        with self._db() as db:
+        with self._db.transaction() as db:
             number = _number(db, shelf)
             state = db.execute("SELECT revision, erased FROM shelves WHERE id = ?", [number])
             revision, erased = state.fetchone() or (0, 0)
@@ -152,7 +122,7 @@ class SqliteStorage:
 
     def matching(self, shelf: Shelf, term: str) -> Ids:
         phrase = '"' + term.replace('"', '""') + '"'
-        with self._db() as db:
+        with self._db.transaction() as db:
             # One string parsed by NumPy is several times quicker than a row for each match.
             (joined,) = db.execute(
                 "SELECT group_concat(rowid) FROM words WHERE words MATCH ?"
@@ -162,7 +132,7 @@ class SqliteStorage:
         return np.fromstring(joined or "", np.int64, sep=",")
 
     def nearest(self, shelf: Shelf, model: str, vector: Vectors, count: int) -> tuple[Ids, Vectors]:
-        with self._db() as db:
+        with self._db.transaction() as db:
             number = _number(db, shelf)
             state = db.execute("SELECT erased FROM shelves WHERE id = ?", [number])
             (erased,) = state.fetchone() or (0,)
@@ -183,7 +153,7 @@ class SqliteStorage:
             return matrix.nearest(vector, count)
 
     def vectors(self, model: str, ids: Sequence[int]) -> dict[int, Vectors]:
-        with self._db() as db:
+        with self._db.transaction() as db:
             rows = db.execute(
                 f"SELECT passage, vector FROM vectors WHERE model = ? AND passage {_AMONG}",
                 [model, _listed(ids)],
@@ -191,7 +161,7 @@ class SqliteStorage:
             return {id: decode(np.frombuffer(code, np.int8)) for id, code in rows}
 
     def hits(self, ids: Sequence[int]) -> dict[int, Hit]:
-        with self._db() as db:
+        with self._db.transaction() as db:
             rows = db.execute(
                 "SELECT text, source, m.at, m.id, scope, tier, tokens, p.id, origin"
                 f" FROM passages p CROSS JOIN {_MEMORY} WHERE m.first = p.memory AND p.id {_AMONG}",
@@ -203,12 +173,12 @@ class SqliteStorage:
         }
 
     def get(self, id: str) -> Record | None:
-        with self._db() as db:
+        with self._db.transaction() as db:
             return _get(db, id)
 
     def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[Record]:
         order = "at DESC, first DESC" if newest_first else "first"
-        with self._db() as db:
+        with self._db.transaction() as db:
             ids = db.execute(
                 f"SELECT id FROM memories WHERE first BETWEEN ? AND ? ORDER BY {order}",
                 _range(_number(db, shelf)),
@@ -216,7 +186,7 @@ class SqliteStorage:
         return filter(None, (self.get(id) for (id,) in ids))
 
     def scopes(self) -> list[str]:
-        with self._db() as db:
+        with self._db.transaction() as db:
             return [scope for (scope,) in db.execute("SELECT DISTINCT scope FROM shelves")]
 
     def forget(self, ids: Collection[str]) -> int:
@@ -236,11 +206,10 @@ class SqliteStorage:
             db.execute("INSERT INTO words (words) VALUES ('optimize')")
             self._matrices.clear()
         # SQLite zeroes a deleted row, but not the copies left behind when it once moved that row.
-        self._db.run("VACUUM")
+        with self._db.transaction(None) as db:
+            db.execute("VACUUM")
         # The write-ahead log still has the pages as they were.
-        with self._db("") as db:
-            (busy, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        if busy:
+        if not self._db.truncate_log(CHECKPOINT_TRIES):
             raise StoreError(
                 "The memories are forgotten, but their text may still be on disk: "
                 "another program is reading the file. It goes once that closes it."

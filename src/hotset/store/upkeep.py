@@ -1,7 +1,6 @@
 """What portable SQL cannot say. Another backend registers its own way of doing each."""
 
 import sqlite3
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import singledispatch
@@ -84,12 +83,12 @@ def _(store: SqliteStore, stopped: Callable[[], bool] = lambda: False) -> None:
     if not store.path:
         return
     # The thread that empties the log would be taken for a request that wants to write.
-    store.wait_for_log()
+    store.writer.wait_for_log()
     # SQLite zeroes a deleted row, but not the copies left behind when it once moved that row.
     with apart(store) as own, own.transaction() as db:
         assert isinstance(db, sqlite3.Connection)
         db.execute(f"PRAGMA busy_timeout = {REWRITE_WAITS_MS}")
-        db.set_progress_handler(lambda: stopped() or store._writer.lock.locked(), 1_000)
+        db.set_progress_handler(lambda: stopped() or store.writer.lock.locked(), 1_000)
         db.execute("VACUUM")
 
 
@@ -130,15 +129,4 @@ def scrub(store: Store) -> bool:
 @scrub.register
 def _(store: SqliteStore) -> bool:
     # Deleted rows are overwritten in the file, but the write-ahead log still has them.
-    for _ in range(CHECKPOINT_TRIES):
-        with store.transaction() as sql:
-            [(patience,)] = sql.execute("PRAGMA busy_timeout")
-            # Truncating holds writers up, so the copying is done first and nobody is waited for.
-            sql.execute("PRAGMA busy_timeout = 0")
-            list(sql.execute("PRAGMA wal_checkpoint(PASSIVE)"))
-            [(busy, _, _)] = sql.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            sql.execute(f"PRAGMA busy_timeout = {patience}")
-        if not busy:
-            return True
-        time.sleep(0.05)
-    return False
+    return store.writer.truncate_log(CHECKPOINT_TRIES)
