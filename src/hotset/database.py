@@ -120,7 +120,7 @@ class Connection:
         self.lock = threading.Lock()
         self._database, self._path, self._busy_seconds = database, path, busy_seconds
         self._db: sqlite3.Connection | None = None
-        self._log = f"{path.resolve()}-wal" if path and database.wal and tends_log else None
+        self._log = Path(f"{path.resolve()}-wal") if path and database.wal and tends_log else None
         self._emptying: threading.Thread | None = None
         self._emptied_at = 0
         """The size of the log's file when that last began, until the file is cut back."""
@@ -156,7 +156,7 @@ class Connection:
             return
         # The file may have been deleted, and Python starts no thread while it exits.
         with suppress(OSError, RuntimeError):
-            size, limit = os.stat(self._log).st_size, self._database.log_bytes
+            size, limit = self._log.stat().st_size, self._database.log_bytes
             if size <= limit:
                 self._emptied_at = 0
             # A long read can keep the log from starting over. Not every write should try again.

@@ -18,7 +18,6 @@ from hotset.core.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError, StoreError
 from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import Books
-from hotset.manager.caller import LONGEST_NAME
 from hotset.settings import Settings, checked
 from hotset.store import IN_MEMORY, open_store, upkeep
 from hotset.store.retention import sweeping
@@ -100,6 +99,10 @@ class Window:
         kept = (settings.retention_days, settings.retention_mb)
         self._retention, self._swept = (1, 64) if store == IN_MEMORY else kept, clock()
 
+    @property
+    def conversation(self) -> str | None:
+        return self._caller.session
+
     def pack(self, request: Mapping[str, Any]) -> Json:
         """A Messages, Chat Completions or Responses request in; a new one of that format out."""
         turn = self._turn = self.begin(request)
@@ -119,12 +122,10 @@ class Window:
         steps = parsed.history.steps
         return self.plan(parsed, offer=format.has_tools(parsed) or any(s.results for s in steps))
 
-    def plan(self, parsed: Request, *, offer: bool, conversation: str | None = None) -> Turn:
-        """For an adapter that has read the request itself. The window's own name comes first."""
+    def plan(self, parsed: Request, *, offer: bool, caller: Caller | None = None) -> Turn:
+        """For an adapter that has read the request itself, and knows who sent it."""
         self._sweep()
-        caller = self._caller
-        if conversation and not caller.session:
-            caller = Caller(storable(conversation[:LONGEST_NAME]))
+        caller = caller or self._caller
         return Turn(self.manager, parsed, caller, offer=offer)
 
     def recall(self, arguments: Mapping[str, Any] | str | None = None, **named: Any) -> str:

@@ -24,6 +24,7 @@ def serve(
     port: int | None = None,
     host: str | None = None,
     token: str | None = None,
+    shared_memory: Annotated[bool, Parameter(negative="")] = False,
 ) -> None:
     """Serve a file manager and memory over MCP, on stdio or HTTP.
 
@@ -41,6 +42,8 @@ def serve(
         The address to listen on. Any but loopback needs a token.
     token
         Clients must send it in x-hotset-token. HOTSET_TOKEN keeps it out of the process list.
+    shared_memory
+        Over HTTP, give all clients the project's one memory, as stdio has it. For a single user.
     """
     from hotset.serve.guard import Guard
     from hotset.settings import load_settings
@@ -59,7 +62,7 @@ def serve(
     with needs_extra("mcp"):
         from hotset.serve.mcp.tools import build_server
 
-    server = build_server(workspace, budget)
+    server = build_server(workspace, budget, shared_memory=shared_memory or not http)
     with suppress(KeyboardInterrupt):
         if guard:
             from hotset.serve.mcp.http import serve_http

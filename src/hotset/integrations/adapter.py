@@ -18,10 +18,12 @@ from hotset.core.jsonio import Json
 from hotset.core.models import model_named
 from hotset.core.prices import Usage
 from hotset.core.tools import RECALL_TOOL
+from hotset.credentials import keys_among
 from hotset.errors import BadRequest, HotsetError
 from hotset.integrations import items
 from hotset.integrations.items import WITHIN_REPLY, Items
-from hotset.manager import Turn
+from hotset.manager import Caller, Turn, scopes
+from hotset.manager.caller import as_name
 from hotset.window import Window
 from hotset.wire.base import decoded_arguments
 
@@ -30,6 +32,9 @@ UNANSWERED = "hotset could not answer this call. Ask once more, and if that fail
 RERUN = "run the tool again to see it"
 _WAY_BACK = re.compile(rf"{RECALL_TOOL} {REF.pattern}(?: gives it whole)?(?=\])")
 _MANIFEST_END = re.compile(rf"(?:Search them with {RECALL_TOOL}\.\n)?(?=</hotset-folded>$)")
+
+Scope = str | Callable[[Any], str | None] | None
+"""Whose long-term memory a run has: one owner's, or a function of the run's context says."""
 
 
 @dataclass
@@ -49,6 +54,10 @@ class Call:
     options: Json = field(default_factory=dict)
     """`tool_choice`, `cache_control` and `prompt_cache_options`, where the host has them."""
     conversation: str | None = None
+    scope: str | None = None
+    """With none, its memories are for this conversation alone."""
+    keys: Sequence[object] = ()
+    """The model's credentials, where the host shows them."""
     offers_recall: bool = True
     system_opens: bool = False
     """The host sends its system text as the first message, though the API has a field for it."""
@@ -126,6 +135,24 @@ def window_of(budget: int | Window | None, options: dict[str, Any]) -> Window:
     return budget
 
 
+def scope_in(scope: Scope, context: Any) -> str | None:
+    named = scope(context) if callable(scope) else scope
+    return None if named is None else str(named)
+
+
+def keys_of(client: Any) -> list[object]:
+    """Of a client of OpenAI's or Anthropic's SDK."""
+    return [getattr(client, name, None) for name in ("api_key", "auth_token")]
+
+
+def _caller(window: Window, call: Call) -> Caller:
+    """One adapter serves many customers, so the memory's own scope is not theirs to share."""
+    keys = keys_among(call.keys)
+    session = window.conversation or as_name(call.conversation, keys)
+    scope = (call.scope or scopes.alone(session)) if window.manager.remembering else None
+    return Caller(session, scope=scope, keys=keys)
+
+
 def begin(window: Window, call: Call) -> Exchange | None:
     """None if the call is to go out untouched."""
     if not call.history:
@@ -158,7 +185,7 @@ def begin(window: Window, call: Call) -> Exchange | None:
         rounds = given.steps[-1].messages
         asked = given.messages[: -len(rounds)]
         parsed = replace(parsed, history=History(asked, given, len(asked)))
-    turn = window.plan(parsed, offer=True, conversation=call.conversation)
+    turn = window.plan(parsed, offer=True, caller=_caller(window, call))
     if rounds:
         turn.resume(rounds)
     return Exchange(turn, given.messages[len(opening) :], call.offers_recall)

@@ -13,7 +13,7 @@ from hotset.core.recall import DESCRIPTION, SCHEMA
 from hotset.core.tools import RECALL_TOOL
 from hotset.errors import needs_extra
 from hotset.integrations import adapter, items
-from hotset.integrations.adapter import Call, Exchange
+from hotset.integrations.adapter import Call, Exchange, Scope
 from hotset.window import Window
 from hotset.wire import marks
 
@@ -26,6 +26,8 @@ with needs_extra("langchain"):
     from langchain_core.runnables.config import var_child_runnable_config
     from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langgraph.runtime import get_runtime
+    from pydantic import SecretStr
 
     from hotset.integrations import langchain_messages as messages
 
@@ -37,10 +39,12 @@ class HotsetMiddleware(AgentMiddleware):
     """Holds each model call under a budget. The graph's state keeps every message whole.
 
     Takes the arguments of `hotset.Window`, or a `Window`. Put it last in the list of middleware.
+    `scope` says whose long-term memory a run has, as a function of its `Runtime`.
     """
 
-    def __init__(self, budget: int | Window | None = None, **options: Any):
+    def __init__(self, budget: int | Window | None = None, *, scope: Scope = None, **options: Any):
         self.window = adapter.window_of(budget, options)
+        self._scope = scope
         self._waiting: dict[tuple[str | None, ...], Exchange] = {}
         self._lock = Lock()
         self._schemas: WeakKeyDictionary[type, Json] = WeakKeyDictionary()
@@ -142,10 +146,18 @@ class HotsetMiddleware(AgentMiddleware):
                 "prompt_cache_options": settings.get("prompt_cache_options"),
             },
             conversation=_thread(var_child_runnable_config.get()),
+            scope=self._scope_of(request),
+            keys=[v.get_secret_value() for v in vars(model).values() if isinstance(v, SecretStr)],
             offers_recall=len(own) < len(request.tools),
             system_opens=format.api is wire.RESPONSES,
         )
         return adapter.begin(self.window, call)
+
+    def _scope_of(self, request: ModelRequest) -> str | None:
+        runtime = request.runtime
+        if runtime is None and callable(self._scope):
+            runtime = get_runtime()  # `bind` makes its own requests, in a node of the graph.
+        return adapter.scope_in(self._scope, runtime)
 
     def _definition(self, tool: Any, format: items.Items) -> Json:
         if isinstance(tool, dict):

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import ExitStack, aclosing
 from functools import cache
 from typing import Any
+from urllib.parse import parse_qsl
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -18,9 +19,10 @@ from hotset import wire
 from hotset.core import jsonio
 from hotset.core.blocks import digest
 from hotset.core.jsonio import Json
+from hotset.credentials import keys_among, keys_in
 from hotset.errors import BadRequest, needs_extra
 from hotset.integrations import bridged
-from hotset.manager import Caller, Manager, Turn
+from hotset.manager import Caller, Manager, Turn, scopes
 from hotset.serve.sweeper import sweeper
 from hotset.settings import Settings, load_settings
 from hotset.store import open_store
@@ -106,10 +108,12 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
 
     def _caller(self, key: Any, data: Json, request: Request) -> Caller:
         """A client names its conversation and its memory, so both count only within its key."""
-        headers = (data.get("proxy_server_request") or {}).get("headers") or {}
-        caller = Caller.of({name.lower(): value for name, value in headers.items()}, data)
+        caller = _as_sent(key, data)
         owner = digest(str(key.team_id), str(key.user_id or key.api_key))[:12]
-        session, scope = caller.session, self.manager.scope_of(request, caller)
+        session, scope = caller.session, None
+        if self.manager.settings.memory:
+            # One key or team may serve many end users.
+            scope = scopes.scope_of(request, caller, shared=True)
         return replace(
             caller,
             session=session and f"{owner}/{session}",
@@ -121,7 +125,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
         """A reply that recalled is several to the provider, and the client knows only one id."""
         request = {"input": data.get("input"), PREVIOUS: await revealed(data[PREVIOUS], key)}
         parsed = self.manager.reader.read(jsonio.dumps(request), wire.RESPONSES)
-        if body := await asyncio.to_thread(self.manager.resumed, parsed):
+        if body := await asyncio.to_thread(self.manager.resumed, parsed, _as_sent(key, data)):
             resumed = jsonio.loads(body)
             data.update(
                 {"input": resumed["input"], PREVIOUS: await concealed(resumed[PREVIOUS], key)}
@@ -133,6 +137,21 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
             return None
         turn, route = self._calls.pop(call)
         return Rounds(self, turn, route, key, data, lambda: _edited(turn))
+
+
+def _as_sent(key: Any, data: Json) -> Caller:
+    sent = data.get("proxy_server_request") or {}
+    # LiteLLM takes the caller's keys out of the headers that it shows, and keeps them apart.
+    raw = (data.get("secret_fields") or {}).get("raw_headers") or {}
+    query = dict(parse_qsl(str(sent.get("url") or "").partition("?")[2]))
+    keys = keys_in(_lowered(raw), query) + keys_among([data.get("api_key")])
+    # It also knows an end user by headers of its own.
+    options = data | {"user": key.end_user_id or data.get("user")}
+    return Caller.of(_lowered(sent.get("headers") or {}), options, keys)
+
+
+def _lowered(headers: Json) -> dict[str, str]:
+    return {name.lower(): value for name, value in headers.items()}
 
 
 def _edited(turn: Turn) -> Json:

@@ -1,6 +1,7 @@
 """An input filter for the OpenAI Agents SDK."""
 
 import asyncio
+import os
 from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
@@ -11,7 +12,7 @@ from hotset.core.recall import DESCRIPTION, SCHEMA
 from hotset.core.tools import RECALL_TOOL, arguments_text
 from hotset.errors import needs_extra
 from hotset.integrations import adapter, items
-from hotset.integrations.adapter import Call, Exchange, Sent
+from hotset.integrations.adapter import Call, Exchange, Scope, Sent
 from hotset.window import Window
 from hotset.wire import marks
 from hotset.wire.base import decoded_arguments, expect, is_text, parts_of
@@ -37,20 +38,28 @@ class HotsetFilter(RunHooks[Any]):
 
     It is the run's `call_model_input_filter` and its `hooks`, and `.tool` goes to each agent.
     Takes the arguments of `hotset.Window`, or a `Window`. `model` names the model where
-    `RunConfig` chooses it, which a filter is not told.
+    `RunConfig` chooses it, which a filter is not told. `scope` says whose long-term memory a run
+    has, as a function of the `context` that was given to the runner.
     """
 
     def __init__(
-        self, budget: int | Window | None = None, *, model: str | None = None, **options: Any
+        self,
+        budget: int | Window | None = None,
+        *,
+        model: str | None = None,
+        scope: Scope = None,
+        **options: Any,
     ):
         self.window, self._model = adapter.window_of(budget, options), model
+        self._scope = scope
         self.tool = FunctionTool(
             RECALL_TOOL, DESCRIPTION, SCHEMA, _recall, strict_json_schema=False
         )
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         given = data.model_data
-        exchange = await asyncio.to_thread(self._begin, data.agent, given)
+        scope = adapter.scope_in(self._scope, data.context)
+        exchange = await asyncio.to_thread(self._begin, data.agent, given, scope)
         _exchange.set(exchange)
         if exchange is None:
             return given
@@ -67,7 +76,9 @@ class HotsetFilter(RunHooks[Any]):
             usage = items.usage(used.input_tokens, read or 0, written or 0, used.output_tokens)
             await asyncio.to_thread(exchange.finish, list(map(_as_item, response.output)), usage)
 
-    def _begin(self, agent: Agent[Any], given: ModelInputData) -> Exchange | None:
+    def _begin(
+        self, agent: Agent[Any], given: ModelInputData, scope: str | None
+    ) -> Exchange | None:
         if _is_continuation(map(_as_item, given.input)):
             return None
         model = agent.model or get_default_model()
@@ -89,6 +100,9 @@ class HotsetFilter(RunHooks[Any]):
             ],
             # Claude's cache marks are set out of a filter's sight, so the cache is assumed.
             options={marks.KEY: {"ttl": marks.SHORT}},
+            scope=scope,
+            # A model that is given by name gets its key from the environment.
+            keys=[*adapter.keys_of(getattr(model, "_client", None)), os.getenv("OPENAI_API_KEY")],
             offers_recall=any(tool.name == RECALL_TOOL for tool in functions),
         )
         return adapter.begin(self.window, call)

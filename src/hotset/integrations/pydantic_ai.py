@@ -12,7 +12,7 @@ from hotset.core.recall import DESCRIPTION, SCHEMA
 from hotset.core.tools import RECALL_TOOL
 from hotset.errors import needs_extra
 from hotset.integrations import adapter, items
-from hotset.integrations.adapter import Call, Exchange, Sent
+from hotset.integrations.adapter import Call, Exchange, Scope, Sent
 from hotset.window import Window
 from hotset.wire import marks
 from hotset.wire.base import decoded_arguments
@@ -62,12 +62,14 @@ class _Unheeded:
 class HotsetCapability(AbstractCapability[Any]):
     """Holds each model request under a budget. `all_messages()` stays whole.
 
-    Takes the arguments of `hotset.Window`, or a `Window`.
+    Takes the arguments of `hotset.Window`, or a `Window`. `scope` says whose long-term memory a
+    run has, as a function of its `RunContext`.
     """
 
-    def __init__(self, budget: int | Window | None = None, **options: Any):
+    def __init__(self, budget: int | Window | None = None, *, scope: Scope = None, **options: Any):
         super().__init__()
         self.window = adapter.window_of(budget, options)
+        self._scope = scope
         self._exchange: Exchange | None = None
 
     def get_ordering(self) -> CapabilityOrdering:
@@ -98,6 +100,8 @@ class HotsetCapability(AbstractCapability[Any]):
         ]
         entries = list(_entries(request_context.messages))
         call = _call(ctx, request_context, models[0], settings[0], entries)
+        call.scope = adapter.scope_in(self._scope, ctx)
+        call.keys = [key for m in models for key in adapter.keys_of(getattr(m, "client", None))]
         self._exchange = None
         if not any(each.get(name) for each in settings for name in _HELD_BY_PROVIDER):
             self._exchange = await asyncio.to_thread(adapter.begin, self.window, call)

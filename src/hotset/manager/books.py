@@ -168,7 +168,8 @@ class Books:
         placed, remembering = self.placed, self.manager.remembering
         if remembering and self.record.heard:
             reply = Step(self.record.step + 1, self.reply)
-            remembering.after(self.views, reply, placed.scope, self.record, self.conversation)
+            keys = self.manager.store.keyring.of(self.conversation)
+            remembering.after(self.views, reply, placed.scope, self.record, keys, self.conversation)
 
     def save(self) -> None:
         batch = Batch()
@@ -177,6 +178,10 @@ class Books:
 
     def post(self, batch: Batch) -> None:
         """`save`, into a batch that the caller has the journal commit."""
+        # Its reply may have given the conversation another name than it was planned under.
+        keyring = self.manager.store.keyring
+        for name in {self.record.conversation, self.conversation}:
+            keyring.add(name, self.placed.caller.keys + keyring.of(self.record.conversation))
         self._remember()
         self.charge = self._charged() if self.outcome else None
         if self.charge and self.manager.on_charge:
@@ -207,6 +212,7 @@ class Books:
 
 def save_unmanaged(manager: Manager, request: Request, caller: Caller, usage: Usage | None) -> None:
     name = manager.name(caller.session or "passed-through")
+    manager.store.keyring.add(name, caller.keys)
     charge = ledger.charge(name, manager.clock(), storable(request.model), [usage or Usage()], None)
     charge = replace(charge, unmanaged=1, estimated=int(usage is None))
     if manager.on_charge:

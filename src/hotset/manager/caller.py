@@ -1,16 +1,20 @@
 """Who sent a request, as far as it says."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
 
 from hotset.core import jsonio
+from hotset.core.blocks import digest
 from hotset.core.jsonio import Json
+from hotset.credentials import Keys, keys_in, masked
 from hotset.errors import BadRequest
 from hotset.store.sql import storable
 
 LONGEST_NAME = 200
 COMPACTION_HEADER = "x-hotset-compaction"
+SCOPE_HEADER = "x-hotset-scope"
 _ASIDES = ("compaction", "auxiliary", "prewarm")
 _SESSION_HEADERS = {
     "x-hotset-conversation": "",
@@ -19,6 +23,8 @@ _SESSION_HEADERS = {
     "x-opencode-session-id": "opencode",
     "x-session-id": "",
 }
+# Claude Code once wrote its device, account and session into `user_id` like this.
+_OLD_CLAUDE_ID = re.compile(r"user_(\w+)_account_[\w-]*_session_[\w-]+")
 
 
 class Caller(Struct, frozen=True):
@@ -34,22 +40,57 @@ class Caller(Struct, frozen=True):
     """With its compaction switched off, a client that is told of a full window just stops."""
     scope: str | None = None
     """Whose long-term memory it reads and writes, if it says."""
+    user: str | None = None
+    """The end user on whose behalf an application asks."""
+    device: str | None = None
+    """The installation of Claude Code that it comes from."""
+    keys: Keys = ()
+    """Its credentials, which are masked in all that is stored."""
+
+    def __repr__(self) -> str:
+        return f"Caller({self.session!r}, {self.client!r})"
 
     @classmethod
-    def of(cls, headers: Mapping[str, str], options: Json) -> "Caller":
+    def of(cls, headers: Mapping[str, str], options: Json, keys: Keys = ()) -> "Caller":
+        """`keys` are those that it sent elsewhere than in its headers."""
+        keys = keys_in(headers) + keys
         named = next(filter(headers.get, _SESSION_HEADERS), None)
         session = headers[named] if named else _session_in(options.get("metadata"))
         if session and (agent := headers.get("x-claude-code-agent-id")):
             session = f"{session}/{agent}"
         client = next((c for name, c in _SESSION_HEADERS.items() if c and name in headers), "")
+        user, device = _sender(options)
         return cls(
-            storable(session[:LONGEST_NAME]) if session else None,
+            as_name(session, keys),
             client,
             sets_headers=True,
             aside=_kind_of(headers) in _ASIDES,
             may_compact=headers.get(COMPACTION_HEADER, "").lower() != "off",
-            scope=storable(headers.get("x-hotset-scope", "")[:LONGEST_NAME]) or None,
+            scope=as_name(headers.get(SCOPE_HEADER), keys),
+            user=as_name(user, keys),
+            device=as_name(device, keys),
+            keys=keys,
         )
+
+
+def as_name(given: str | None, keys: Keys = ()) -> str | None:
+    """Fit to be stored and logged. Names that differ only past the limit still differ."""
+    name = storable(masked(given or "", keys))
+    if len(name) > LONGEST_NAME:
+        return name[: LONGEST_NAME - 16] + digest(name)[:16]
+    return name or None
+
+
+def _sender(options: Json) -> tuple[str | None, str | None]:
+    """The end user and the device. Claude Code puts a device and a session in the user's place."""
+    metadata = options.get("metadata")
+    anthropic = metadata.get("user_id") if isinstance(metadata, dict) else None
+    given = (options.get("safety_identifier"), options.get("user"), anthropic)
+    user = next((str(each) for each in given if isinstance(each, str | int) and each != ""), None)
+    if user and (old := _OLD_CLAUDE_ID.fullmatch(user)):
+        return None, old[1]
+    device = _field(user, "device_id")
+    return (None, device) if device or _field(user, "session_id") else (user, None)
 
 
 def _kind_of(headers: Mapping[str, str]) -> str | None:

@@ -4,6 +4,7 @@ import logging
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,9 @@ from hotset.core.policy import Policy
 from hotset.core.records import Layout, Outcome, Record
 from hotset.core.render import View
 from hotset.core.terms import Terms, Tiering
+from hotset.credentials import Holder
 from hotset.errors import LongJob
+from hotset.manager import scopes
 from hotset.manager.caller import Caller
 from hotset.manager.journal import Journal, link_to
 from hotset.manager.watching import Watching
@@ -114,6 +117,9 @@ class Manager:
             None if found and reopened and self.clock() - found.record.at > RETRY_SECONDS else found
         )
         before = parent.record if parent else None
+        if before and before.conversation != conversation:
+            # A fork has its parent's history, and any key that was printed there.
+            self.store.keyring.add(conversation, self.store.keyring.of(before.conversation))
 
         binds = spoiled or bool(before and before.binds)
         terms = self._terms(request, conversation, offer, binds, hurried)
@@ -172,7 +178,8 @@ class Manager:
     ) -> Tiering | None:
         """Dialogue may leave the window only once long-term memory has it."""
         new = history.steps[before.step if before and before.heard else 0 :]
-        if not self.remembering or not (dry or self.remembering.hear(new, scope, record)):
+        keys = self.store.keyring.of(record.conversation)
+        if not self.remembering or not (dry or self.remembering.hear(new, scope, record, keys)):
             return None
         policy = self.remembering.policy
         return Tiering(policy.results_after, min(policy.recall_budget, terms.budget // 6))
@@ -196,7 +203,8 @@ class Manager:
             planner.plan(spoiled=spoiled, note=self._after_summary(request, caller, parent, terms))
             if self.remembering and terms.tiering and planner.unsent <= record.step:
                 tokens = terms.tiering.recall_tokens
-                planner.append(self.remembering.recall(planner.views, scope, tokens))
+                keys = self.store.keyring.of(record.conversation)
+                planner.append(self.remembering.recall(planner.views, scope, record, keys, tokens))
         except LongJob:
             raise
         except Exception as error:
@@ -215,23 +223,36 @@ class Manager:
         closed = (end.anchor, end.variant) == (before.anchor, before.variant)
         return min(before.step + closed, history.tip.step)
 
-    def resumed(self, request: Request) -> bytes | None:
+    def resumed(self, request: Request, caller: Caller) -> bytes | None:
         """For a request that hotset cannot manage, but that follows a reply which recalled."""
 
         def known(reply_id: str) -> Outcome | None:
             found = self.journal.attempt(lambda: self.store.outcomes(storable(reply_id)))
             return found[0] if found else None
 
-        return request.format.resumed(request, known)
+        with self.serving(request, caller):
+            return request.format.resumed(request, known)
 
     def scope_of(self, request: Request, caller: Caller) -> str | None:
         """A library's memory has a scope of its own. The proxy must keep many apart."""
-        if not self.settings.memory:
-            return None
-        from hotset.manager.remembering import project_of
+        settings, tenant = self.settings, self.store.tenant
+        if not settings.memory:
+            return caller.scope
+        # The proxy's own token is for all who are no tenant. With none, it serves one machine.
+        shared = bool(settings.token) and not tenant
+        scope = scopes.scope_of(request, caller, shared=shared, tenant=bool(tenant))
+        return f"tenant:{tenant!r}/{scope}" if tenant else scope
 
-        scope = caller.scope or project_of(request) or "default"
-        return f"tenant:{self.store.tenant!r}/{scope}" if self.store.tenant else scope
+    def serving(self, request: Request, caller: Caller) -> AbstractContextManager[None]:
+        """Within it, the keys that this request knows are filled into what the store gives."""
+        history = request.history
+
+        def texts() -> Iterator[str]:
+            yield from (block.text for message in history.messages for block in message.blocks)
+            yield request.system_text
+
+        conversation = self.name(caller.session or history.name())
+        return self.store.keyring.serving(conversation, Holder(caller.keys, texts))
 
     def close(self) -> None:
         if self.remembering:

@@ -1,34 +1,28 @@
 """Joins long-term memory to the window: what a request stores, and what it gets back."""
 
 import logging
-import re
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from threading import Lock
 
 from hotset.core.history import Step, Voice
 from hotset.core.records import Record, State
 from hotset.core.render import View
+from hotset.credentials import Keys
 from hotset.errors import HotsetError
-from hotset.memory import Memory, project_scope
+from hotset.manager.scopes import UNNAMED
+from hotset.memory import Memory
 from hotset.memory.tiers import DEFAULT_POLICY, TierPolicy, Tiers
-from hotset.wire.base import Request
 
 log = logging.getLogger("hotset")
 
 IDLE_SECONDS = 1800
 OPEN_CONVERSATIONS = 64
-# Where Claude Code, opencode and Codex say which project they are working in.
-_WORKING_FOLDER = re.compile(r"(?:[Ww]orking directory: |<cwd>)([^\n<]{1,500})")
 
 
-def project_of(request: Request) -> str | None:
-    opening = (p.text for p in request.history.steps[0].pieces)
-    found = (_WORKING_FOLDER.search(text) for text in (request.system_text, *opening))
-    folder = next((match[1].strip() for match in found if match), None)
-    return project_scope(Path(folder)) if folder and "\0" not in folder else None
+def _unnamed(scope: str | None) -> bool:
+    return scope is not None and scope.endswith(UNNAMED)
 
 
 @contextmanager
@@ -46,32 +40,49 @@ class Remembering:
         self._open: OrderedDict[str, tuple[Tiers, Sequence[Step], float]] = OrderedDict()
         self._lock = Lock()
 
-    def hear(self, steps: Sequence[Step], scope: str | None, record: Record) -> bool:
+    def _within(self, scope: str | None, conversation: str, keys: Keys) -> Tiers:
+        return self._tiers.within(f"{scope}{conversation}" if _unnamed(scope) else scope, keys)
+
+    def hear(self, steps: Sequence[Step], scope: str | None, record: Record, keys: Keys) -> bool:
         """Whether they were stored. Dialogue may leave the window only if it was."""
         with _bearable():
-            self._tiers.within(scope).hear(steps, record.conversation, record.at)
+            self._within(scope, record.conversation, keys).hear(
+                steps, record.conversation, record.at
+            )
             return True
         return False
 
-    def recall(self, views: Sequence[View], scope: str | None, tokens: int) -> str:
+    def recall(
+        self, views: Sequence[View], scope: str | None, record: Record, keys: Keys, tokens: int
+    ) -> str:
         visible = [
             piece.text
             for view in views
             for piece in view.step.pieces
             if piece.voice in (Voice.USER, Voice.REPLY) and view.state_of(piece) is State.WHOLE
         ]
+        own = {p.ref for view in views for p in view.step.pieces} if _unnamed(scope) else None
         with _bearable():
-            return self._tiers.within(scope).recall(views[-1].step, visible, tokens)
+            tiers = self._within(scope, record.conversation, keys)
+            return tiers.recall(views[-1].step, visible, tokens, only=own)
         return ""
 
     def after(
-        self, views: Sequence[View], reply: Step, scope: str | None, record: Record, name: str
+        self,
+        views: Sequence[View],
+        reply: Step,
+        scope: str | None,
+        record: Record,
+        keys: Keys,
+        name: str,
     ) -> None:
         """Behind the reply: it is stored, and so are the results that this request evicted."""
-        tiers = self._tiers.within(scope)
+        tiers = self._within(scope, name, keys)
         changed = [views[number] for number in record.plans if number < len(views)]
         with _bearable():
             tiers.hear([reply], name, record.at)
+            if _unnamed(scope):
+                return  # No summary could be shown to be its own.
             left = (p for view in changed for p in view.step.results if view.edit_of(p))
             tiers.retire(left, record.at)
         with self._lock:

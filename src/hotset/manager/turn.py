@@ -56,9 +56,10 @@ class Turn:
             request.format,
         )
         self.offer = self.format.has_tools(request) if offer is None else offer
-        self.placed: Placed = manager.place(
-            request, caller, offer=self.offer, dry=dry, hurried=hurried, reserve=reserve
-        )
+        with manager.serving(request, caller):
+            self.placed: Placed = manager.place(
+                request, caller, offer=self.offer, dry=dry, hurried=hurried, reserve=reserve
+            )
         self._first = self.placed
         """As it was for the first round. A recall may need room made for it."""
         self.replies: list[Json] = []
@@ -120,7 +121,8 @@ class Turn:
         if not text.startswith(flattened.OPENING):
             return None
         voices = [Voice.CALL, Voice.RESULT]
-        archive = manager.journal.attempt(lambda: manager.store.originals(session, voices))
+        with manager.serving(self.request, self.caller):
+            archive = manager.journal.attempt(lambda: manager.store.originals(session, voices))
         return [*messages[:-1], self.format.note(flattened.paged(text, archive or [], excess))]
 
     def recover(self, error: bytes) -> bool:
@@ -148,9 +150,10 @@ class Turn:
         return False
 
     def _plan_again(self, *, spoiled: bool = False, reserve: int = 0) -> None:
-        self.placed = self.manager.place(
-            self.request, self.caller, offer=self.offer, spoiled=spoiled, reserve=reserve
-        )
+        with self.manager.serving(self.request, self.caller):
+            self.placed = self.manager.place(
+                self.request, self.caller, offer=self.offer, spoiled=spoiled, reserve=reserve
+            )
         self.__dict__.pop("views", None)
         self._rewritten = bool(self.placed.layout.record.cause)
         if spoiled or (self._rewritten and self.placed.terms.binds):
@@ -226,12 +229,13 @@ class Turn:
             # Getting one text back whole matters more than one request over a tiny budget.
             tokens = max(tokens, FIRST_RECALL_TOKENS)
         pieces = [piece for view in self.views for piece in view.step.pieces]
-        answer = recall.recall(
-            arguments,
-            pieces,
-            max(tokens, LEAST_RECALL_TOKENS),
-            lambda ref: self._archived(ref, pieces),
-        )
+        with self.manager.serving(self.request, self.caller):
+            answer = recall.recall(
+                arguments,
+                pieces,
+                max(tokens, LEAST_RECALL_TOKENS),
+                lambda ref: self._archived(ref, pieces),
+            )
         self._recalled_tokens += count_tokens(answer.text)
         return answer
 

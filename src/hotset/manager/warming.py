@@ -48,9 +48,9 @@ class Warming:
         """The new plan takes over the model's reply, so that the next request starts from it."""
         turn, done = self.turn, self._books
         assert done.outcome
-        placed = replace(
-            turn.placed, layout=turn.manager.journal.seal(turn.placed.layout, done.last)
-        )
+        with turn.manager.serving(turn.request, turn.caller):
+            sealed = turn.manager.journal.seal(turn.placed.layout, done.last)
+        placed = replace(turn.placed, layout=sealed)
         books = _WarmingBooks(turn.manager, placed, turn.views, done.reply)
         books.enter(
             done.outcome.link, done.outcome.detour, [turn.format.usage(reply)], 0, measured=True

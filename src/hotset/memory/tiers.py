@@ -5,13 +5,14 @@ When anything leaves the window is the planner's decision. This only keeps what 
 
 import logging
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 
 from hotset.core.history import Piece, Step, Voice, without_reminders
 from hotset.core.policy import Source
+from hotset.credentials import Keys, redacted
 from hotset.errors import HotsetError
 from hotset.memory.dates import When
 from hotset.memory.memory import Memory
@@ -49,23 +50,28 @@ class Tiers:
     def __init__(self, memory: Memory, policy: TierPolicy = DEFAULT_POLICY) -> None:
         self.memory, self.policy = memory, policy
         self.scope: str | None = None
+        self._keys: Keys = ()
         self._heard: OrderedDict[tuple[str | None, str], str] = OrderedDict()
         """The id of each line that was stored lately, by its scope and ref."""
         # Python waits for an executor's queue at exit, so a clean exit loses no summary.
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="hotset-summaries")
 
-    def within(self, scope: str | None) -> "Tiers":
-        """The same tiers in another scope than the memory's own."""
+    def within(self, scope: str | None, keys: Keys = ()) -> "Tiers":
+        """The same tiers in another scope than the memory's own, never to store these keys."""
         scoped = copy(self)
-        scoped.scope = scope
+        scoped.scope, scoped._keys = scope, keys
         return scoped
+
+    def _storable(self, text: str) -> str:
+        """Every text passes through here on its way to the memory, or to a summariser."""
+        return storable(redacted(text, self._keys)[:MAX_CHARS])
 
     def hear(self, steps: Iterable[Step], conversation: str, at: When | None = None) -> None:
         """Store at once what the user said in these new steps, and the replies meant for them."""
         for step in steps:
             for piece, line in _dialogue(step):
                 self._heard[self.scope, piece.ref] = self.memory.add(
-                    line[:MAX_CHARS], at, piece.ref, scope=self.scope, thread=conversation
+                    self._storable(line), at, piece.ref, scope=self.scope, thread=conversation
                 )
                 if len(self._heard) > LINES_TRACKED:
                     self._heard.popitem(last=False)
@@ -90,24 +96,36 @@ class Tiers:
             budget = self.policy.conversation_summary
             self._keep("Summary of a conversation", text, conversation, budget, at)
 
-    def recall(self, step: Step, visible: Iterable[str], budget: int | None = None) -> str:
-        """Quoted memories for what the user has just said, less those that the model can see."""
+    def recall(
+        self,
+        step: Step,
+        visible: Iterable[str],
+        budget: int | None = None,
+        *,
+        only: Container[str] | None = None,
+    ) -> str:
+        """Quoted memories for what the user has just said, less those that the model can see.
+
+        With `only`, just what was said in the pieces that have these refs.
+        """
         query = "\n".join(_spoken(piece) for piece in step.pieces if piece.voice is Voice.USER)
         if not query.strip():
             return ""
-        shown = storable("\n".join([*visible, query]))
+        shown = storable(redacted("\n".join([*visible, query]), self._keys))
 
-        def is_shown(hit: Hit) -> bool:
+        def unwanted(hit: Hit) -> bool:
+            if only is not None and (hit.origin or hit.source not in only):
+                return True
             return hit.text.removeprefix("User: ").removeprefix("Assistant: ") in shown
 
         budget = budget or self.policy.recall_budget
-        return self.memory.recall(query, budget, scope=self.scope, skip=is_shown)
+        return self.memory.recall(query, budget, scope=self.scope, skip=unwanted)
 
     def flush(self) -> None:
         self._writer.submit(self.memory.flush).result()
 
     def _keep(self, heading: str, text: str, source: str, budget: int, at: When | None) -> None:
-        text = storable(text[:MAX_CHARS])
+        heading, text = self._storable(heading), self._storable(text)
         original = self.memory.add(text, at, source, scope=self.scope, tier="archive")
 
         def summarise() -> None:

@@ -10,6 +10,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from hotset.core.jsonio import Json
+from hotset.credentials import keys_in
 from hotset.errors import BadRequest, ForeignStore, LongJob
 from hotset.manager import Caller, Manager, Turn
 from hotset.manager.books import save_unmanaged
@@ -137,7 +138,7 @@ class Proxy:
 
         def begin(hurried: bool) -> tuple[Request, Caller, Turn | None]:
             parsed = manager.reader.read(body, format, hurried=hurried)
-            caller = Caller.of(request.headers, parsed.options)
+            caller = Caller.of(request.headers, parsed.options, keys_in({}, request.query))
             if format.out_of_reach(parsed):
                 return parsed, caller, None
             return parsed, caller, Turn(manager, parsed, caller, dry=counting, hurried=hurried)
@@ -160,7 +161,7 @@ class Proxy:
         if counting:
             return await self._forward(request, body)
 
-        resumed = await work(lambda: manager.resumed(parsed))
+        resumed = await work(lambda: manager.resumed(parsed, caller))
 
         async def overheard(reply: Json) -> None:
             if turn:

@@ -73,6 +73,7 @@ class PostgresStore(Store):
     remote = True
 
     def __init__(self, url: str, *, patience: float = REQUEST_SECONDS, create: bool = True):
+        super().__init__()
         try:
             self._options: dict[str, Any] = {**_DEFAULTS, **conninfo_to_dict(url)}
         except psycopg.Error:

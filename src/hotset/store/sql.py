@@ -4,18 +4,18 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import msgspec
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from hotset.core import jsonio
 from hotset.core.history import Piece
 from hotset.core.ledger import Charge
 from hotset.core.recall import Original
 from hotset.core.records import Outcome, Record
+from hotset.credentials import Keyring, filled, filled_json, masked, masked_json
 from hotset.errors import BadRequest, ForeignStore, StoreError
 
 T = TypeVar("T")
@@ -103,7 +103,7 @@ def storable(text: str) -> str:
 
 def decode(data: bytes, kind: type[T]) -> T:
     try:
-        return msgspec.convert(jsonio.loads(data), kind, str_keys=True)
+        return msgspec.convert(filled_json(data), kind, str_keys=True)
     except (BadRequest, msgspec.ValidationError) as error:
         raise StoreError(f"the store holds a damaged {kind.__name__.lower()}") from error
 
@@ -141,6 +141,10 @@ class Store(ABC):
     remote = False
     """Calls wait on a network, and other processes may serve the next request."""
 
+    def __init__(self) -> None:
+        self.keyring = Keyring()
+        """Each text is masked with its conversation's keys as it is written."""
+
     @abstractmethod
     def transaction(self, *, write: bool = False) -> AbstractContextManager[Sql]: ...
 
@@ -153,7 +157,7 @@ class Store(ABC):
 
     def for_tenant(self, tenant: str) -> Self:
         view = copy.copy(self)
-        view.tenant = tenant
+        view.tenant, view.keyring = tenant, Keyring()
         return view
 
     def tenants(self) -> list[str]:
@@ -212,7 +216,13 @@ class Store(ABC):
         sql.execute(_SEAL_LATE, (*self._row(record), self.tenant, record.parent))
 
     def _row(self, record: Record) -> tuple[Any, ...]:
-        return self.tenant, *_INDEXED(record), jsonio.dumps(record)
+        return self.tenant, *_INDEXED(record), self._data(record.conversation, record)
+
+    def _data(self, conversation: str, value: Any) -> bytes:
+        return masked_json(value, self.keyring.of(conversation))
+
+    def _label(self, conversation: str, text: str) -> str:
+        return storable(masked(text, self.keyring.of(conversation)))
 
     def outcomes(self, record: str) -> list[Outcome]:
         query = "SELECT data FROM outcomes WHERE tenant = ? AND record = ?"
@@ -221,7 +231,8 @@ class Store(ABC):
     def save_outcome(self, sql: Sql, conversation: str, record: str, outcome: Outcome) -> None:
         query = """INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)
             ON CONFLICT (tenant, record, link) DO UPDATE SET data = excluded.data"""
-        sql.execute(query, (self.tenant, record, outcome.link, conversation, jsonio.dumps(outcome)))
+        data = self._data(conversation, outcome)
+        sql.execute(query, (self.tenant, record, outcome.link, conversation, data))
 
     def steering(self, conversation: str) -> dict[str, str]:
         query = (
@@ -251,6 +262,7 @@ class Store(ABC):
         pieces: Iterable[tuple[Piece, str | None]],
     ) -> None:
         """Each piece comes with the reason that it was pinned on arrival, if it was."""
+        label = partial(self._label, conversation)
         rows = [
             (
                 *(
@@ -262,10 +274,14 @@ class Store(ABC):
                     piece.step,
                     position,
                 ),
-                *(str(piece.voice), str(piece.action.source), storable(piece.action.tool)),
-                storable(piece.action.label),
-                next(map(storable, piece.action.paths), None),
-                *(pin, piece.tokens, jsonio.dumps([piece.text, list(piece.block.media)])),
+                *(str(piece.voice), str(piece.action.source), label(piece.action.tool)),
+                label(piece.action.label),
+                next(map(label, piece.action.paths), None),
+                *(
+                    pin,
+                    piece.tokens,
+                    self._data(conversation, [piece.text, list(piece.block.media)]),
+                ),
             )
             for position, (piece, pin) in enumerate(pieces)
         ]
@@ -274,7 +290,7 @@ class Store(ABC):
     def _originals(self, condition: str, *parameters: Any) -> list[Original]:
         query = f"SELECT ref, label, step, data FROM blocks WHERE tenant = ? AND {condition}"
         return [
-            Original(ref, label, step, *decode(data, list))
+            Original(ref, filled(label), step, *decode(data, list))
             for ref, label, step, data in self.rows(query, *parameters)
         ]
 
@@ -295,7 +311,8 @@ class Store(ABC):
 
     def save_charge(self, sql: Sql, charge: Charge, conversation: Conversation) -> None:
         sql.execute(_ENTER, (self.tenant, *astuple(charge)))
-        sql.execute(_LIST, (self.tenant, *astuple(conversation)))
+        title = self._label(conversation.id, conversation.title)
+        sql.execute(_LIST, (self.tenant, *astuple(replace(conversation, title=title))))
 
     def conversations(self) -> list[Conversation]:
         """The most recently active first."""

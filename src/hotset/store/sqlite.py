@@ -18,6 +18,7 @@ _DATABASE = Database("store", b"hots", FORMAT_VERSION, _SCHEMA, log_bytes=LOG_BY
 class SqliteStore(Store):
     def __init__(self, path: Path | None):
         """The file is made on first use, and opened again after a failure to open it."""
+        super().__init__()
         self.path = path
         self.writer = Connection(_DATABASE, path, BUSY_SECONDS)
         # With a connection of their own, reads do not queue behind a large write.

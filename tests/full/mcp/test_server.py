@@ -43,8 +43,8 @@ def stdio(project, env):
 
 
 @contextmanager
-def listening(project, env):
-    command = [*HOTSET, "mcp", "--port", "0"]
+def listening(project, env, *flags):
+    command = [*HOTSET, "mcp", "--port", "0", *flags]
     with subprocess.Popen(command, cwd=project, env=env, stderr=subprocess.PIPE, text=True) as run:
         try:
             yield run.stderr.readline().split()[-1]
@@ -163,3 +163,38 @@ async def test_http_with_a_token_serves_only_those_who_send_it(project, env):
             http.headers["x-hotset-token"] = "dummy"
             async with Client(streamable_http_client(url, http_client=http)) as client:
                 assert "def backoff" in await call(client, "loadContext", paths=["retry.py"])
+
+
+async def test_http_clients_share_memories_only_within_a_scope_that_they_name(project, env):
+    async def as_user(name, tool, **arguments):
+        headers = {"x-hotset-scope": name, "x-hotset-token": "dummy-token-0123"}
+        async with (
+            httpx2.AsyncClient(trust_env=False, headers=headers) as http,
+            Client(streamable_http_client(url, http_client=http)) as client,
+        ):
+            return await call(client, tool, **arguments)
+
+    with listening(project, env) as url:
+        async with (
+            Client(url, mode="legacy") as first,
+            Client(url, mode="legacy") as second,
+            Client(url) as sessionless,
+        ):
+            await call(first, "saveMemory", text="The address is Elm Street.")
+            await as_user("ana", "saveMemory", text="The address is Oak Street, dummy-token-0123.")
+
+            assert "Elm" in await call(first, "searchMemory", query="address")
+            for other in (second, sessionless):
+                assert "Street" not in await call(other, "searchMemory", query="address")
+                assert "Street" not in await call(other, "getRelevantContext", query="address")
+            assert "--shared-memory" in await call(sessionless, "saveMemory", fails=True, text="A")
+        assert "Oak Street, [credential]" in await as_user("ana", "searchMemory", query="address")
+        assert "Street" not in await as_user("ben", "searchMemory", query="address")
+
+
+async def test_http_with_shared_memory_has_the_projects_own(project, env, stdio):
+    async with stdio() as client:
+        await call(client, "saveMemory", text="The address is Elm Street.")
+    with listening(project, env, "--shared-memory") as url:
+        async with Client(url) as client:
+            assert "Elm" in await call(client, "searchMemory", query="address")

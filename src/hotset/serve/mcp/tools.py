@@ -13,7 +13,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import BeforeValidator, Field
 
+from hotset.core.blocks import digest
+from hotset.credentials import keys_in, redacted
 from hotset.errors import HotsetError
+from hotset.manager.caller import SCOPE_HEADER, as_name
 from hotset.serve.mcp.memories import Memories
 from hotset.workspace import Session, Workspace
 from hotset.workspace.session import LARGEST_BUDGET, SMALLEST_BUDGET
@@ -35,9 +38,18 @@ Budget = Annotated[
     int, Field(ge=SMALLEST_BUDGET, le=LARGEST_BUDGET, description="Most tokens in the reply")
 ]
 Client = Context[Any, Any]
+NOBODY = "nobody"
+"""The owner for a client that cannot be told from others. Nothing is ever saved under it."""
 
 
-def build_server(workspace: Workspace, default_budget: int) -> MCPServer[Any]:
+def _keyless(client: Client, text: str) -> str:
+    return redacted(text, keys_in(client.headers or {}))
+
+
+def build_server(
+    workspace: Workspace, default_budget: int, *, shared_memory: bool = True
+) -> MCPServer[Any]:
+    """Without `shared_memory`, clients are strangers to each other unless they name one scope."""
     server: MCPServer[Any] = MCPServer(
         "hotset", instructions=INSTRUCTIONS, version=version("hotset"), log_level="WARNING"
     )
@@ -54,6 +66,16 @@ def build_server(workspace: Workspace, default_budget: int) -> MCPServer[Any]:
             except HotsetError as error:
                 raise ToolError(str(error)) from None
 
+    def owner(client: Client) -> str | None:
+        headers = client.headers or {}
+        if scope := as_name(headers.get(SCOPE_HEADER), keys_in(headers)):
+            return f"scope:{scope}"
+        if shared_memory:
+            return None
+        # A session's id is all that it takes to act as that session.
+        session = headers.get("mcp-session-id")
+        return f"session:{digest(session)}" if session else NOBODY
+
     def load_context(client: Client, paths: Paths, budget: Budget = default_budget) -> str:
         """Read files, exactly and with line numbers, into the current task's working set. What
         does not fit in the budget is named, with the range to ask for next."""
@@ -68,7 +90,7 @@ def build_server(workspace: Workspace, default_budget: int) -> MCPServer[Any]:
         """Park the current working set and take up another task's. Returns that task's note, the
         pins, and its files with what changed in them, but not their text."""
         with serving(client) as session:
-            return session.switch(task, note, default_budget)
+            return session.switch(task, _keyless(client, note), default_budget)
 
     def get_relevant_context(
         client: Client,
@@ -78,7 +100,7 @@ def build_server(workspace: Workspace, default_budget: int) -> MCPServer[Any]:
         """Find the passages of the project that matter for a query, and check each thing loaded
         earlier: current, changed (with the diff) or gone. Call it before you rely on old text."""
         with serving(client) as session:
-            remembered = memories.search(query, int(budget * MEMORY_SHARE))
+            remembered = memories.search(query, int(budget * MEMORY_SHARE), owner(client))
             return session.relevant(query, budget, remembered)
 
     def drop_context(client: Client, paths: Paths) -> str:
@@ -95,7 +117,7 @@ def build_server(workspace: Workspace, default_budget: int) -> MCPServer[Any]:
         """Pin files or a note for every task of this project. Pins head each manifest, and
         hotset's hooks restore them after a compaction. Returns all the pins."""
         with serving(client):
-            return (workspace.unpin if unpin else workspace.pin)(paths, note)
+            return (workspace.unpin if unpin else workspace.pin)(paths, _keyless(client, note))
 
     def save_memory(
         client: Client,
@@ -104,17 +126,22 @@ def build_server(workspace: Workspace, default_budget: int) -> MCPServer[Any]:
     ) -> str:
         """Save one lasting fact about this project for later conversations. Never a secret."""
         with serving(client):
-            return memories.save(text, key)
+            if (whose := owner(client)) == NOBODY:
+                raise HotsetError(
+                    f"Nothing was saved: this client has no session and sends no {SCOPE_HEADER} "
+                    "header. The user can set that header, or start `hotset mcp --shared-memory`."
+                )
+            return memories.save(_keyless(client, text), _keyless(client, key), whose)
 
     def search_memory(client: Client, query: str, budget: Budget = 2_000) -> str:
         """Search the facts that were saved for this project."""
         with serving(client):
-            return memories.search(query, budget) or "No memory matches."
+            return memories.search(query, budget, owner(client)) or "No memory matches."
 
     def forget_memory(client: Client, id: str) -> str:
         """Erase one memory for good, by the id that searchMemory shows."""
         with serving(client):
-            return memories.forget(id)
+            return memories.forget(id, owner(client))
 
     # Claude Code defers a tool until the model searches for it, unless it is marked like this.
     always = {"anthropic/alwaysLoad": True}
