@@ -159,7 +159,7 @@ def _placeholder(key: str, start: int, end: int) -> str:
 
 
 def _replaced(text: str, keys: Keys, stand_in: Callable[[str, int, int], str]) -> str:
-    places = [(at, key, *span) for key in keys for at, *span in _places(text, key)]
+    places = [(at, key, start, end) for key in keys for at, start, end in _places(text, key)]
     parts, reached = [], 0
     # Of two that start together the longer stands, since one key may begin with another.
     for at, key, start, end in sorted(places, key=lambda p: (p[0], p[2] - p[3])):

@@ -81,8 +81,6 @@ class Remembering:
         changed = [views[number] for number in record.plans if number < len(views)]
         with _bearable():
             tiers.hear([reply], name, record.at)
-            if _unnamed(scope):
-                return  # No summary could be shown to be its own.
             left = (p for view in changed for p in view.step.results if view.edit_of(p))
             tiers.retire(left, record.at)
         with self._lock:
