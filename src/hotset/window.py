@@ -115,6 +115,7 @@ class Window:
         """The turn behind `pack`, for many requests at once. None if it must go out untouched."""
         if not isinstance(request, Mapping):
             raise BadRequest("a request must be a dict")
+        wire.refuse_unknown(request)
         format = self._format or wire.detect(request)
         parsed = self.manager.reader.read(sdk.encoded(request), format)
         if format.out_of_reach(parsed):
@@ -143,6 +144,17 @@ class Window:
         calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name == RECALL_TOOL]
         answers = [(call, turn.recall(call.arguments)) for call in calls]
         return [message.data for message in turn.format.results(answers)] if answers else []
+
+    def check(self, response: Any) -> dict[str, str]:
+        """The calls in the response that must not run, by id, each with the result to give it.
+
+        Such a call would write hotset's shortened copy of a text over the real one.
+        """
+        if (turn := self._turn) is None:
+            return {}
+        said = turn.said_in(sdk.plain(response))
+        calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name != RECALL_TOOL]
+        return {calls[at].call_id: answer.text for at, answer in turn.answers_to(calls).items()}
 
     def observe(self, response: Any) -> None:
         """Feed back a response, or its usage alone, to correct estimates and fill the ledger."""

@@ -111,7 +111,7 @@ class Rig:
     def _spliced(self, turn, chunked):
         splicer, out = self.format.splicer(turn.request), []
         while True:
-            out.append(splice(splicer, chunked(self.model.stream(self._send(turn)))))
+            out.append(splice(splicer, chunked(self.model.stream(self._send(turn))), turn.check))
             if not turn.take(splicer.reply()):
                 return b"".join([*out, splicer.ending(turn.merged())])
 
@@ -124,10 +124,10 @@ class Rig:
         return self.turn.placed.layout.record
 
 
-def splice(splicer, chunks):
+def splice(splicer, chunks, check=None):
     """What the client gets at once of one round's stream."""
     decoder = Decoder()
-    splicer.begin()
+    splicer.begin(check)
     return b"".join(splicer.feed(e) for chunk in [*chunks, b""] for e in decoder.feed(chunk))
 
 

@@ -86,6 +86,7 @@ def test_a_failed_edit_is_not_listed_as_if_it_had_been_made():
 def test_only_an_edit_that_was_made_is_prefetched(failed):
     agent, policy = failed_edit(), PagesWith()
     agent.history[-1]["content"][0]["is_error"] = failed
+    agent.history[-1]["content"][0]["content"] = "Done."
     rig = after_much_work(agent, policy)
 
     policy.texts = ["never_written"]

@@ -97,6 +97,17 @@ def test_tenants_share_the_readers_room_and_none_of_its_histories(monkeypatch):
     assert opening(ana) is not first, "Ben's history has taken all the room"
 
 
+def test_a_small_request_does_not_push_out_a_history_that_fills_the_room(monkeypatch):
+    monkeypatch.setattr("hotset.wire.reader.ANALYSED_BYTES", 5_000)
+    reader, body = Reader(), json.dumps(conversation("messages").body()).encode()
+    step = reader.read(body, wire.MESSAGES).history.steps[1]
+    lines = step.pieces[-1].lines
+
+    reader.read(b'{"messages": [{"role": "user", "content": "A title?"}]}', wire.MESSAGES)
+
+    assert len(body) > 5_000 and step.pieces[-1].lines is lines
+
+
 def test_another_field_of_that_name_is_not_taken_for_the_messages():
     body = conversation("chat").body()
     plain, other = json.dumps(body), [{"role": "user", "content": "Other."}]

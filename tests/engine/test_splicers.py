@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from hotset.manager.turn import NOT_FOUND
 from hotset.serve.relay import MALFORMED
 from hotset.wire.sse import Decoder
 from tests.engine.mutation import chunks, corrupted, mutated
@@ -37,7 +38,11 @@ def spliced(turn, streams, split):
     for stream in streams:
         shown.append(splice(splicer, split(stream)))
         replies.append(splicer.reply())
-    merged = turn.format.merge(replies) if all(replies) else None
+    merged = None
+    if all(replies):
+        calls = [[b for m in turn.said_in(r) for b in m.blocks if b.name] for r in replies]
+        hidden = [[at for at, call in enumerate(each) if call.name == RECALL] for each in calls]
+        merged = turn.format.merge(replies, hidden, NOT_FOUND)
     return b"".join(shown) + (splicer.ending(merged) if merged else b""), replies
 
 

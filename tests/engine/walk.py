@@ -227,7 +227,7 @@ class Walk:
             (3, "Bash", {"command": "true"}, lambda: chance.choice(["", "ok"])),
             (1, "Bash", {"command": "make all"}, lambda: self.text(1.5)),
             (3, "Edit", {"file_path": path, "old": log[:90], "new": log[90:400]}, lambda: "Done."),
-            (3, "Write", {"file_path": path, "content": log}, lambda: "Written."),
+            (3, "Write", {"file_path": f"new_{self.tag()}.py", "content": log}, lambda: "Written."),
             (1, "Fail", {}, lambda: log),
             (1, "Screenshot", {}, lambda: f"Shot {self.tag()}"),
             (1, "Bash", {"command": "sleep 9"}, queued),

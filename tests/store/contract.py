@@ -29,7 +29,7 @@ AWKWARD = "100% ? $1 '; DROP TABLE blocks; -- \\x00 \0 \ud83d é 日本\r\n"
 def record(key, parent=None, depth=0, **more):
     place = {"conversation": "c", "step": depth, "anchor": f"a{depth}", "variant": "v"}
     return Record(
-        key=key, parent=parent, depth=depth, latest="", terms="", **{"at": 1.0} | place | more
+        key=key, parent=parent, depth=depth, words="", terms="", **{"at": 1.0} | place | more
     )
 
 

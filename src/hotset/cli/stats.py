@@ -72,7 +72,8 @@ def _print(rows: list[Json], total: Json) -> None:
         f" ({dollars(total['rewrite_cost'])})"
         f" and {counted(total['recalls'], 'recall')} ({dollars(total['recall_cost'])})."
         f" Thinking blocks dropped: {total['thinking_dropped']:,}."
-        '\nMoney is at list prices, and "without" is an estimate.'
+        '\nMoney is at list prices. "Without" is an estimate of what the client would have done'
+        " alone: compact its history near its window, and pay for each summary."
     )
     for name, note in NOTES.items():
         if total[name]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from hotset.core import stubs
+from hotset.core import files, stubs
 from hotset.core.history import Piece
 from hotset.core.pins import is_unchanged_notice
 from hotset.core.policy import Source
@@ -14,13 +14,23 @@ PAGING_GAIN = 100
 SHORTEST_REPEAT = 300
 LONGEST_COMPARED = 200_000
 PROBE_STRIDE = 4
+FILE_IS_CURRENT = "file state is current in your context — no need to Read it back"
+FILE_IS_PARTIAL = "part of this file has left your context: read what you need"
 QUOTED = (Source.READ, Source.OTHER)
 REPETITIVE = (Source.COMMAND, Source.SEARCH)
 
 
-def paged(piece: Piece, tokens: int) -> Edit:
-    shown = ends(piece.lines, tokens * len(piece.text) / piece.tokens)
-    text = stubs.stub(piece, shown, (), fresh=True)
+def paged(piece: Piece, tokens: int) -> Edit | None:
+    """The result cut to about that many tokens, unless that would make it no shorter."""
+    chars = int(tokens * len(piece.text) / piece.tokens)
+    shown = ends(piece.lines, chars)
+    has_both_ends = shown and (shown[0][0], shown[-1][1]) == piece.span
+    if has_both_ends or len(piece.text) <= chars or piece.block.media:
+        text = stubs.stub(piece, shown, (), fresh=True)
+    else:
+        text = stubs.clipping(piece, chars)
+    if len(text) >= len(piece.text) and not piece.block.media:
+        return None
     return Edit(piece.ref, State.PAGES, "too large for the budget", text, shown)
 
 
@@ -47,6 +57,8 @@ def without_repeats(piece: Piece, before: Sequence[View]) -> Edit | None:
     shown = tuple((a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b)
     borrows = tuple(dict.fromkeys(earlier.ref for _, earlier, _ in repeats))
     text = stubs.with_pointers(piece, repeats)
+    if len(text) >= len(piece.text):
+        return None
     return Edit(piece.ref, State.PAGES, "repeats an earlier result", text, shown, borrows=borrows)
 
 
@@ -81,6 +93,16 @@ def earlier_read(notice: Piece, before: Sequence[View]) -> tuple[View, Piece] | 
     ]
     same = (read for read in reads if read[1].action.request == notice.action.request)
     return next(same, reads[0] if reads else None)
+
+
+def corrected_notice(result: Piece, views: Sequence[View]) -> str | None:
+    """An edit's result, if it tells the model that it has the file in view and that is not so."""
+    if FILE_IS_CURRENT not in result.text or not result.changed_files:
+        return None
+    copies = files.copies_of(result.files[0], [view.step for view in views[: result.step + 1]])
+    if all(views[copy.step].shows_whole(copy) for copy in copies):
+        return None
+    return result.text.replace(FILE_IS_CURRENT, FILE_IS_PARTIAL)
 
 
 def lent_by(edit: Edit | None, changed: Collection[str]) -> bool:

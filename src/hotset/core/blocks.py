@@ -59,11 +59,13 @@ class Block(Struct, dict=True):
     arguments: Any = None
     error: bool = False
     media: Sequence[Json] = ()
-    """The parts of a result that are not text, as they came."""
+    """What is not text, as it came: parts of a result, or the block's own."""
     hidden_tokens: int = 0
     """What images, documents and encrypted reasoning are thought to cost."""
     seal: str = ""
     """The provider's signature on thinking."""
+    custom: bool = False
+    """A call whose input is free text, and whose result has a type of its own."""
     fixed: bool = False
     """The provider gives it a meaning that a stub would not have."""
 

@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 
 from hotset.core.blocks import Kind
-from hotset.core.history import History, Voice, without_reminders
+from hotset.core.history import History, Voice
+from hotset.core.identity import without_reminders
+from hotset.core.models import Model
 from hotset.core.recall import Original
 from hotset.core.records import Record
 from hotset.core.render import View
@@ -19,6 +21,9 @@ USUAL_WINDOW = 1_000_000
 """Reported for a model whose window is unknown: no client lets its history grow past this."""
 WORTH_A_SUMMARY = 0.3
 """The share of the budget that a summary must be able to free."""
+SUMMARY_TOKENS = 4_000
+"""About what a client's summary takes to write, and then takes of the prompt."""
+CODEX_WINDOW = 272_000
 CODEX_KEEPS = 64_000
 """Codex carries up to this much of the user's messages past its summary."""
 # How Claude Code, Codex and opencode introduce the summary that replaces their history.
@@ -28,6 +33,15 @@ _SUMMARY = re.compile(
     r"|What did we do so far\?"
     r"|<hotset-progress>"
 )
+
+
+def threshold(client: str, model: Model, long_context: bool) -> int:
+    """The prompt size at which a client summarises its history. Others must, near the window."""
+    window = model.window or USUAL_WINDOW
+    if client == "claude" and not long_context:
+        # Claude Code was seen to compact at 160-170k, and at 360-368k on the newest models.
+        return min(360_000 if model.binds_thinking else 160_000, window * 8 // 10)
+    return min(window, CODEX_WINDOW if client == "codex" else window) * 88 // 100
 
 
 def opens_with_summary(history: History) -> bool:

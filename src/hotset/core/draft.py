@@ -12,7 +12,7 @@ from hotset.core.records import Edit, State
 from hotset.core.render import View
 from hotset.core.selection import Selection
 from hotset.core.survey import Survey
-from hotset.core.text import Span, lean
+from hotset.core.text import Span
 
 STUB_CHARS, GAP_CHARS = 170, 25
 
@@ -76,6 +76,8 @@ class Drafter:
             return None
         state = State.PAGES if shown else State.OUTLINE if names else State.STUB
         text = stubs.stub(piece, shown, names, stale=piece in weighing.stale)
+        if len(text) >= len(piece.text) and not piece.block.media:
+            return None
         return Edit(piece.ref, state, self.why, text, shown, names)
 
     def _in_place(self, view: View, changed: Collection[str]) -> View:
@@ -103,7 +105,11 @@ class Drafter:
         for group in groups:
             chosen = [bool(edits[p.key].shown or edits[p.key].names) for p in group]
             # An edit that failed must not pass for one that was made.
-            if group[-1].block.error and group[-1].action.source is Source.EDIT:
+            if (
+                group[-1].action.source is Source.EDIT
+                and not group[-1].changed_files
+                and group[-1].files
+            ):
                 chosen[-1] = any(chosen)
             for index, piece in enumerate(group):
                 # A result means nothing without its call.
@@ -123,7 +129,7 @@ def without_pointers(view: View, changed: Collection[str]) -> View:
 
 
 def _chars(piece: Piece, spans: Sequence[Span]) -> int:
-    return sum(len(lean(piece.lines, span, piece.first_line)) + GAP_CHARS for span in spans)
+    return sum(len(piece.lean(span)) + GAP_CHARS for span in spans)
 
 
 def _is_said(piece: Piece) -> bool:

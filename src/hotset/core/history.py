@@ -1,31 +1,35 @@
 """A request's messages as steps, and the anchors that find their place among earlier requests.
 
 A step is one reply of the model and all that answered it. Step 0 is what came before any reply.
-
-An anchor chains call ids and typed text, which clients leave alone when they re-spell history.
-A variant chains the results too, and tells apart histories whose ids and words are the same.
 """
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import accumulate, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 from propcache import cached_property
 
 from hotset.core import jsonio
 from hotset.core.blocks import Block, Kind, Message, Role, digest
+from hotset.core.identity import REMINDER_OPEN, Point, content_of, without_reminders
 from hotset.core.policy import Source
-from hotset.core.text import Span, bare, first_number, numbered_from, split_lines
-from hotset.core.tools import Action, argument_spans, describe, file_key
+from hotset.core.text import (
+    Span,
+    bare,
+    gutter_start,
+    split_lines,
+    without_gutter,
+    without_repeated_paths,
+)
+from hotset.core.tools import Action, argument_spans, describe, edit_was_made, file_key
 
 LONGEST_ANALYSED = 100_000
 """Characters. Of a longer text, only what is in the window is looked at."""
 REF_PREFIX = "hotset:"
 REF = re.compile(r"hotset:[0-9a-f]{12}")
-REMINDER_OPEN, REMINDER_CLOSE = "<system-reminder>", "</system-reminder>"
 
 
 class Voice(StrEnum):
@@ -92,17 +96,37 @@ class Piece(Struct, dict=True, eq=False):
         """Of a call: each argument's name and lines."""
         return argument_spans(self.block.arguments, self.lines)
 
-    @property
+    @cached_property
     def is_numbered(self) -> bool:
-        return numbered_from(self.text) is not None
+        """Its lines open with numbers that a file viewer put there, and that are not data."""
+        start = gutter_start(self.text) if self.voice is Voice.RESULT else None
+        return start is not None and self.action.may_number_from(start)
 
     @cached_property
     def first_line(self) -> int:
-        return first_number(self.text)
+        """A viewer may start midway through a file, and the model goes by its numbers."""
+        return (gutter_start(self.text) if self.is_numbered else None) or 1
+
+    @cached_property
+    def changed_files(self) -> tuple[str, ...]:
+        """The files that the call behind this result changed."""
+        made = self.voice is Voice.RESULT and edit_was_made(
+            self.action, self.text, self.block.error
+        )
+        return self.files if made else ()
 
     @cached_property
     def files(self) -> tuple[str, ...]:
         return tuple(map(file_key, self.action.paths))
+
+    def lean(self, span: Span) -> str:
+        """Those lines without what their place implies: a viewer's numbers, a repeated path."""
+        lines = self.lines[slice(*span)]
+        if self.is_numbered:
+            return without_gutter(lines, self.first_line + span[0])
+        if self.voice is Voice.RESULT and self.action.source is Source.SEARCH:
+            return without_repeated_paths(lines)
+        return "".join(lines)
 
     def edited_at(self, edits: Mapping[str, int]) -> int | None:
         """The step of the last of those edits to its files, if that came after it."""
@@ -113,16 +137,6 @@ class Piece(Struct, dict=True, eq=False):
         """Give up what can be worked out again."""
         for name in ("lines", "line_numbers", "distinct_lines"):
             self.__dict__.pop(name, None)
-
-
-class Point(NamedTuple):
-    """A place in a history at which a request could have ended."""
-
-    step: int
-    anchor: str
-    variant: str
-    latest: str
-    """The results of this step alone, which outlive a client's clearing of older ones."""
 
 
 class Step(Struct, dict=True, eq=False, weakref=True):
@@ -233,30 +247,26 @@ class Step(Struct, dict=True, eq=False, weakref=True):
 
 
 def last_edits(pieces: Iterable[Piece]) -> dict[str, int]:
-    """The step at which each file was last changed. An edit that failed changed nothing."""
-    edits = (p for p in pieces if p.voice is Voice.RESULT and p.action.source is Source.EDIT)
-    return {file: edit.step for edit in edits if not edit.block.error for file in edit.files}
-
-
-def without_reminders(text: str) -> str:
-    """Clients add these to what was typed or returned, and may word them anew on a resume."""
-    if REMINDER_OPEN not in text:
-        return text.strip()
-    first, *rest = text.split(REMINDER_OPEN)
-    return "".join([first, *(part.partition(REMINDER_CLOSE)[2] for part in rest)]).strip()
+    """The step at which each file was last changed."""
+    return {file: piece.step for piece in pieces for file in piece.changed_files}
 
 
 def _points(step: Step, before: Point, summaries: Sequence[Block]) -> list[Point]:
     results = sorted([digest(piece.key, without_reminders(piece.text)) for piece in step.results])
-    latest = digest(*results)
     # Codex keeps the user's messages beside its summary, and they alone would repeat an anchor.
     anchor = digest(before.anchor, step.link, *[b.call_id or b.text for b in summaries])
-    variant = digest(before.variant, latest)
-    points = [Point(step.number, anchor, variant, latest)]
+    variant = digest(before.variant, digest(*results))
+    content = digest(before.content, content_of(step.messages))
+    reminded = sorted(piece.text for piece in step.results if REMINDER_OPEN in piece.text)
+    points = [Point(step.number, anchor, variant, content, digest(before.context, *reminded))]
     for piece in step.pieces:
+        point = points[-1]
         if piece.voice is Voice.USER and (typed := without_reminders(piece.text)):
-            anchor = digest(anchor, typed)
-            points.append(Point(step.number, anchor, variant, latest))
+            points.append(point := point._replace(anchor=digest(point.anchor, typed)))
+        if piece.voice is Voice.SYSTEM or (
+            piece.voice is Voice.USER and REMINDER_OPEN in piece.text
+        ):
+            points[-1] = point._replace(context=digest(point.context, piece.text))
     return points
 
 
@@ -311,7 +321,7 @@ class History:
         ):
             points = earlier._points[number]
         else:
-            before = self._points[-1][-1] if self._points else Point(0, "", "", "")
+            before = self._points[-1][-1] if self._points else Point()
             points = _points(step, before, summaries)
         self._points.append(points)
         self.steps.append(step)
@@ -344,5 +354,12 @@ class History:
 
     def name(self, reply: Sequence[Message] = ()) -> str:
         """For a client that names no conversation: its opening, and the first reply to that."""
-        first = self.steps[1] if len(self.steps) > 1 else Step(1, list(reply))
+        return self._name_after(self.steps[1] if len(self.steps) > 1 else Step(1, list(reply)))
+
+    @property
+    def opening_name(self) -> str:
+        """The name that it had before it was answered."""
+        return self._name_after(Step(1, []))
+
+    def _name_after(self, first: Step) -> str:
         return digest(self._points[0][-1].anchor, first.link)[:16]

@@ -1,7 +1,8 @@
 """What a request cost, and what it would have cost without hotset.
 
 The first is the provider's own usage. The second is an estimate: the client's request, priced as
-if the cache had been as warm for it as it was for ours.
+if the cache had been as warm for it as it was for ours. Near its window the client would have
+summarised its history, so the estimate pays for that summary and goes on from it.
 """
 
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from hotset.core.compaction import SUMMARY_TOKENS
 from hotset.core.prices import Usage, cost
 from hotset.core.records import Record
 
@@ -81,14 +83,16 @@ def usage_without(
     usage: Usage, record: Record, before: Record | None, *, expired: bool, long: bool | None
 ) -> Usage:
     """`expired` and `long` describe the cache as the client itself asked for it."""
-    if record.size == record.original and not record.long_head and not record.cause:
+    if record.size == record.baseline and not record.long_head and not record.cause:
         return usage
     ratio, read = usage.prompt / record.size, usage.cache_read
     scale = _scale_of_new_text(usage, record, before)
-    tokens = usage.prompt + round((record.original - record.size) * scale)
+    tokens = usage.prompt + round((record.baseline - record.size) * scale)
     new = round((record.original - before.original) * ratio) if before else 0
     cached = read or usage.cache_write or usage.cache_write_1h
-    if not before and read >= usage.prompt * RESENT_SHARE:
+    if is_summarised(record, before):
+        read = 0 if expired or not cached else round(record.head * ratio)
+    elif not before and read >= usage.prompt * RESENT_SHARE:
         read += tokens - usage.prompt
     elif expired and record.long_head:
         read = 0
@@ -102,6 +106,21 @@ def usage_without(
         elif as_planned:
             read += tokens - new - round(record.cached * ratio)
     return resized(usage, tokens, max(read, 0), long)
+
+
+def is_summarised(record: Record, before: Record | None) -> bool:
+    """Whether the client, left to itself, would have compacted just before this request."""
+    return bool(before and record.summarised > before.summarised)
+
+
+def with_summary(charge: Charge, record: Record, before: Record, *, cached: bool) -> Charge:
+    """The cost without hotset also pays for the request in which the client would summarise."""
+    tokens = round(before.baseline * record.ratio)
+    usage = Usage(cache_read=tokens) if cached else Usage(input=tokens)
+    price = cost(charge.model, usage.answered_in(SUMMARY_TOKENS))
+    if price is None or charge.cost_without is None:
+        return charge
+    return replace(charge, cost_without=charge.cost_without + price)
 
 
 def rewrite_cost(model: str, usage: Usage, record: Record, before: Record | None) -> float | None:

@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from hotset.core import admission, feedback, prefetch
 from hotset.core.blocks import Dialect, Kind, Role
 from hotset.core.cache import PromptCache
+from hotset.core.compaction import SUMMARY_TOKENS, USUAL_WINDOW
 from hotset.core.history import History, Piece
+from hotset.core.identity import REMINDER_OPEN
 from hotset.core.pins import pinned
 from hotset.core.policy import Source
 from hotset.core.records import Cause, Layout, Outcome, Record, State, StepPlan
@@ -39,6 +41,16 @@ OVER_BUDGET = "What must stay (system text, tools, the user's words and pins) pa
 THRASHING = "Thrashing: evicted results keep being asked for again. The work needs a larger budget."
 
 
+def _provable(plans: dict[int, StepPlan], unproven: int, *, same_name: bool) -> dict[int, StepPlan]:
+    """The plans up to the first that holds text which the request itself does not."""
+    private = [
+        step
+        for step, plan in plans.items()
+        if step >= unproven and (plan.detour or (plan.note and not same_name))
+    ]
+    return {step: plan for step, plan in plans.items() if not private or step < min(private)}
+
+
 class Planner:
     """Fills in a record. Sizes are in our own tokens, of which `limit` fit the budget."""
 
@@ -50,11 +62,16 @@ class Planner:
         terms: Terms,
         parent: Layout | None,
         outcome: Outcome | None,
+        unproven: int | None = None,
     ):
+        """From the `unproven` step on, the parent may be another conversation's."""
         self.record, self.history, self.dialect, self.terms = record, history, dialect, terms
         self.before = before = parent.record if parent else None
         self.inherited = parent.plans if parent else {}
         plans = self.inherited
+        if unproven is not None:
+            own = bool(before and before.conversation == record.conversation)
+            plans = _provable(plans, unproven, same_name=own)
         if before and outcome and outcome.detour and record.step > before.step:
             plans = plans | {before.step + 1: StepPlan(detour=outcome.detour)}
         self.views = views_of(history, plans, dialect)
@@ -121,6 +138,7 @@ class Planner:
             if self._supply(self.record.step):
                 # The rewrite took the very read that the newest step points to.
                 self._evict()
+            self._correct_notices()
             self._prefetch()
         elif self.terms.tiering:
             self._retire_dialogue()
@@ -145,6 +163,7 @@ class Planner:
         record.size = self.size
         record.original = self.terms.head + self.history.tokens_without_hotset
         record.cached = min(record.cached, record.size)
+        record.summarised = self._summarised()
         before = self.before.original if self.before and not record.cold else 0
         record.spent += round(self.cache.cost(record.size, record.cached))
         record.unmanaged += round(self.cache.cost(record.original, min(before, record.original)))
@@ -158,6 +177,36 @@ class Planner:
         for number in record.plans:
             self.history.views[number] = self.views[number]
         return inherited | record.plans if record.plans else inherited
+
+    def _summarised(self) -> int:
+        """How much of its history the client would have summarised away by now, left to itself."""
+        record, before, most = self.record, self.before, self.terms.compacts_at
+        summarised = before.summarised if before else 0
+        # A prompt that goes out in full shows that the client can send it.
+        if record.size >= record.original or record.watched or not most:
+            return 0
+        reported = before.baseline if before else 0
+        window = self.terms.model.window or USUAL_WINDOW
+        if reported * record.ratio > most or (record.original - summarised) * record.ratio > window:
+            fixed = self.terms.head + self.views[0].step.system_tokens
+            newest = min(self.views[-1].step.tokens, int(most / record.ratio / 2))
+            summarised = record.original - fixed - round(SUMMARY_TOKENS / record.ratio) - newest
+        return max(summarised, 0)
+
+    def _correct_notices(self) -> None:
+        """Only where the prompt is being written anyway: an earlier notice was true when sent."""
+        first = min(self.unsent, self.edited or self.unsent)
+        for view in self.views[first:]:
+            results = () if view.folded else view.step.results
+            corrected = {
+                piece.ref: text
+                for piece in results
+                if not view.edit_of(piece)
+                and (text := admission.corrected_notice(piece, self.views))
+            }
+            if corrected:
+                supplied = (view.plan.supplied or {}) | corrected
+                self._revise(view.step.number, replace(view.plan, supplied=supplied))
 
     def _revise(self, step: int, plan: StepPlan) -> None:
         self.views[step] = view_of(self.history, step, plan, self.dialect)
@@ -175,7 +224,8 @@ class Planner:
         for piece in view.step.results:
             read = admission.earlier_read(piece, earlier)
             if read and read[0].state_of(read[1]) is not State.WHOLE:
-                supplied[piece.ref] = read[1].text
+                # A stored text outlives the client's rewording of its reminders, so it has none.
+                supplied[piece.ref] = read[1].text.partition("\n" + REMINDER_OPEN)[0]
         if supplied:
             self._revise(step, replace(view.plan, supplied=(view.plan.supplied or {}) | supplied))
         return bool(supplied)
@@ -195,8 +245,10 @@ class Planner:
         for piece in view.step.results:
             exact = piece.action.source in admission.QUOTED
             if piece.tokens > room * (0.9 if exact else 0.6):
-                edits[piece.key] = admission.paged(piece, room // 4)
-            elif points and (edit := admission.without_repeats(piece, earlier)):
+                edit = admission.paged(piece, room // 4)
+            else:
+                edit = admission.without_repeats(piece, earlier) if points else None
+            if edit:
                 edits[piece.key] = edit
         shapeable = self._shapeable(view) if edits else ()
         if edits := {piece.key: edits[piece.key] for piece in shapeable if piece.key in edits}:
@@ -305,8 +357,9 @@ class Planner:
         edits = dict(view.plan.edits)
         for left, piece in zip(range(len(pieces), 0, -1), pieces, strict=True):
             share = min(piece.tokens, room // left)
-            if share + admission.PAGING_GAIN < piece.tokens:
-                edits[piece.key] = admission.paged(piece, share)
+            gains = share + admission.PAGING_GAIN < piece.tokens
+            if gains and (edit := admission.paged(piece, share)):
+                edits[piece.key] = edit
             room -= share
         self._revise(self.record.step, replace(view.plan, edits=edits))
 

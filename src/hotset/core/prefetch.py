@@ -9,13 +9,15 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from hotset.core import stubs
-from hotset.core.arrays import marked
-from hotset.core.history import Piece, Voice, without_reminders
+from hotset.core.arrays import Ints, marked
+from hotset.core.history import Piece, Voice
+from hotset.core.identity import REMINDER_OPEN, without_reminders
 from hotset.core.policy import Source
 from hotset.core.records import State
 from hotset.core.render import View
 from hotset.core.sheet import Argument, line_code
 from hotset.core.survey import Survey
+from hotset.core.table import Table
 from hotset.core.text import Span, bare, excerpt, files_mentioned
 
 TOKENS, QUOTE_TOKENS = 2_500, 50
@@ -47,6 +49,8 @@ def note(survey: Survey, pieces: Collection[Piece], least_heat: float, room: flo
     eligible = (table.pieces.among(pieces) & ~survey.weighing.banned & ~failed)[table.pages.piece]
     is_call = table.pieces.said_by(Voice.CALL)[table.pages.piece]
     eligible &= ~is_call | (table.pages.argument == Argument.BODY)
+    # A note outlives the client's rewording of its reminders, so it quotes none.
+    eligible &= rows.end[table.pages.first_row + table.pages.rows - 1] <= _own_lines(table, pieces)
     hot = np.flatnonzero(eligible & (heat >= least_heat) & (survey.share_of_pages(seen) < 0.5))
     spans: dict[Piece, list[Span]] = defaultdict(list)
     left, taken = min(TOKENS, room), set[int]()
@@ -64,9 +68,18 @@ def note(survey: Survey, pieces: Collection[Piece], least_heat: float, room: flo
     return "\n".join(_quoted(piece, spans[piece], survey.weighing.edits) for piece in in_order)
 
 
+def _own_lines(table: Table, pieces: Collection[Piece]) -> Ints:
+    """For each page, the lines of its piece that come before any reminder."""
+    counts = np.zeros(table.pieces.count, np.int64)
+    for piece in pieces:
+        reminders = (n for n, line in enumerate(piece.lines) if REMINDER_OPEN in line)
+        counts[table.pieces.index[piece]] = next(reminders, len(piece.lines))
+    return counts[table.pages.piece]
+
+
 def _quoted(piece: Piece, spans: Sequence[Span], edits: Mapping[str, int]) -> str:
     about = f"Evicted parts of {stubs.source(piece)}, as of step {piece.step}, {piece.ref}"
     if last := piece.edited_at(edits):
         about += f". The file was edited later, at step {last}"
-    text = excerpt(piece.lines, stubs.with_file_names(piece, spans), piece.first_line, exact=False)
+    text = excerpt(piece.lines, stubs.with_file_names(piece, spans), piece.first_line, piece.lean)
     return stubs.quotation(about, text.lstrip("\n"))

@@ -16,7 +16,7 @@ from hotset.core.blocks import Answer
 from hotset.core.history import REF_PREFIX, Piece, Voice, last_edits
 from hotset.core.jsonio import Json
 from hotset.core.policy import Source
-from hotset.core.text import Page, first_number, paginate, split_lines
+from hotset.core.text import Page, paginate, split_lines
 from hotset.core.tokens import count_tokens
 
 DESCRIPTION = (
@@ -63,6 +63,7 @@ class Original:
     text: str
     media: Sequence[Json] = ()
     caveat: str = ""
+    first_line: int = 1
 
     @cached_property
     def lines(self) -> list[str]:
@@ -74,7 +75,7 @@ class Original:
 
     def number_at(self, offset: int) -> int:
         """Of the line that holds a character, counted as `lines` counts them."""
-        return first_number(self.text) + bisect_right(self._line_ends, offset)
+        return self.first_line + bisect_right(self._line_ends, offset)
 
     @property
     def heading(self) -> str:
@@ -89,7 +90,15 @@ def originals_of(pieces: Sequence[Piece]) -> list[Original]:
         caveat = f"; the file was edited later, at step {last}" if last else ""
         label = ("the call " if piece.voice is Voice.CALL else "") + piece.action.label
         originals.append(
-            Original(piece.ref, label, piece.step, piece.text, piece.block.media, caveat)
+            Original(
+                piece.ref,
+                label,
+                piece.step,
+                piece.text,
+                piece.block.media,
+                caveat,
+                piece.first_line,
+            )
         )
     return originals
 
@@ -119,6 +128,8 @@ def recall(
     elif pattern or query:
         # Recalled text is a copy of something else here, and a search would find its own words.
         copies = {piece.ref for piece in pieces if piece.action.source is Source.RECALL}
+        # System text never leaves, and a stored answer must not outlast a change to it.
+        copies |= {piece.ref for piece in pieces if piece.voice is Voice.SYSTEM}
         by_ref = {original.ref: original for original in (*archive(None), *originals)}
         scope = [original for original in reversed(by_ref.values()) if original.ref not in copies]
     else:
@@ -131,7 +142,7 @@ def recall(
 
 
 def _read(original: Original, wanted: str, tokens: int) -> Answer:
-    lines, first = original.lines, first_number(original.text)
+    lines, first = original.lines, original.first_line
     start, end = 0, len(lines)
     if wanted:
         bounds = _RANGE.fullmatch(wanted[:40])
@@ -221,7 +232,7 @@ def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Pa
 
 def _ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
     for original, page in best_pages(scope, query)[:QUERY_PAGES]:
-        first = first_number(original.text)
+        first = original.first_line
         yield original, f"[lines {page.span[0] + first}-{page.span[1] + first - 1}]\n{page.text}"
 
 

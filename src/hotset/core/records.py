@@ -5,7 +5,7 @@ These structs are the stored format: a field may be added with a default, never 
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from hotset.core.jsonio import Json
 from hotset.core.text import Span
@@ -84,10 +84,13 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     step: int
     anchor: str
     variant: str
-    latest: str
+    words: str = field(name="latest")
+    """The point's content and context, joined by a colon. The first release wrote neither."""
     terms: str
     """A digest of the settings, so that a request resent under new ones is planned anew."""
     at: float
+    owner: str = ""
+    """A digest of the key that it was sent with."""
     model: str = ""
     budget: int = 0
     watched: bool = False
@@ -104,6 +107,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     head: int = 0
     size: int = 0
     original: int = 0
+    summarised: int = 0
+    """How much of the original the client would have summarised away by now, left to itself."""
     cached: int = 0
     """How much of it the provider's cache should hold."""
     spent: float = 0
@@ -135,6 +140,11 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     warnings: tuple[str, ...] = ()
     crowded: bool = False
     """Only the client's own compaction can make more room."""
+
+    @property
+    def baseline(self) -> int:
+        """The size of the prompt that the client would have sent without hotset."""
+        return self.original - self.summarised
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):

@@ -13,8 +13,6 @@ from hotset.core.records import AS_IT_CAME, Detour, Edit, State, StepPlan
 from hotset.core.stubs import manifest
 from hotset.core.tokens import count_tokens
 
-CLEARED_CHARS = 100
-
 
 class View(Struct, dict=True, eq=False):
     """One step under one plan."""
@@ -35,12 +33,16 @@ class View(Struct, dict=True, eq=False):
 
     @cached_property
     def folded(self) -> bool:
-        """A fold outlives the client's own clearing of a result, but no other change."""
+        """A fold lapses if anything that it may quote has changed."""
+        quotable = (p for p in self.step.pieces if p.voice not in (Voice.USER, Voice.SYSTEM))
         return (
-            self.plan.fold is not None
-            and self.step.can_leave
-            and all(self.edit_of(p) or len(p.text) < CLEARED_CHARS for p in self.step.results)
+            self.plan.fold is not None and self.step.can_leave and all(map(self.edit_of, quotable))
         )
+
+    def shows_whole(self, piece: Piece) -> bool:
+        """Whether every line of it is in the prompt, here or where a pointer leads."""
+        edit = self.edit_of(piece)
+        return not edit or bool(edit.borrows) or edit.shown == (piece.span,)
 
     @cached_property
     def messages(self) -> list[Message]:

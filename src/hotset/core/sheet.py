@@ -147,7 +147,9 @@ class _Reader:
             back = index - calls.setdefault(
                 piece.key.partition(" ")[2] if piece.action.tool else piece.key, index
             )
-            about = (VOICES[piece.voice], SOURCES[source], piece.tokens, piece.block.error, back)
+            not_made = source is Source.EDIT and piece.files and not piece.changed_files
+            failed = piece.block.error or bool(piece.voice is Voice.RESULT and not_made)
+            about = (VOICES[piece.voice], SOURCES[source], piece.tokens, failed, back)
             self.pieces.append((*about, len(self.pages) - pages, len(piece.files), len(mentions)))
         codes = list(map(word_code, self.texts))
         return Sheet(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from hotset.core.history import Piece, Voice
 from hotset.core.pins import users_words
 from hotset.core.policy import Source
-from hotset.core.text import Span, excerpt, merge_spans, shorten, within
+from hotset.core.text import Span, clipped, excerpt, merge_spans, shorten, within
 from hotset.core.tools import RECALL_TOOL, SUBJECT_KEYS
 
 INLINE_CHARS = 160
@@ -52,11 +52,26 @@ def stub(
     if list(shown) == [piece.span]:
         verb = "shortened: line prefixes removed"
     text = f"[{verb}: {about}; {RECALL_TOOL} {piece.ref}]" + _remains(piece, shown, names, fresh)
-    return "\n".join([text, *users_words(piece)])
+    return _with_users_words(text, piece)
+
+
+def clipping(piece: Piece, chars: int) -> str:
+    """In place of a fresh result whose lines are too long to choose among."""
+    about = f"{source(piece)}, step {piece.step}, {size(piece)}"
+    heading = f"[too long, shown in part: {about}; {RECALL_TOOL} {piece.ref}]"
+    return _with_users_words(heading + clipped(piece.text, chars), piece)
+
+
+def _with_users_words(text: str, piece: Piece) -> str:
+    return "\n".join([text, *(words for words in users_words(piece) if words not in text)])
 
 
 def _remains(piece: Piece, shown: Sequence[Span], names: Sequence[str], exact: bool = False) -> str:
-    parts = [excerpt(piece.lines, shown, piece.first_line, exact=exact)] if shown else []
+    parts = (
+        [excerpt(piece.lines, shown, piece.first_line, None if exact else piece.lean)]
+        if shown
+        else []
+    )
     if names:
         parts.append(f"\n[mentions: {' '.join(names)}]")
     return "".join(parts)

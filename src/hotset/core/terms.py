@@ -36,6 +36,8 @@ class Terms(Struct, frozen=True):
     reserve: int = 0
     """Tokens to leave free for the rounds of a recall."""
     tiering: Tiering | None = None
+    compacts_at: int | None = None
+    """The prompt size at which the client would summarise its history."""
     floor: int = 0
     """The first step that the provider still reads."""
 

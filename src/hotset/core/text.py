@@ -1,7 +1,7 @@
 """Lines, pages and names: the grain at which a text is kept or dropped."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
@@ -34,12 +34,8 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def first_number(text: str) -> int:
-    """A viewer that starts midway through a file numbers its lines, and the model goes by those."""
-    return numbered_from(text) or 1
-
-
-def numbered_from(text: str) -> int | None:
+def gutter_start(text: str) -> int | None:
+    """The number that opens a text whose first two lines open with consecutive ones."""
     numbered = _NUMBERED.match(text)
     following = _NUMBERED.match(text, text.find("\n") + 1)
     if numbered and following and int(following[1]) == int(numbered[1]) + 1:
@@ -106,15 +102,22 @@ def paginate(lines: Sequence[str], span: Span, alone: str | tuple[()] = ()) -> I
             start, size = index + 1, 0
 
 
-def lean(lines: Sequence[str], span: Span, first: int) -> str:
-    """The lines without what their place implies: their number, and a repeated file name."""
+def without_gutter(lines: Sequence[str], first: int) -> str:
+    """The lines of a file view less their numbers, which count from `first`."""
+    kept = []
+    for number, line in enumerate(lines, first):
+        numbered = _NUMBERED.match(line)
+        kept.append(line[numbered.end() :] if numbered and int(numbered[1]) == number else line)
+    return "".join(kept)
+
+
+def without_repeated_paths(lines: Sequence[str]) -> str:
+    """The hits of a search, with a file's name only before the first of a run."""
     kept, previous = [], ""
-    for number, line in enumerate(lines[span[0] : span[1]], span[0] + first):
-        if (numbered := _NUMBERED.match(line)) and int(numbered[1]) == number:
-            line = line[numbered.end() :]
-        elif found := _FOUND_IN.match(line):
-            line, previous = line[found.end() :] if found[1] == previous else line, found[1]
-        kept.append(line)
+    for line in lines:
+        found = _FOUND_IN.match(line)
+        kept.append(line[found.end() :] if found and found[1] == previous else line)
+        previous = found[1] if found else previous
     return "".join(kept)
 
 
@@ -147,7 +150,10 @@ def ends(lines: Sequence[str], chars: float) -> tuple[Span, ...]:
 
 
 def excerpt(
-    lines: Sequence[str], shown: Sequence[Span], first: int = 1, *, exact: bool = True
+    lines: Sequence[str],
+    shown: Sequence[Span],
+    first: int = 1,
+    text_of: Callable[[Span], str] | None = None,
 ) -> str:
     """The spans and a mark for each gap, each after a line break."""
     parts, reached = [], 0
@@ -155,7 +161,22 @@ def excerpt(
         if start > reached:
             parts.append(f"\n[… lines {reached + first}-{start + first - 1}]")
         if end > start:
-            text = "".join(lines[start:end]) if exact else lean(lines, (start, end), first)
+            text = text_of((start, end)) if text_of else "".join(lines[start:end])
             parts.append("\n" + text.removesuffix("\n"))
         reached = end
     return "".join(parts)
+
+
+def clipped(text: str, chars: int) -> str:
+    """The two ends of a text whose lines are too long to show whole, cut between words."""
+    head = text[: int(chars * HEAD_SHARE)]
+    tail = text[len(text) - int(chars * (1 - HEAD_SHARE)) :]
+    for separator in ("\n", "},", ",", " "):
+        if (at := head.rfind(separator, len(head) * 3 // 4)) >= 0:
+            head = head[: at + len(separator)]
+            break
+    for separator in ("\n", "},", ",", " "):
+        if (at := tail.find(separator, 0, len(tail) // 4)) >= 0:
+            tail = tail[at + len(separator) :]
+            break
+    return f"\n{head}\n[… {len(text) - len(head) - len(tail):,} characters]\n{tail}"

@@ -14,6 +14,8 @@ from hotset.core.policy import Source
 from hotset.core.text import Span, shorten
 
 RECALL_TOOL = "hotset_recall"
+NOT_RUN = "This call was not run"
+"""How hotset opens its answer to a call that it has kept from the client."""
 LABEL_CHARS = 160
 LONGEST_NAME = 128
 MOST_PATHS = 64
@@ -41,6 +43,26 @@ _SEARCHES = re.compile(_STARTS + r"(?:rg|grep|find|fd|ls|tree|git grep|git ls-fi
 _WRITES = re.compile(r"\bapply_patch\b|\bsed -i|\bcat\s+>|\btee\s")
 _SCRIPTED = re.compile(r"""exec_command\(\{\s*"?cmd"?:\s*(["'`])((?:\\.|(?!\1)[^\\])*+)\1""")
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n\\]+)")
+_SHELL_PREFIX = re.compile(r"^\S*sh -l?c ")
+_ADDED = re.compile(r"\*\*\* Add File: ([^\n\\]+)")
+_DELETED = re.compile(r"\*\*\* Delete File: ([^\n\\]+)")
+_WRITES_ALL = re.compile(r"(write|create|save|overwrite)(_?(to_)?(text_)?file)?")
+_REDIRECTED = re.compile(
+    r"""\b(?:(?:cat|echo|printf)\b[^\n;&|>]{0,200}(?<!\d)(>>?)|tee( -a)?)\s*["']?([\w./@~$-]+)"""
+)
+_IN_PLACE = re.compile(r"\bsed -i[^\n]*")
+_REMOVED = re.compile(_STARTS + r"(?:git )?(?:rm|mv)\s([^\n;&|]*)")
+_NUMBERS_LINES = re.compile(r"\b(?:nl\b|cat -\w*n|bat\b)")
+_DATA_FILES = (".tsv", ".tab", ".csv", ".psv", ".dat")
+_PART_KEYS = ("offset", "limit", "view_range", "start_line", "end_line", "startLine", "lines")
+# How clients and tools open the result of an edit that they did not make. Only Messages has a flag.
+_NOT_MADE = re.compile(
+    rf"(?:{NOT_RUN}|<tool_use_error>|error\b|failed\b|sed: |(?:could not|cannot|unable to) "
+    r"|the user (?:doesn't want|rejected|denied)|patch rejected|no replacement|invalid "
+    r"|[^\n]{0,40}(?:not found|failed to|verification failed))",
+    re.IGNORECASE,
+)
+_COMMAND_HEADER = re.compile(r"\A(?:.{0,300}?\nOutput:\n|Exit code \d+\n)", re.DOTALL)
 _FILE = re.compile(r"(?<![\w./@~-])[\w./@~-]{0,200}\w\.[A-Za-z]\w{0,7}(?![\w/(])")
 
 
@@ -52,6 +74,21 @@ class Action(Struct, frozen=True):
     paths: tuple[str, ...] = ()
     request: str = ""
     """The same for two calls that ask for the same thing."""
+    command: str = ""
+    """The opening of a shell's command line."""
+    overwrites: tuple[str, ...] = ()
+    """The files whose whole content it replaces."""
+    removes: tuple[str, ...] = ()
+    reads_all: bool = False
+    """A read that asks for the whole of one file."""
+
+    def may_number_from(self, start: int) -> bool:
+        """Whether numbers that open its result's lines, from that one, would be a viewer's."""
+        if self.source is not Source.READ or not self.paths:
+            return False
+        if self.command:
+            return bool(_NUMBERS_LINES.search(self.command))
+        return not self.paths[0].endswith(_DATA_FILES) and (start == 1 or not self.reads_all)
 
 
 @lru_cache(maxsize=1024)
@@ -60,26 +97,60 @@ def _source_of(name: str) -> Source:
 
 
 def describe(tool: str, arguments: Any) -> Action:
-    source = _source_of(tool.rpartition("__")[2][:LONGEST_NAME].lower())
+    name = tool.rpartition("__")[2][:LONGEST_NAME].lower()
+    source = _source_of(name)
     fields = arguments if isinstance(arguments, dict) else {"command": arguments}
     path, command = _first(fields, _PATH_KEYS), _first(fields, _COMMAND_KEYS)
-    paths = [path] if path else _PATCHED.findall(command or _first(fields, ("input", "patchText")))
+    patch = command or _first(fields, ("input", "patchText"))
+    paths = [path] if path else _PATCHED.findall(patch)
+    overwrites, removes, shell = _ADDED.findall(patch), _DELETED.findall(patch), ""
     if source is Source.EDIT and command == "view":
         source = Source.READ
+    if path and (_WRITES_ALL.fullmatch(name) or (source is Source.EDIT and command == "create")):
+        source, overwrites = Source.EDIT, [] if _appends(fields) else [path]
     if source is Source.COMMAND:
         opening = command[:2000]
         source = _command_source(opening)
-        paths = paths or files_named(opening)[:8]
         # Codex's `exec` takes a script, and the commands in it say more than its first words.
-        subject = "; ".join(found[1] for found in _SCRIPTED.findall(opening)) or command
+        scripted = "; ".join(found[1] for found in _SCRIPTED.findall(opening))
+        shell = scripted or (_SHELL_PREFIX.sub("", opening))
+        redirects = [] if paths else _REDIRECTED.findall(opening)
+        overwrites += [file for arrow, appends, file in redirects if arrow != ">>" and not appends]
+        removes += [file for words in _REMOVED.findall(opening) for file in files_named(words)]
+        if source is Source.EDIT and not paths:
+            paths = [file for *_, file in redirects]
+            paths += [file for line in _IN_PLACE.findall(opening) for file in files_named(line)]
+        paths = paths or files_named(opening)[:8]
+        subject = scripted or command
     else:
         subject = " ".join(filter(None, [_first(fields, _LABEL_KEYS), *paths]))
         if source is Source.READ and fields.get("offset"):
             subject += f" from {fields['offset']}"
-    label = shorten(f"{tool} {subject or arguments_text(arguments)}", LABEL_CHARS)
-    asked = command or arguments_text(arguments)
-    distinct = tuple(dict.fromkeys(paths))[:MOST_PATHS]
-    return Action(tool, source, label, distinct, digest(tool, path, asked))
+    return Action(
+        tool,
+        source,
+        label=shorten(f"{tool} {subject or arguments_text(arguments)}", LABEL_CHARS),
+        paths=tuple(dict.fromkeys(paths))[:MOST_PATHS],
+        request=digest(tool, path, command or arguments_text(arguments)),
+        command=shell,
+        overwrites=tuple(overwrites[:MOST_PATHS]),
+        removes=tuple(removes[:MOST_PATHS]),
+        reads_all=source is Source.READ and not shell and not any(map(fields.get, _PART_KEYS)),
+    )
+
+
+def _appends(fields: dict[str, Any]) -> bool:
+    return bool(fields.get("append")) or fields.get("mode") in ("a", "append")
+
+
+def edit_was_made(action: Action, result: str, error: bool) -> bool:
+    """Whether a call changed its files. This is the only rule for that."""
+    if action.source is not Source.EDIT:
+        return False
+    # A command line may write its file and then fail at something else.
+    if error and not action.command:
+        return False
+    return not _NOT_MADE.match(_COMMAND_HEADER.sub("", result[:1000]).lstrip())
 
 
 def _command_source(command: str) -> Source:

@@ -136,7 +136,7 @@ class Rounds:
         return hook(response=stream, user_api_key_dict=self.key, request_data=data)
 
     async def _spliced(self, stream: Any, splicer: Splicer) -> AsyncGenerator[Any]:
-        splicer.begin()
+        splicer.begin(self.turn.check)
         self._chunks, self._thinking, decoder = {}, [], Decoder()
         try:
             async for chunk in stream:

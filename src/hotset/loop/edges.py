@@ -9,6 +9,7 @@ from hotset.core.pins import Pins, pinned
 from hotset.core.policy import Source
 from hotset.core.stubs import quotation
 from hotset.core.text import shorten
+from hotset.core.tools import edit_was_made
 from hotset.errors import BadRequest
 from hotset.loop.plans import goal_of, latest_plan
 from hotset.loop.transcript import Request, Transcript, tagged, typed
@@ -106,7 +107,7 @@ def _current_reads(steps: Sequence[Step]) -> list[Piece]:
     for piece in (piece for step in steps for piece in step.results):
         if piece.action.source is Source.READ:
             reads[piece.action.request] = piece
-        elif piece.action.source is Source.EDIT:
+        elif edit_was_made(piece.action, piece.text, piece.block.error):
             edited = set(piece.files)
             reads = {
                 k: read for k, read in reads.items() if edited and edited.isdisjoint(read.files)

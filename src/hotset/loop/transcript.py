@@ -9,7 +9,8 @@ from typing import Any
 from hotset import wire
 from hotset.core import jsonio
 from hotset.core.blocks import Block, Kind, Message, Role
-from hotset.core.history import Piece, Step, Voice, without_reminders
+from hotset.core.history import Piece, Step, Voice
+from hotset.core.identity import without_reminders
 from hotset.core.jsonio import Json
 from hotset.core.models import model_named
 from hotset.core.stubs import escaped

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from hotset.core import feedback, ledger
 from hotset.core.blocks import Message, Role
-from hotset.core.history import Step, Voice, without_reminders
+from hotset.core.history import Step, Voice
+from hotset.core.identity import without_reminders
 from hotset.core.ledger import Charge
 from hotset.core.pins import pinned
 from hotset.core.planner import THRASHING
@@ -142,6 +143,9 @@ class Books:
         if self.resumed or (needless and not record.watched):
             # Without hotset the model would have had all of that, and this request would not exist.
             charge = replace(charge, tokens_without=0, cost_without=charge.cost_without and 0.0)
+        if before and ledger.is_summarised(record, before) and not self.resumed:
+            cached = bool(self.placed.terms.caching.lifetime) and not record.cold
+            charge = ledger.with_summary(charge, record, before, cached=cached)
         charge = reduce(ledger.with_side_work, self.side_usage, charge)
         remade = self.last is not self.placed.layout
         first_send = (before is not None or record.parent is None) and not self.resumed

@@ -8,7 +8,7 @@ from msgspec import Struct
 from hotset.core import jsonio
 from hotset.core.blocks import digest
 from hotset.core.jsonio import Json
-from hotset.credentials import Keys, keys_in, masked
+from hotset.credentials import HEADERS, Keys, keys_in, masked
 from hotset.errors import BadRequest
 from hotset.store.sql import storable
 
@@ -46,6 +46,10 @@ class Caller(Struct, frozen=True):
     """The installation of Claude Code that it comes from."""
     keys: Keys = ()
     """Its credentials, which are masked in all that is stored."""
+    long_context: bool = False
+    """It asks for the model's largest window."""
+    owner: str = ""
+    """A digest of its key. A library's caller has none, and is trusted to name itself."""
 
     def __repr__(self) -> str:
         return f"Caller({self.session!r}, {self.client!r})"
@@ -70,6 +74,8 @@ class Caller(Struct, frozen=True):
             user=as_name(user, keys),
             device=as_name(device, keys),
             keys=keys,
+            long_context="context-1m" in headers.get("anthropic-beta", ""),
+            owner=digest(*keys, *(headers.get(name, "") for name in HEADERS))[:12],
         )
 
 

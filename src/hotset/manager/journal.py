@@ -11,7 +11,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from hotset.core.blocks import digest
-from hotset.core.history import Point, Step
+from hotset.core.history import Step
+from hotset.core.identity import Point
 from hotset.core.records import Layout, Outcome, Record, StepPlan
 from hotset.errors import ForeignStore, StoreError
 from hotset.store.batch import Batch
@@ -30,6 +31,10 @@ def link_to(reply: Step) -> str:
     """Names a reply. Two tries can say the same words, and then only their thinking differs."""
     seals = [block.seal for message in reply.messages for block in message.blocks if block.seal]
     return f"{reply.link}/{digest(*seals)}" if seals else reply.link
+
+
+def words_at(point: Point) -> str:
+    return f"{point.content}:{point.context}"
 
 
 def _words(link: str | None) -> str | None:
@@ -60,8 +65,12 @@ class Journal:
 
     def latest_on(
         self, tip: Point, backwards: Iterator[Point], conversation: str, *, named: bool
-    ) -> Layout | None:
-        """The last request that was sent on the history that has these points, newest first."""
+    ) -> tuple[Layout | None, list[str]]:
+        """The last request that was sent on the history that has these points, newest first.
+
+        With it come the keys of the conversation's later records, whose history has been changed.
+        """
+        changed: list[str] = []
         near, farther = [tip], []
         for point in backwards:
             if point.step < tip.step - 1:
@@ -69,12 +78,14 @@ class Journal:
                 break
             near.append(point)
         for points in _batches(iter(near), chain(farther, backwards)):
-            for candidate in self._ranked(points, conversation, named):
+            for candidate in self._ranked(points, conversation, named, changed):
                 if layout := self._layout(candidate.key):
-                    return layout
-        return None
+                    return layout, changed
+        return None, changed
 
-    def _ranked(self, points: Sequence[Point], conversation: str, named: bool) -> list[Candidate]:
+    def _ranked(
+        self, points: Sequence[Point], conversation: str, named: bool, changed: list[str]
+    ) -> list[Candidate]:
         by_anchor = {point.anchor: (rank, point) for rank, point in enumerate(points)}
         with self._lock:
             known = {
@@ -89,13 +100,17 @@ class Journal:
         ranked = []
         for candidate in found:
             rank, point = by_anchor[candidate.anchor]
-            exact, own = candidate.variant == point.variant, candidate.conversation == conversation
+            own = candidate.conversation == conversation
+            content, colon, context = candidate.words.partition(":")
+            same_content = content == point.content if colon else own
+            if candidate.variant != point.variant or not same_content:
+                changed += [candidate.key] * own
+                continue
             # Strangers open alike, so only a shared reply makes another conversation a parent.
-            inherits = exact and (point.step > 0 or not named or points[0].step > 0)
-            # Older results may differ because the client cleared them, in its own conversation.
-            if inherits or (own and candidate.latest == point.latest):
-                order = (not exact, not own) if named else (not exact, False)
-                ranked.append((*order, rank, -candidate.depth, candidate))
+            if own or point.step > 0 or not named or points[0].step > 0:
+                reworded = context != point.context
+                order = (not own, rank, reworded) if named else (reworded, rank, not own)
+                ranked.append((*order, -candidate.depth, candidate))
         return [entry[-1] for entry in sorted(ranked)]
 
     def _layout(self, key: str) -> Layout | None:
@@ -188,7 +203,9 @@ class Journal:
             return layout.outcomes[link]
         newest_first = sorted(layout.outcomes.values(), key=lambda outcome: outcome.at)[::-1]
         alike = (outcome for outcome in newest_first if _words(outcome.link) == _words(link))
-        return next(alike, None) or next((replace(o, detour=None) for o in newest_first), None)
+        # Packing a request leaves an outcome with no usage, which must not hide one that has it.
+        others = sorted(newest_first, key=lambda outcome: outcome.ratio is None)
+        return next(alike, None) or next((replace(o, detour=None) for o in others), None)
 
     def _remember(self, layout: Layout) -> Layout:
         record = layout.record

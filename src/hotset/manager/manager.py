@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from hotset import policies
 from hotset.core import compaction
 from hotset.core.blocks import digest
-from hotset.core.history import History, Point, Voice
+from hotset.core.history import History, Voice
+from hotset.core.identity import Point, has_unguessable_id, is_echo, is_unguessable
 from hotset.core.ledger import Charge
 from hotset.core.models import model_named
 from hotset.core.pins import Pins
@@ -27,7 +28,7 @@ from hotset.credentials import Holder
 from hotset.errors import LongJob
 from hotset.manager import scopes
 from hotset.manager.caller import Caller
-from hotset.manager.journal import Journal, link_to
+from hotset.manager.journal import Journal, link_to, words_at
 from hotset.manager.watching import Watching
 from hotset.settings import Settings
 from hotset.store import Store
@@ -106,8 +107,12 @@ class Manager:
         # A client's request for a title or a summary is not the user speaking.
         remembers = self.remembering and not (caller.aside or (caller.client and not offer))
         scope = self.scope_of(request, caller) if self.remembering else None
-        tip = next(points := self._points(history, scope))
-        found, link = journal.latest_on(tip, points, conversation, named=bool(caller.session)), None
+        tip = next(points := self._points(request, scope))
+        found, changed = journal.latest_on(tip, points, conversation, named=bool(caller.session))
+        if changed and caller.session and not dry:
+            kept = {piece.ref for step in history.steps for piece in step.pieces}
+            journal.attempt(lambda: self.store.withdraw(conversation, changed, kept))
+        link = None
         if found and found.record.step < tip.step:
             link = link_to(history.steps[found.record.step + 1])
             found = journal.answered(found, link)
@@ -122,9 +127,10 @@ class Manager:
             self.store.keyring.add(conversation, self.store.keyring.of(before.conversation))
 
         binds = spoiled or bool(before and before.binds)
-        terms = self._terms(request, conversation, offer, binds, hurried)
+        terms = self._terms(request, caller, conversation, offer, binds, hurried)
         fingerprint, again = self._fingerprint(terms, conversation), spoiled or reserve
-        same_place = before and (before.anchor, before.variant) == (tip.anchor, tip.variant)
+        unproven = self._unproven(request, caller, conversation, parent, scope) if parent else None
+        same_place = before and (before.anchor, before.words) == (tip.anchor, words_at(tip))
         if parent and same_place and parent.record.terms == fingerprint and not again:
             return Placed(request, caller, terms, parent, None, scope)
         if parent and parent.pending and not dry:
@@ -142,15 +148,21 @@ class Manager:
             step=tip.step,
             anchor=tip.anchor,
             variant=tip.variant,
-            latest=tip.latest,
+            words=words_at(tip),
+            owner=caller.owner,
         )
         tiering = self._heard(history, record, before, scope, terms, dry) if remembers else None
         if reserve or tiering:
             terms = replace(terms, reserve=reserve, tiering=tiering)
         # Room for a recall is made within a turn, which has no outcome until it ends.
         outcome = journal.outcome(parent, link) if parent and not reserve else None
+        if before and outcome and outcome.detour and before.step < tip.step:
+            rounds = [request.format.parse(data) for data in outcome.detour.messages]
+            echoed = is_echo(history.steps[before.step + 1].messages, rounds)
+            if not echoed or unproven is not None:
+                outcome = replace(outcome, detour=None)
         layout, views = self._planned(
-            record, request, caller, terms, parent, outcome, scope, spoiled
+            record, request, caller, terms, parent, outcome, scope, spoiled, unproven
         )
         for warning in layout.record.warnings:
             if not (before and warning in before.warnings):
@@ -160,12 +172,46 @@ class Manager:
             request, caller, terms, sealed, before, scope, views if sealed is layout else None
         )
 
-    def _points(self, history: History, scope: str | None) -> Iterator[Point]:
+    def _points(self, request: Request, scope: str | None) -> Iterator[Point]:
         """What was only watched, or drew on another scope's memory, is no request's parent."""
-        if not (scope or self.settings.watch):
-            return history.points_backwards()
-        realm = digest(scope or "", str(self.settings.watch))
-        return (p._replace(anchor=realm + p.anchor) for p in history.points_backwards())
+        realm = (
+            digest(scope or "", str(self.settings.watch)) if scope or self.settings.watch else ""
+        )
+        return (
+            p._replace(anchor=realm + p.anchor, context=digest(p.context, request.head.digest))
+            for p in request.history.points_backwards()
+        )
+
+    def _unproven(
+        self, request: Request, caller: Caller, conversation: str, parent: Layout, scope: str | None
+    ) -> int | None:
+        """The first step at which the parent may be a stranger's conversation that looks the same.
+
+        Stubs and folds quote only what the two histories share. Hidden rounds and notes do not.
+        """
+        before, steps = parent.record, request.history.steps
+        opening = None if caller.session else self.name(request.history.opening_name)
+        if before.conversation in (conversation, opening):
+            named = caller.session and (
+                is_unguessable(caller.session) or before.owner in ("", caller.owner)
+            )
+            points = self._points(request, scope)
+            point = next(point for point in points if point.anchor == before.anchor)
+            if named or before.words == words_at(point):
+                return None
+        for number in reversed(range(min(before.step + 2, len(steps)))):
+            if has_unguessable_id(steps[number].messages):
+                return None if number > before.step else number + 1
+        return 0
+
+    def may_search_archive(self, caller: Caller) -> bool:
+        """Two users can choose one simple name, so it counts only if one key has used it."""
+        if not caller.session:
+            return False
+        if not caller.owner or is_unguessable(caller.session):
+            return True
+        name = self.name(caller.session)
+        return (self.journal.attempt(lambda: self.store.owners(name)) or set()) <= {caller.owner}
 
     def _heard(
         self,
@@ -194,11 +240,14 @@ class Manager:
         outcome: Outcome | None,
         scope: str | None,
         spoiled: bool,
+        unproven: int | None,
     ) -> tuple[Layout, list[View]]:
         history = request.history
         if parent and parent.saved and parent.record.conversation == record.conversation:
-            record.archived = self._archived(parent.record, outcome, history, scope)
-        planner = Planner(replace(record), history, request.format, terms, parent, outcome)
+            record.archived = self._archived(parent.record, outcome, request, scope)
+        planner = Planner(
+            replace(record), history, request.format, terms, parent, outcome, unproven
+        )
         try:
             planner.plan(spoiled=spoiled, note=self._after_summary(request, caller, parent, terms))
             if self.remembering and terms.tiering and planner.unsent <= record.step:
@@ -210,18 +259,18 @@ class Manager:
         except Exception as error:
             # The client's own request is no fallback: it may no longer fit the model's window.
             log_fault("Planning failed, so the last prefix goes out with the new tail", error)
-            planner = Planner(record, history, request.format, terms, parent, outcome)
+            planner = Planner(record, history, request.format, terms, parent, outcome, unproven)
         return Layout(planner.record, planner.finish()), planner.views
 
     def _archived(
-        self, before: Record, outcome: Outcome | None, history: History, scope: str | None
+        self, before: Record, outcome: Outcome | None, request: Request, scope: str | None
     ) -> int:
         """How many steps the archive has. The last that was sent may have grown since."""
         if before.side or not (outcome and outcome.archived):
             return before.archived
-        end = next(point for point in self._points(history, scope) if point.step <= before.step)
+        end = next(point for point in self._points(request, scope) if point.step <= before.step)
         closed = (end.anchor, end.variant) == (before.anchor, before.variant)
-        return min(before.step + closed, history.tip.step)
+        return min(before.step + closed, request.history.tip.step)
 
     def resumed(self, request: Request, caller: Caller) -> bytes | None:
         """For a request that hotset cannot manage, but that follows a reply which recalled."""
@@ -264,7 +313,13 @@ class Manager:
         return f"watch:{conversation}" if self.settings.watch else conversation
 
     def _terms(
-        self, request: Request, conversation: str, offer: bool, binds: bool, hurried: bool
+        self,
+        request: Request,
+        caller: Caller,
+        conversation: str,
+        offer: bool,
+        binds: bool,
+        hurried: bool,
     ) -> Terms:
         settings, format, model = self.settings, request.format, model_named(request.model)
         steering = self.journal.attempt(lambda: self.store.steering(conversation)) or {}
@@ -280,6 +335,7 @@ class Manager:
             binds=format.signs_thinking and (binds or model.binds_thinking),
             keep_thinking=settings.keep_thinking,
             floor=request.history.floor,
+            compacts_at=compaction.threshold(caller.client, model, caller.long_context),
             hurried=hurried,
         )
 
@@ -297,7 +353,9 @@ class Manager:
         if (parent and history.tip.step > 1) or not (session and terms.can_recall):
             return ""
         noted = parent and any(plan.note and not plan.prefetched for plan in parent.plans.values())
-        if noted or not compaction.opens_with_summary(history):
+        if noted or not (
+            compaction.opens_with_summary(history) and self.may_search_archive(caller)
+        ):
             return ""
         name = self.name(session)
         return compaction.manifest(

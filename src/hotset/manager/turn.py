@@ -1,14 +1,16 @@
 """One request of a client, with however many rounds with the provider it takes."""
 
+import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, groupby
 from typing import Any
 
 from propcache import cached_property
 
 from hotset.core import compaction, flattened, recall
-from hotset.core.blocks import Answer, Kind, Message
+from hotset.core.blocks import Answer, Block, Kind, Message
+from hotset.core.guard import Guard, Refusal
 from hotset.core.history import Piece, Step, Voice
 from hotset.core.jsonio import Json
 from hotset.core.planner import HEADROOM, UNMEASURED_ERROR
@@ -17,12 +19,12 @@ from hotset.core.recall import Original
 from hotset.core.records import Detour
 from hotset.core.render import Prompt, View, prompt_of, unthinking, views_of
 from hotset.core.tokens import count_tokens
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.tools import NOT_RUN, RECALL_TOOL
 from hotset.manager.books import Books, Resumed
 from hotset.manager.caller import Caller
 from hotset.manager.journal import link_to
 from hotset.manager.manager import Manager, Placed
-from hotset.wire.base import Objection, Outgoing, Request
+from hotset.wire.base import Format, Objection, Outgoing, Request
 
 log = logging.getLogger("hotset")
 
@@ -32,6 +34,33 @@ RECALL_SHARE = 0.7
 FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
 FLATTENED_SHARE = 0.85
 """Of the budget. No usage has yet corrected the estimate of a flattened history."""
+_ID_FIELDS = ("id", "call_id", "tool_use_id", "tool_call_id")
+NOT_FOUND = "I could not find what I was looking for in the earlier conversation."
+NOT_MADE = "I did not make my last change: it would have replaced text that I had only in part."
+
+
+def _without_ids(rounds: list[Message], calls: Sequence[Block], format: Format) -> list[Message]:
+    """The rounds, with new ids where a later call has taken one again. Providers refuse twins."""
+    taken = {call.call_id for call in calls}
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [renamed(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        return {
+            key: f"{item}_{len(rounds)}"
+            if key in _ID_FIELDS and str(item) in taken
+            else renamed(item)
+            for key, item in value.items()
+        }
+
+    return [
+        format.parse(renamed(message.data))
+        if any(block.call_id and block.call_id in taken for block in message.blocks)
+        else message
+        for message in rounds
+    ]
 
 
 class Turn:
@@ -65,6 +94,9 @@ class Turn:
         self.replies: list[Json] = []
         self._replied_at: float | None = None
         self.recalls = 0
+        """The calls that hotset has answered itself: recalls, and calls that it refused."""
+        self._hidden: list[list[int]] = []
+        self._excuse = NOT_FOUND
         self.rounds: list[Message] = []
         """Each reply so far, and the answers to its recalls."""
         self._held: list[Message] = []
@@ -118,7 +150,7 @@ class Turn:
         if not (record.side and session and excess > 0 and len(messages[-1].blocks) == 1):
             return None
         text = messages[-1].blocks[0].text
-        if not text.startswith(flattened.OPENING):
+        if not (text.startswith(flattened.OPENING) and manager.may_search_archive(self.caller)):
             return None
         voices = [Voice.CALL, Voice.RESULT]
         with manager.serving(self.request, self.caller):
@@ -169,19 +201,58 @@ class Turn:
         said = self.said_in(reply)
         blocks = [block for message in said for block in message.blocks]
         calls = [block for block in blocks if block.kind is Kind.CALL]
-        recalls = [call for call in calls if call.name == RECALL_TOOL]
-        self.rounds += said
-        if not recalls:
+        answered = self.answers_to(calls)
+        self._hidden.append(list(answered))
+        self.rounds = _without_ids(self.rounds, calls, self.format) + said
+        if not answered:
             return False
-        self.recalls += len(recalls)
-        answers = self.format.results([(call, self.answer(call.arguments)) for call in recalls])
-        waits_on_client = len(recalls) < len(calls) or self.format.waits_on_client(reply)
+        self.recalls += len(answered)
+        self._excuse = NOT_FOUND if calls[max(answered)].name == RECALL_TOOL else NOT_MADE
+        answers = self.format.results([(calls[at], answer) for at, answer in answered.items()])
+        waits_on_client = len(answered) < len(calls) or self.format.waits_on_client(reply)
         if waits_on_client or self.format.was_cut(reply) or len(self.replies) > RECALL_ROUNDS + 1:
             self._held = answers
             return False
         self.rounds += answers
         self._make_room()
         return True
+
+    def answers_to(self, calls: Sequence[Block]) -> dict[int, Answer]:
+        """hotset's own answers, by position: to recalls, a refused call and those after it."""
+        answers: dict[int, Answer] = {}
+        check, refused = self.check, False
+        for position, call in enumerate(calls):
+            if call.name == RECALL_TOOL:
+                answers[position] = self.answer(call.arguments)
+            elif refused:
+                answers[position] = Answer(f"{NOT_RUN}, because the one before it was not.")
+            elif check and (refusal := check(call.name, call.arguments)):
+                answers[position], refused = self.explained(refusal), True
+        return answers
+
+    @property
+    def check(self) -> Callable[[str, Any], Refusal | None] | None:
+        """What a call of this round's reply must pass. None while the model has seen it all."""
+        if self.manager.settings.watch or not (self.rounds or self.placed.layout.plans):
+            return None
+        return Guard(self.views, self.prompt.messages + self.rounds).refusal
+
+    def explained(self, refusal: Refusal) -> Answer:
+        """Why a call was not run, with the text that the model lacked."""
+        parts = [f"{NOT_RUN}, and nothing has changed: {refusal.why}."]
+        if refusal.missing:
+            parts[0] += (
+                " The full text follows. Make the call again with all that should stay, or change"
+                " only the lines that you mean to. To start a file afresh, delete it first."
+            )
+        else:
+            parts[0] += f" Get the text with {RECALL_TOOL}, and make the call again."
+        for piece in refusal.missing:
+            parts += [f"[{piece.ref}: {piece.action.label}]", self.answer({"ref": piece.ref}).text]
+        return Answer("\n".join(parts))
+
+    def _merged_rounds(self) -> Json:
+        return self.format.merge(self.replies, self._hidden, self._excuse)
 
     def resume(self, rounds: Sequence[Message]) -> None:
         """Go on from rounds that only recalled. A framework runs each as a call of its own."""
@@ -242,7 +313,7 @@ class Turn:
     def _archived(self, ref: str | None, pieces: Sequence[Piece]) -> Sequence[Original]:
         """A ref resolves for the conversation that made it, and for one whose prompt quotes it."""
         store, attempt = self.manager.store, self.manager.journal.attempt
-        session = self.caller.session
+        session = self.caller.session if self.manager.may_search_archive(self.caller) else None
         if ref is None:
             if not (session and compaction.opens_with_summary(self.request.history)):
                 return []
@@ -252,12 +323,15 @@ class Turn:
         quoted = any(ref in text for text in texts)
         if not (quoted or session):
             return []
-        found = attempt(lambda: store.original(ref, None if quoted else session))
-        return [found] if found else []
+        if session and (found := attempt(lambda: store.original(ref, session))):
+            return [found]
+        # A ref shows that its holder has seen the text, and says nothing of the call behind it.
+        found = attempt(lambda: store.original(ref)) if quoted else None
+        return [dataclasses.replace(found, label="an earlier text")] if found else []
 
     def merged(self) -> Json | None:
         """What the client gets in place of the provider's last reply, if that will not do."""
-        reply = self.format.merge(self.replies) if self.recalls else None
+        reply = self._merged_rounds() if self.recalls else None
         if tokens := self._compaction_size():
             return self.format.inflate(reply or self.replies[-1], tokens)
         return reply
@@ -280,7 +354,7 @@ class Turn:
         shown = rounds
         detour = None
         if self.recalls:
-            shown = self.said_in(self.format.merge(self.replies))
+            shown = self.said_in(self._merged_rounds())
             if held and not any(b.kind is Kind.CALL for m in shown for b in m.blocks):
                 # The reply was ended in mid-recall, and the client's next message is not a result.
                 rounds, held = rounds + held, []

@@ -10,7 +10,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 
-from hotset.core.history import Piece, Step, Voice, without_reminders
+from hotset.core.history import Piece, Step, Voice
+from hotset.core.identity import without_reminders
 from hotset.core.policy import Source
 from hotset.credentials import Keys, redacted
 from hotset.errors import HotsetError

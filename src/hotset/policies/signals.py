@@ -47,7 +47,8 @@ class Signals:
         """For each piece, of the file of its call that shows most."""
         table, files = self.table, self.table.files
         call = self.call[files.piece]
-        edit, read = call & self.edit[files.piece], call & self.read[files.piece]
+        changed = table.pieces.among(piece for piece in table.pieces.all if piece.changed_files)
+        edit, read = changed[files.piece], call & self.read[files.piece]
 
         def latest(ids: Ints, chosen: Mask) -> Floats:
             return self._latest(ids, files.step, chosen)[ids]

@@ -194,12 +194,11 @@ class Relay:
         failure = self.format.error(502, f"hotset: {problem}")
         return await out.flush(b"" if splicer.failed else splicer.error(failure))
 
-    @staticmethod
     async def _splice(
-        response: aiohttp.ClientResponse, splicer: Splicer, out: _Outlet
+        self, response: aiohttp.ClientResponse, splicer: Splicer, out: _Outlet
     ) -> Json | None:
         decoder = Decoder()
-        splicer.begin()
+        splicer.begin(self.turn.check)
         while True:
             if not response.content.is_eof():
                 await out.flush()

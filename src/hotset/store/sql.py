@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache, partial
 from operator import attrgetter
@@ -13,8 +13,10 @@ from msgspec.structs import astuple, replace
 
 from hotset.core.history import Piece
 from hotset.core.ledger import Charge
+from hotset.core.policy import Source
 from hotset.core.recall import Original
 from hotset.core.records import Outcome, Record
+from hotset.core.text import gutter_start
 from hotset.credentials import Keyring, filled, filled_json, masked, masked_json
 from hotset.errors import BadRequest, ForeignStore, StoreError
 
@@ -22,6 +24,8 @@ T = TypeVar("T")
 
 FORMAT_VERSION = 1
 DEFAULT_TENANT = ""
+WITHDRAWN = "withdrawn"
+"""Marks an archived text that the client has since changed, and that no recall may give."""
 
 _CHARGE = Charge.__struct_fields__
 _SUMMED = _CHARGE[_CHARGE.index("tokens_sent") :]
@@ -75,7 +79,7 @@ class Candidate(NamedTuple):
     conversation: str
     anchor: str
     variant: str
-    latest: str
+    words: str
     depth: int
 
 
@@ -114,11 +118,11 @@ def _slots(count: int) -> str:
 
 @lru_cache(maxsize=16)
 def _candidates_query(anchors: int) -> str:
-    columns = ", ".join(Candidate._fields)
+    columns = "key, conversation, anchor, variant, latest, depth"
     return f"SELECT {columns} FROM records WHERE tenant = ? AND anchor IN ({_slots(anchors)})"
 
 
-_INDEXED = attrgetter("key", "parent", "conversation", "anchor", "variant", "latest", "depth", "at")
+_INDEXED = attrgetter("key", "parent", "conversation", "anchor", "variant", "words", "depth", "at")
 _SEAL = f"INSERT INTO records VALUES ({_slots(10)}) ON CONFLICT DO NOTHING"
 _SEAL_LATE = f"""INSERT INTO records SELECT {_slots(10)}
     WHERE EXISTS (SELECT 1 FROM records WHERE tenant = ? AND key = ?) ON CONFLICT DO NOTHING"""
@@ -235,9 +239,8 @@ class Store(ABC):
         sql.execute(query, (self.tenant, record, outcome.link, conversation, data))
 
     def steering(self, conversation: str) -> dict[str, str]:
-        query = (
-            "SELECT ref, action FROM steering WHERE tenant = ? AND conversation = ? ORDER BY ref"
-        )
+        query = f"""SELECT ref, action FROM steering
+            WHERE tenant = ? AND conversation = ? AND action != '{WITHDRAWN}' ORDER BY ref"""
         return dict(self.at_once(query, (self.tenant, conversation)))
 
     def steer(self, conversation: str, ref: str, action: str | None) -> None:
@@ -287,12 +290,32 @@ class Store(ABC):
         ]
         sql.executemany(_ARCHIVE, rows)
 
+    def withdraw(self, conversation: str, records: Sequence[str], kept: Collection[str]) -> None:
+        """Take out of recall's reach what came with those records, but for the `kept` refs."""
+        query = "SELECT ref, record FROM blocks WHERE tenant = ? AND conversation = ?"
+        refs = [ref for ref, record in self.rows(query, conversation) if record in records]
+        rows = [(self.tenant, conversation, ref, WITHDRAWN) for ref in refs if ref not in kept]
+        with self.transaction(write=True) as sql:
+            statement = """INSERT INTO steering VALUES (?, ?, ?, ?) ON CONFLICT
+                (tenant, conversation, ref) DO UPDATE SET action = excluded.action"""
+            sql.executemany(statement, rows)
+
+    def owners(self, conversation: str) -> set[str]:
+        """A digest of each key that the conversation was sent with."""
+        query = "SELECT data FROM records WHERE tenant = ? AND conversation = ?"
+        return {decode(data, Record).owner for (data,) in self.rows(query, conversation)} - {""}
+
     def _originals(self, condition: str, *parameters: Any) -> list[Original]:
-        query = f"SELECT ref, label, step, data FROM blocks WHERE tenant = ? AND {condition}"
-        return [
-            Original(ref, filled(label), step, *decode(data, list))
-            for ref, label, step, data in self.rows(query, *parameters)
-        ]
+        query = f"""SELECT ref, label, step, source, data FROM blocks b WHERE tenant = ?
+            AND NOT EXISTS (SELECT 1 FROM steering s WHERE s.action = '{WITHDRAWN}'
+                AND (s.tenant, s.conversation, s.ref) = (b.tenant, b.conversation, b.ref))
+            AND {condition}"""
+        originals = []
+        for ref, label, step, source, data in self.rows(query, *parameters):
+            text, media = decode(data, list)
+            first = (gutter_start(text) if source == Source.READ else None) or 1
+            originals.append(Original(ref, filled(label), step, text, media, first_line=first))
+        return originals
 
     def original(self, ref: str, conversation: str | None = None) -> Original | None:
         """With no conversation, from any of this tenant's."""

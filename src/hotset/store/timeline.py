@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hotset.core.history import REF, Voice, without_reminders
+from hotset.core.history import REF, Voice
+from hotset.core.identity import without_reminders
 from hotset.core.pins import EVICT, PIN
 from hotset.core.planner import THRASHING
 from hotset.core.policy import Source
@@ -187,7 +188,7 @@ def _moment(record: Record, at: float, sent: int, saved: float | None, *counts: 
     # The ledger adds up hidden rounds, which are no one prompt's size.
     measured = not counts[0] and record.size and sent
     ratio = sent / record.size if measured else record.ratio
-    size, original, head = (round(n * ratio) for n in (record.size, record.original, record.head))
+    size, original, head = (round(n * ratio) for n in (record.size, record.baseline, record.head))
     return Moment(
         at, record.step, size, original, head, record.budget, ratio, record.cause, saved, *counts
     )

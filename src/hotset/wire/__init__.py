@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hotset.errors import BadRequest
 from hotset.wire.base import Format
 from hotset.wire.chat import Chat
 from hotset.wire.messages import Messages
@@ -10,6 +11,9 @@ from hotset.wire.responses import Responses
 
 MESSAGES, CHAT, RESPONSES = Messages(), Chat(), Responses()
 FORMATS: dict[str, Format] = {format.name: format for format in (MESSAGES, CHAT, RESPONSES)}
+UNTYPED_WITHIN = 4
+_CONVERSE_FIELDS = {"modelId", "toolConfig", "inferenceConfig"}
+_CONVERSE_PARTS = {"text", "toolUse", "toolResult", "image", "document"}
 
 
 def detect(request: Mapping[str, Any]) -> Format:
@@ -33,6 +37,26 @@ def detect(request: Mapping[str, Any]) -> Format:
     if messages and messages[0].get("role") == "system":
         return CHAT
     return MESSAGES if "system" in request or "claude" in str(request.get("model")) else CHAT
+
+
+def refuse_unknown(request: Mapping[str, Any]) -> None:
+    """Another API's request could pass for a tiny one of ours, and would go out unmanaged."""
+    parts = [
+        part
+        for message in _objects(request.get("messages"))[:UNTYPED_WITHIN]
+        for part in _objects(message.get("content"))
+    ]
+    untyped = any("type" not in part and part.keys() & _CONVERSE_PARTS for part in parts)
+    if "contents" in request:
+        name = "Gemini's own API"
+    elif untyped or request.keys() & _CONVERSE_FIELDS:
+        name = "Amazon Bedrock's Converse API"
+    else:
+        return
+    raise BadRequest(
+        f"this request is for {name}, which hotset cannot read. It reads Anthropic Messages, "
+        "OpenAI Chat Completions and OpenAI Responses."
+    )
 
 
 def _objects(value: Any) -> list[Mapping[str, Any]]:

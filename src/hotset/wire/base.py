@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
@@ -12,7 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from msgspec import Struct
 
 from hotset.core import jsonio
-from hotset.core.blocks import Answer, Block, Kind, Message
+from hotset.core.blocks import Answer, Block, Kind, Message, digest
 from hotset.core.history import History
 from hotset.core.jsonio import Bytes, Json
 from hotset.core.models import Caching
@@ -28,7 +28,11 @@ T = TypeVar("T")
 IMAGE_TOKENS = 1_200
 LARGEST_REMEMBERED_HEAD = 2**20
 _RAW = attrgetter("raw")
-GAVE_UP = "I could not find what I was looking for in the earlier conversation."
+PING_EVERY = 20
+"""Events of a call that is held back, for each sign of life that the client is given."""
+
+Check = Callable[[str, Any], object]
+"""Given a call's tool and arguments, something true if the call must not reach the client."""
 
 
 def expect(value: Any, kind: type[T], what: str) -> T:
@@ -63,7 +67,7 @@ def opaque_tokens(part: Json) -> int:
 def plain_block(part: Json, slot: int) -> Block:
     if is_text(part):
         return Block(Kind.TEXT, slot, part["text"])
-    return Block(Kind.OTHER, slot, hidden_tokens=opaque_tokens(part))
+    return Block(Kind.OTHER, slot, media=[part], hidden_tokens=opaque_tokens(part))
 
 
 def result_block(slot: int, call_id: Any, content: Any) -> Block:
@@ -95,6 +99,15 @@ def decoded_arguments(arguments: Any) -> Any:
         return arguments
 
 
+def without_calls(
+    items: Sequence[Json], is_call: Callable[[Json], bool], positions: Collection[int]
+) -> list[Json]:
+    """The items, less the calls at those positions among the calls."""
+    calls = [at for at, item in enumerate(items) if is_call(item)]
+    hidden = {calls[position] for position in positions}
+    return [item for at, item in enumerate(items) if at not in hidden]
+
+
 def count(source: Any, *path: str) -> int:
     for key in path:
         source = source.get(key) if isinstance(source, dict) else None
@@ -112,6 +125,8 @@ class Head(Struct, frozen=True):
     has_tools: bool
     with_recall: bytes
     """The tools, with hotset_recall added."""
+    digest: str
+    """Of what the model reads in it."""
 
 
 class Request(Struct):
@@ -267,8 +282,14 @@ class Format(ABC):
         """It ended before the model had finished, so its calls are not to be answered."""
 
     @abstractmethod
-    def merge(self, replies: Sequence[Json]) -> Json:
-        """The rounds as the one reply that the client sees, with no recall in it."""
+    def merge(
+        self, replies: Sequence[Json], hidden: Sequence[Collection[int]], excuse: str
+    ) -> Json:
+        """The rounds as the one reply that the client sees.
+
+        `hidden` has, for each round, the positions among its calls of those that hotset answered.
+        The `excuse` is said if that would leave the client with nothing.
+        """
 
     @abstractmethod
     def inflate(self, reply: Json, tokens: int) -> Json:
@@ -319,7 +340,8 @@ def _head(format: Format, raw_tools: bytes, raw_system: bytes) -> Head:
     tools = [expect(tool, dict, "a tool") for tool in listed]
     system = parts_of(jsonio.loads_shallow(raw_system, 1), "text")
     loaded = [tool for tool in (*tools, format.recall_tool) if not tool.get("defer_loading")]
-    tokens = count_tokens(_as_read(loaded)) if tools else 0
+    as_read = _as_read(loaded) if tools else ""
+    tokens = count_tokens(as_read) if tools else 0
     named = (tool["function"] if isinstance(tool.get("function"), dict) else tool for tool in tools)
     return Head(
         tokens=tokens + sum(plain_block(part, 0).tokens for part in system),
@@ -328,6 +350,7 @@ def _head(format: Format, raw_tools: bytes, raw_system: bytes) -> Head:
         tool_names=frozenset(str(tool.get("name")) for tool in named),
         has_tools=bool(tools),
         with_recall=jsonio.dumps([*tools, format.recall_tool]),
+        digest=digest(as_read, *(str(part.get("text")) for part in system)),
     )
 
 
@@ -342,9 +365,26 @@ class Splicer(ABC):
     held: list[Event] = field(default_factory=list)
     ping: ClassVar[bytes] = b": ping\n\n"
 
-    def begin(self) -> None:
+    check: Check | None = None
+    _refusing: bool = False
+    _waited: int = 0
+
+    def begin(self, check: Check | None = None) -> None:
+        """Start a round. With a `check`, each call waits until it is whole and has passed."""
         self.rounds += 1
-        self.held = []
+        self.held, self.check, self._refusing = [], check, False
+
+    def _hides(self, tool: str, arguments: Any) -> bool:
+        """Asked of each call in order. Those after a refused one may count on it, and go too."""
+        if tool == RECALL_TOOL:
+            return True
+        self._refusing = self._refusing or bool(self.check and self.check(tool, arguments))
+        return self._refusing
+
+    def _waiting(self) -> bytes:
+        """In place of an event that is held back. Silence would trip the client's idle timeout."""
+        self._waited += 1
+        return b"" if self._waited % PING_EVERY else self.ping
 
     @abstractmethod
     def feed(self, event: Event) -> bytes:

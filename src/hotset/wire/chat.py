@@ -1,6 +1,6 @@
 """OpenAI's Chat Completions API."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
 from hotset.core import jsonio
@@ -9,7 +9,6 @@ from hotset.core.jsonio import Json
 from hotset.core.recall import DESCRIPTION, SCHEMA
 from hotset.core.tools import RECALL_TOOL
 from hotset.wire.base import (
-    GAVE_UP,
     Outgoing,
     Request,
     Splicer,
@@ -20,7 +19,7 @@ from hotset.wire.base import (
     plain_block,
     result_block,
 )
-from hotset.wire.chat_stream import ChatSplicer, asks_for_usage, name_of
+from hotset.wire.chat_stream import ChatSplicer, asks_for_usage
 from hotset.wire.openai import ROLES, OpenAIFormat
 
 
@@ -87,7 +86,9 @@ class Chat(OpenAIFormat):
     def was_cut(self, reply: Json) -> bool:
         return reply["choices"][0].get("finish_reason") in ("length", "content_filter")
 
-    def merge(self, replies: Sequence[Json]) -> Json:
+    def merge(
+        self, replies: Sequence[Json], hidden: Sequence[Collection[int]], excuse: str
+    ) -> Json:
         messages = [_message(reply) for reply in replies]
         message = {key: value for key, value in messages[-1].items() if key != "tool_calls"}
         for key in ("content", "reasoning_content", "reasoning"):
@@ -95,11 +96,11 @@ class Chat(OpenAIFormat):
                 message[key] = "".join(texts)
         made = messages[-1].get("tool_calls") or ()
         choice = replies[-1]["choices"][0] | {"message": message}
-        if calls := [call for call in made if name_of(call) != RECALL_TOOL]:
+        if calls := [call for position, call in enumerate(made) if position not in hidden[-1]]:
             message["tool_calls"] = calls
         elif made and not self.was_cut(replies[-1]):
             choice["finish_reason"] = "stop"
-            message["content"] = message.get("content") or GAVE_UP
+            message["content"] = "\n\n".join(filter(None, [message.get("content"), excuse]))
         return replies[-1] | {"id": replies[0].get("id"), "choices": [choice]}
 
     def splicer(self, request: Request) -> Splicer:

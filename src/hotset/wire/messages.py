@@ -1,6 +1,7 @@
 """Anthropic's Messages API."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
@@ -11,11 +12,10 @@ from hotset.core.jsonio import Json
 from hotset.core.models import Caching
 from hotset.core.prices import Usage
 from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.tools import RECALL_TOOL, arguments_text
 from hotset.errors import BadRequest
 from hotset.wire import marks
 from hotset.wire.base import (
-    GAVE_UP,
     Format,
     Objection,
     Outgoing,
@@ -28,8 +28,9 @@ from hotset.wire.base import (
     parts_of,
     plain_block,
     result_block,
+    without_calls,
 )
-from hotset.wire.messages_stream import MessagesSplicer, is_recall
+from hotset.wire.messages_stream import MessagesSplicer, is_call
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 SIGNATURE_CHARS_PER_TOKEN = 6
@@ -77,6 +78,15 @@ def _with_text(result: Json, text: str) -> Json:
     inner = [p for p in parts_of(result.get("content"), "text") if p.get("cache_control")]
     hoisted = {"cache_control": inner[-1]["cache_control"]} if inner else {}
     return hoisted | result | {"content": text}
+
+
+def _merged(group: Sequence[Message]) -> Message:
+    if len(group) == 1:
+        return group[0]
+    data = {key: value for message in group for key, value in message.data.items()}
+    parts = [part for message in group for part in _content(message)]
+    blocks = [block for message in group for block in message.blocks]
+    return Message(group[0].role, blocks, data | {"content": parts}, marks.lifetimes(parts))
 
 
 def _system_last(messages: list[Message]) -> list[Message]:
@@ -130,16 +140,13 @@ class Messages(Format):
 
     def join(self, messages: Sequence[Message]) -> list[Message]:
         """Results must lead one user message, and a system message may only follow it."""
-        joined = []
-        for role in (Role.USER, Role.SYSTEM):
-            group = [message for message in messages if message.role is role]
-            if len(group) > 1:
-                data = {key: value for message in group for key, value in message.data.items()}
-                parts = [part for message in group for part in _content(message)]
-                blocks = [block for message in group for block in message.blocks]
-                group = [Message(role, blocks, data | {"content": parts}, marks.lifetimes(parts))]
-            joined += group
-        return joined
+        users = [message for message in messages if message.role is Role.USER]
+        # A setting such as `clear_at` holds for a whole message, so only like ones are merged.
+        systems: dict[str, list[Message]] = defaultdict(list)
+        for message in messages:
+            if message.role is Role.SYSTEM:
+                systems[arguments_text(message.data | {"content": ""})].append(message)
+        return [_merged(group) for group in (users, *systems.values()) if group]
 
     def out_of_reach(self, request: Request) -> str | None:
         if request.options.get("thread"):
@@ -214,14 +221,19 @@ class Messages(Format):
     def was_cut(self, reply: Json) -> bool:
         return reply.get("stop_reason") not in ("tool_use", "end_turn")
 
-    def merge(self, replies: Sequence[Json]) -> Json:
-        parts = [part for reply in replies for part in expect(reply["content"], list, "content")]
-        content = [part for part in parts if not is_recall(part)]
+    def merge(
+        self, replies: Sequence[Json], hidden: Sequence[Collection[int]], excuse: str
+    ) -> Json:
+        content = [
+            part
+            for reply, calls in zip(replies, hidden, strict=True)
+            for part in without_calls(expect(reply["content"], list, "content"), is_call, calls)
+        ]
         kinds = {part.get("type") for part in content}
         merged = replies[-1] | {"content": content}
         if merged.get("stop_reason") == "tool_use" and "tool_use" not in kinds:
             merged["stop_reason"] = "end_turn"
-            content += [] if "text" in kinds else [{"type": "text", "text": GAVE_UP}]
+            content.append({"type": "text", "text": excuse})
         return merged
 
     def inflate(self, reply: Json, tokens: int) -> Json:

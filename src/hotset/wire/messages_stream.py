@@ -6,19 +6,20 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from hotset.core.jsonio import Json
-from hotset.core.tools import RECALL_TOOL
-from hotset.wire.base import GAVE_UP, Splicer, decoded_arguments
+from hotset.wire.base import Check, Splicer, decoded_arguments
 from hotset.wire.sse import Event, encode
 
 
-def is_recall(part: Json) -> bool:
-    return part.get("type") == "tool_use" and part.get("name") == RECALL_TOOL
+def is_call(part: Json) -> bool:
+    return part.get("type") == "tool_use"
 
 
 class _Open(Struct):
     start: Json
     shown_as: int | None
     deltas: list[Json] = []
+    waiting: list[Event] | None = None
+    """The events of a call that has yet to be checked."""
 
     def finished(self) -> Json:
         block, strings = dict(self.start), defaultdict[str, list[str]](list)
@@ -36,6 +37,12 @@ class _Open(Struct):
         return block | {key: (block.get(key) or "") + "".join(s) for key, s in strings.items()}
 
 
+def _renumbered(event: Event, index: int | None) -> bytes:
+    if index is None:
+        return b""
+    return event.raw if index == event.data["index"] else encode(event.data | {"index": index})
+
+
 @dataclass
 class MessagesSplicer(Splicer):
     ping = encode({"type": "ping"})
@@ -43,8 +50,8 @@ class MessagesSplicer(Splicer):
     message: Json = field(default_factory=dict)
     blocks: dict[int, _Open] = field(default_factory=dict)
 
-    def begin(self) -> None:
-        super().begin()
+    def begin(self, check: Check | None = None) -> None:
+        super().begin(check)
         self.message, self.blocks = {}, {}
 
     def feed(self, event: Event) -> bytes:
@@ -56,11 +63,7 @@ class MessagesSplicer(Splicer):
                 self.message = dict(data["message"])
                 return event.raw if self.rounds == 1 else b""
             case "content_block_start":
-                hidden = is_recall(data["content_block"])
-                self.blocks[data["index"]] = _Open(
-                    data["content_block"], None if hidden else self.shown
-                )
-                self.shown += not hidden
+                self.blocks[data["index"]] = self._opened(data["content_block"])
             case "content_block_stop":
                 pass
             case "message_delta" | "message_stop":
@@ -68,18 +71,36 @@ class MessagesSplicer(Splicer):
                 self.message |= data.get("delta") or {}
                 self.message["usage"] = (self.message.get("usage") or {}) | usage
                 self.held.append(event)
-                return b""
+                return b"".join(map(self._released, self.blocks.values()))
             case kind:
                 self.failed |= kind == "error"
                 return event.raw
-        index = self.blocks[data["index"]].shown_as
+        block = self.blocks[data["index"]]
         if data.get("incomplete"):
             # It is no part of the reply, and a fallback model's first block takes its index.
             del self.blocks[data["index"]]
-            self.shown -= index is not None
-        if index is None:
+            self.shown -= block.shown_as is not None
+        elif block.waiting is not None:
+            block.waiting.append(event)
+            return (
+                self._released(block) if data["type"] == "content_block_stop" else self._waiting()
+            )
+        return _renumbered(event, block.shown_as)
+
+    def _opened(self, start: Json) -> _Open:
+        if is_call(start) and self.check:
+            return _Open(start, None, waiting=[])
+        if is_call(start) and self._hides(str(start.get("name")), None):
+            return _Open(start, None)
+        self.shown += 1
+        return _Open(start, self.shown - 1)
+
+    def _released(self, block: _Open) -> bytes:
+        events, block.waiting = block.waiting, None
+        if not events or self._hides(str(block.start.get("name")), block.finished().get("input")):
             return b""
-        return event.raw if index == data["index"] else encode(data | {"index": index})
+        block.shown_as, self.shown = self.shown, self.shown + 1
+        return b"".join(_renumbered(event, block.shown_as) for event in events)
 
     def reply(self) -> Json | None:
         if not self.held or self.held[-1].data["type"] != "message_stop":
@@ -92,9 +113,10 @@ class MessagesSplicer(Splicer):
         events: list[Json] = []
         if len(merged["content"]) > self.shown:
             at: Json = {"index": self.shown}
+            excuse = merged["content"][-1]["text"]
             events += [
                 {"type": "content_block_start", "content_block": {"type": "text", "text": ""}} | at,
-                {"type": "content_block_delta", "delta": {"type": "text_delta", "text": GAVE_UP}}
+                {"type": "content_block_delta", "delta": {"type": "text_delta", "text": excuse}}
                 | at,
                 {"type": "content_block_stop"} | at,
             ]

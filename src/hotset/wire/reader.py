@@ -44,16 +44,19 @@ class _Known(Struct, eq=False):
 
 
 class _Recent:
-    """Histories, up to a size. The newest stays whatever its own."""
+    """Histories, up to a size. The newest large one stays beside them, whatever its own."""
 
     def __init__(self, limit: int, least: int = 0):
         self.limit, self.least, self.size = limit, least, 0
         self.by_key: OrderedDict[Hashable, _Known] = OrderedDict()
         self.by_label: dict[Hashable, _Known] = {}
+        self._large: _Known | None = None
 
     def forget(self, key: Hashable) -> None:
         if known := self.by_key.pop(key, None):
             self.size -= max(known.size, self.least)
+            if self._large is known:
+                self._large = None
             if self.by_label.get(known.label) is known:
                 del self.by_label[known.label]
 
@@ -62,9 +65,11 @@ class _Recent:
         self.forget(known.key)
         self.by_key[known.key] = self.by_label[known.label] = known
         self.size += max(known.size, self.least)
+        if max(known.size, self.least) > self.limit // 2:
+            self._large = known
         left = []
-        while self.size > self.limit and len(self.by_key) > 1:
-            left.append(next(iter(self.by_key.values())))
+        while self.size - (max(self._large.size, self.least) if self._large else 0) > self.limit:
+            left.append(next(other for other in self.by_key.values() if other is not self._large))
             self.forget(left[-1].key)
         return left
 

@@ -1,6 +1,6 @@
 """OpenAI's Responses API. Each input item is one message to the engine."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
 from hotset.core import jsonio
@@ -10,7 +10,6 @@ from hotset.core.recall import DESCRIPTION, SCHEMA
 from hotset.core.records import Detour, Outcome
 from hotset.core.tools import RECALL_TOOL, arguments_text
 from hotset.wire.base import (
-    GAVE_UP,
     Objection,
     Outgoing,
     Request,
@@ -22,9 +21,10 @@ from hotset.wire.base import (
     parts_of,
     plain_block,
     result_block,
+    without_calls,
 )
 from hotset.wire.openai import ROLES, OpenAIFormat
-from hotset.wire.responses_stream import ResponsesSplicer, is_recall, without_recall_tool
+from hotset.wire.responses_stream import ResponsesSplicer, is_call, without_recall_tool
 
 ENCRYPTED_CHARS_PER_TOKEN = 8
 TOOLS_ITEM_WITHIN = 4
@@ -73,7 +73,7 @@ class Responses(OpenAIFormat):
             case "function_call" | "custom_tool_call":
                 arguments = decoded_arguments(data.get("arguments", data.get("input")))
                 block = call_block(0, data.get("call_id"), data.get("name"), arguments)
-                block.fixed = made_by_program(data)
+                block.fixed, block.custom = made_by_program(data), kind == "custom_tool_call"
             case "function_call_output" | "custom_tool_call_output" if data.get("call_id"):
                 result = result_block(0, data["call_id"], data.get("output"))
                 result.fixed = made_by_program(data)
@@ -112,9 +112,11 @@ class Responses(OpenAIFormat):
             text = {"type": "input_text", "text": answer.text}
             return [text, *answer.media] if answer.media else answer.text
 
-        kind = "function_call_output"
+        def kind(call: Block) -> str:
+            return "custom_tool_call_output" if call.custom else "function_call_output"
+
         return [
-            self.parse({"type": kind, "call_id": call.call_id, "output": output(answer)})
+            self.parse({"type": kind(call), "call_id": call.call_id, "output": output(answer)})
             for call, answer in answers
         ]
 
@@ -184,12 +186,19 @@ class Responses(OpenAIFormat):
     def was_cut(self, reply: Json) -> bool:
         return reply.get("status") not in (None, "completed")
 
-    def merge(self, replies: Sequence[Json]) -> Json:
-        output = [item for reply in replies for item in reply["output"] if not is_recall(item)]
-        if all(item.get("type") == "reasoning" for item in output) and not self.was_cut(
-            replies[-1]
-        ):
-            text = {"type": "output_text", "text": GAVE_UP, "annotations": []}
+    def merge(
+        self, replies: Sequence[Json], hidden: Sequence[Collection[int]], excuse: str
+    ) -> Json:
+        output = [
+            item
+            for reply, calls in zip(replies, hidden, strict=True)
+            for item in without_calls(reply["output"], is_call, calls)
+        ]
+        last = replies[-1]
+        goes_on = any(map(is_call, output)) or self.waits_on_client(last) or self.was_cut(last)
+        silent = all(item.get("type") == "reasoning" for item in output)
+        if (hidden[-1] or silent) and not goes_on:
+            text = {"type": "output_text", "text": excuse, "annotations": []}
             message = {"type": "message", "role": "assistant", "status": "completed"}
             output.append(message | {"id": f"msg_{replies[-1].get('id')}"[:60], "content": [text]})
         return replies[-1] | {"output": output}

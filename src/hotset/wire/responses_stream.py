@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 
 from hotset.core.jsonio import Json
 from hotset.core.tools import RECALL_TOOL
-from hotset.wire.base import Splicer
+from hotset.wire.base import Check, Splicer, decoded_arguments
 from hotset.wire.sse import Event, encode
 
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
 
-def is_recall(item: Json) -> bool:
-    return item.get("type") == "function_call" and item.get("name") == RECALL_TOOL
+
+def is_call(item: Json) -> bool:
+    return item.get("type") in ("function_call", "custom_tool_call")
 
 
 def without_recall_tool(response: Json) -> Json:
@@ -51,11 +53,35 @@ class ResponsesSplicer(Splicer):
     indexes: dict[int, int | None] = field(default_factory=dict)
     items: list[Json] = field(default_factory=list)
 
-    def begin(self) -> None:
-        super().begin()
-        self.indexes, self.items = {}, []
+    waiting: list[Event] = field(default_factory=list)
+    """All that has come since a call began which has yet to be checked."""
+    open_calls: set[int | None] = field(default_factory=set)
+
+    def begin(self, check: Check | None = None) -> None:
+        super().begin(check)
+        self.indexes, self.items, self.waiting, self.open_calls = {}, [], [], set()
 
     def feed(self, event: Event) -> bytes:
+        kind, index = event.data.get("type"), event.data.get("output_index")
+        if kind == "response.output_item.added" and self.check and is_call(event.data["item"]):
+            self.open_calls.add(index)
+        elif kind == "response.output_item.done":
+            self.open_calls.discard(index)
+        elif kind in _ENDINGS:
+            self.open_calls.clear()
+        self.waiting.append(event)
+        if self.open_calls:
+            return self._waiting()
+        events, self.waiting = self.waiting, []
+        latest = {e.data.get("output_index"): e.data["item"] for e in events if "item" in e.data}
+        return b"".join(self._passed(event, latest) for event in events)
+
+    def _is_hidden(self, item: Json) -> bool:
+        arguments = decoded_arguments(item.get("arguments", item.get("input")))
+        return is_call(item) and self._hides(str(item.get("name")), arguments)
+
+    def _passed(self, event: Event, latest: dict[int | None, Json]) -> bytes:
+        """`latest` has the most that is known of each item."""
         data = event.data
         changes: Json = {}
         match data.get("type"):
@@ -74,13 +100,14 @@ class ResponsesSplicer(Splicer):
         index, item = data.get("output_index"), data.get("item") or {}
         if isinstance(index, int):
             if index not in self.indexes:
-                self.indexes[index] = None if is_recall(item) else self.shown
-                self.shown += not is_recall(item)
+                hidden = self._is_hidden(latest.get(index) or {})
+                self.indexes[index] = None if hidden else self.shown
+                self.shown += not hidden
             if self.indexes[index] is None:
                 return b""
             if self.indexes[index] != index:
                 changes = {"output_index": self.indexes[index]}
-        elif is_recall(item):
+        elif item and self._is_hidden(latest[None]):
             return b""
         elif data.get("type") == "response.output_item.done":
             self.shown += 1

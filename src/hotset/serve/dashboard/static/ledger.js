@@ -47,7 +47,7 @@ function netCard(row) {
   const share = row.cost_without ? ` · ${number(Math.abs(row.saved / row.cost_without) * 100)}%` : "";
   const note = `${dollars(row.cost)} in place of about ${dollars(row.cost_without)}`;
   const made = card(name, dollars(Math.abs(row.saved)) + share, note, tone(row.saved));
-  made.title = `${tokens}. At list prices; the cost without hotset is an estimate.`;
+  made.title = `${tokens}. At list prices; the cost without hotset is an estimate, in which the client compacts near its window and pays for that.`;
   return made;
 }
 
