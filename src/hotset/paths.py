@@ -13,6 +13,11 @@ def config_dir() -> Path:
     return platformdirs.user_config_path("hotset", appauthor=False)
 
 
+def analysis_cache_dir() -> Path:
+    """What `hotset analyze` has worked out, which quotes first prompts and file names."""
+    return platformdirs.user_cache_path("hotset", appauthor=False) / "analyze"
+
+
 def private_file(path: Path) -> Path:
     """Make the file and its folder, if they are missing, for their owner alone."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

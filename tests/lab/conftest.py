@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.lab.logs import run_json
+
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
@@ -14,3 +16,8 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def analyze(capsys):
+    return lambda *words: run_json(capsys, "analyze", *words)

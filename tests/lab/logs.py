@@ -45,13 +45,15 @@ class ClaudeLog:
 
     def __init__(self, name="s", model=MODEL):
         self.name, self.model, self.lines, self.ids = name, model, [], count()
-        self.tokens, self.cached = 2_000, 0
+        self.tokens, self.cached, self.paused = 2_000, 0, 0
 
     def line(self, kind, **fields):
         number = next(self.ids)
         parent = self.lines[-1]["uuid"] if self.lines else None
         common = {"uuid": f"{self.name}-{number}", "parentUuid": parent, "sessionId": self.name}
-        self.lines.append({"type": kind, "timestamp": stamp(number), **common, **fields})
+        self.lines.append(
+            {"type": kind, "timestamp": stamp(number + self.paused), **common, **fields}
+        )
         return self
 
     def user(self, content, **fields):
@@ -80,6 +82,16 @@ class ClaudeLog:
             self.call("Read", source(name, lines), file_path=f"/src/{name}.py")
         return self
 
+    def pause(self, seconds):
+        """Long enough for the cache to go cold."""
+        self.paused, self.cached = self.paused + seconds, 0
+        return self
+
+    def compact(self):
+        self.tokens, self.cached = 2_000, 0
+        self.line("system", subtype="compact_boundary", parentUuid=None)
+        return self.user("The story so far.", isCompactSummary=True)
+
     def save(self, path):
         return write(path, *self.lines)
 
@@ -95,6 +107,12 @@ def run(words):
     except SystemExit as ending:
         if ending.code:
             raise
+
+
+def run_text(capsys, *words):
+    """With each run of blanks as one, so that the terminal's width makes no difference."""
+    run(list(map(str, words)))
+    return " ".join(capsys.readouterr().out.split())
 
 
 def run_json(capsys, *words):

@@ -91,7 +91,7 @@ def test_lrus_floor_is_the_longest_reuse_distance():
         curve = Curve(trace, contender("lru"))
 
         assert curve.floor(least, precision=0) == longest
-        assert abs(curve.floor(least, [20, 60]) - longest) <= 0.05 * longest + 1
+        assert abs(curve.floor(least) - longest) <= 0.05 * longest + 1
 
 
 def test_the_working_set_holds_only_what_is_used_again():

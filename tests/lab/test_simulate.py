@@ -39,6 +39,20 @@ def test_sizes_in_the_trace_give_bounds_on_the_optimum(trace, capsys):
     assert (row["fewest_misses"], row["misses"]) == (4, 4)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"a, ""x""","3"\r\n"b","3"\r\n"",""\r\n"a, ""x""","3",""\r\n',
+        "a,3.0\nb,3.00\na,3\n",
+        '"get";"a";"3.0"\n"set";"b";"3"\n"get";"a";"3"\n',
+    ],
+)
+def test_a_spreadsheets_quotes_and_decimals_change_nothing(trace, capsys, text):
+    rows = run_json(capsys, "simulate", trace(text), "--size", 5, "6.0", "--policy", "lru")
+
+    assert [(row["size"], row["hits"], row["misses"]) for row in rows] == [(5, 0, 3), (6, 1, 2)]
+
+
 def test_pinned_anchors_outlast_a_scan(trace, capsys):
     path = trace("task\na\nb\nc\ntask\n")
     flags = ["--size", 2, "--policy", "fifo,fifo+pin", "--pin", "ta*", "--floor"]
@@ -64,6 +78,9 @@ def test_the_generator_is_seeded_and_its_outputs_are_seen_once(capsys):
         ("a\nb c d\n", "--size 2", "line 2: expected a key"),
         ("a 1\na 2\n", "--size 2", "line 2: this key had the size 1"),
         ("a 1\nb\n", "--size 2", "line 2: give a size for every key"),
+        ("a 2.5\n", "--size 2", "line 1: the size 2.5 is not a whole number"),
+        ("a;1.000\n", "--size 2", "could be 1 or 1000"),
+        ('"a,1\n', "--size 2", "line 1: expected a key"),
         ("a 0\n", "--size 2", "line 1: a size must be"),
         ('{"type":"user"}', "--size 2", "hotset analyze"),
         ("a", "", "--size 100"),

@@ -68,6 +68,8 @@ def test_a_file_saved_on_windows_is_read(run, tmp_path):
         (b'{"text": ""}', "empty"),
         (b'{"text": "a", "at": NaN}', "not a time"),
         (b'{"text": "a", "at": "01/02/2026"}', "not a time"),
+        (b'{"text": "a", "at": 202403}', "could be a year, a day or a count of seconds"),
+        (b'{"text": "a", "at": 20241345}', "not a time"),
         (b'{"text": "a", "scop": "user:ana"}', "scop"),
         (b'{"hotset_memory": 2}', "format 2"),
         (b"\xff", "UTF-8"),
@@ -78,6 +80,16 @@ def test_a_broken_file_imports_nothing(run, tmp_path, line, cause):
     file.write_bytes(b'{"text": "fine"}\n' + line)
     assert cause in run("import", file)
     assert run("list", "--all-scopes") == ""
+
+
+@pytest.mark.parametrize(
+    "at",
+    [20240304, "20240304", 20240304.0, 1709546400, "1709546400", 1709546400000, "20240304100000"],
+)
+def test_a_time_in_digits_is_read_alike_as_a_number_and_as_text(run, tmp_path, at):
+    (file := tmp_path / "in.jsonl").write_text(json.dumps({"text": "a", "at": at}))
+    run("import", file)
+    assert json.loads(run("list", "--json"))[0]["at"].startswith("2024-03-04T")
 
 
 def test_half_an_emoji_is_imported_as_it_would_be_added(run, tmp_path):

@@ -1,5 +1,6 @@
 """hotset purge"""
 
+import shutil
 import sys
 import time
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +9,7 @@ from cyclopts import Parameter
 
 from hotset.cli._text import Flag, counted
 from hotset.errors import HotsetError, StoreError
+from hotset.paths import analysis_cache_dir
 from hotset.settings import load_settings
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ def command(
     conversations
         Ids, their starts, or `last`. Sub-agents go with their conversation.
     everything
-        Every conversation.
+        Every conversation, and the saved results of `hotset analyze`.
     older_than
         Those with no request in this many days.
     yes
@@ -48,6 +50,9 @@ def command(
         raise HotsetError("say what to purge: conversations, --older-than DAYS or --all.")
     if older_than is not None and not older_than >= 0:
         raise HotsetError("--older-than must be a number of days, 0 or more.")
+    if everything and not dry_run:
+        # First, since someone who has only run `analyze` has no store to open.
+        _drop_analyses()
     settings = load_settings(store=store, tenant=tenant)
     opened = open_store(settings.store, existing=True, tenant=settings.tenant)
     names = _chosen(opened, conversations, older_than or 0, everything)
@@ -63,6 +68,16 @@ def command(
                 "Long-term memory also holds what was added by hand or outlived its conversation. "
                 "`hotset memory forget --everything --all-scopes` erases that."
             )
+
+
+def _drop_analyses() -> None:
+    folder = analysis_cache_dir()
+    if folder.is_dir():
+        try:
+            shutil.rmtree(folder)
+        except OSError as error:
+            raise HotsetError(f"{folder} cannot be removed: {error.strerror}.") from error
+        print("Removed the saved results of `hotset analyze`.")
 
 
 def _agreed(question: str) -> bool:

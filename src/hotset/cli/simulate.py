@@ -94,7 +94,9 @@ def _listed(values: list[str]) -> list[str]:
 def _sizes(values: list[str]) -> list[int]:
     sizes: list[int] = []
     for value in values:
-        found = re.fullmatch(r"([1-9]\d{0,14})(?::(\d{1,15}):([1-9]\d{0,14}))?", value, re.ASCII)
+        found = re.fullmatch(
+            r"([1-9]\d{0,14})(?:\.00?|:(\d{1,15}):([1-9]\d{0,14}))?", value, re.ASCII
+        )
         span = found and range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1))
         if not span:
             raise HotsetError(f"--size {value} is not a whole number above 0, nor FROM:TO:STEP.")

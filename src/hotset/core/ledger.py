@@ -62,11 +62,12 @@ def resized(usage: Usage, tokens: int, read: int, long: bool | None = None) -> U
     """Another prompt, whose uncached part is billed in the way that this one's was."""
     fresh = max(tokens - read, 0)
     if not usage.cache_write + usage.cache_write_1h:
-        return Usage(fresh, min(read, tokens), output=usage.output)
+        return Usage(fresh, min(read, tokens), output=usage.output, tier=usage.tier)
     plain = min(usage.input, fresh)
     long = usage.cache_write_1h > usage.cache_write if long is None else long
     written = fresh - plain
-    return Usage(plain, min(read, tokens), 0 if long else written, written * long, usage.output)
+    short = 0 if long else written
+    return Usage(plain, min(read, tokens), short, written * long, usage.output, usage.tier)
 
 
 def _scale_of_new_text(usage: Usage, record: Record, before: Record | None) -> float:

@@ -1,6 +1,8 @@
 """What a request costs."""
 
+import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -8,9 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 if TYPE_CHECKING:
-    from genai_prices.types import PriceCalculation
+    from genai_prices.types import ModelInfo, ModelPrice
 
 _RATES = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
+_STANDARD = ("", "standard", "default", "auto")
+_HOUR = 3600
 
 
 class Usage(Struct, frozen=True):
@@ -21,6 +25,8 @@ class Usage(Struct, frozen=True):
     cache_write: int = 0
     cache_write_1h: int = 0
     output: int = 0
+    tier: str = ""
+    """The service tier that it ran in, such as `fast` or `flex`. Empty for the standard one."""
 
     @property
     def prompt(self) -> int:
@@ -37,6 +43,7 @@ class Usage(Struct, frozen=True):
             self.cache_write + other.cache_write,
             self.cache_write_1h + other.cache_write_1h,
             self.output + other.output,
+            self.tier or other.tier,
         )
 
 
@@ -60,39 +67,68 @@ class Prices(Struct, frozen=True):
         ) / 1e6
 
 
-def cost(model: str, usage: Usage) -> float | None:
-    """Dollars at list prices, or None for a model whose prices are unknown."""
-    prices = prices_of(model, usage.prompt)
+def tier_named(*names: object) -> str:
+    """A `Usage.tier`, from what a reply gives as its `speed` and its `service_tier`."""
+    return next((name for name in names if isinstance(name, str) and name not in _STANDARD), "")
+
+
+def cost(model: str, usage: Usage, at: float | None = None) -> float | None:
+    """Dollars at the list prices of that time, or of now. None if the model's are unknown."""
+    prices = prices_of(model, usage.prompt, usage.tier, at)
     return prices.cost(usage) if prices else None
 
 
-def prices_of(model: str, prompt_tokens: int = 0) -> Prices | None:
+def prices_of(
+    model: str, prompt_tokens: int = 0, tier: str = "", at: float | None = None
+) -> Prices | None:
     """Some models charge more for every token once the prompt passes a threshold."""
-    for threshold, prices in _tiers(model):
+    now = time.time()
+    hour = int((at if at and 0 < at < now else now) // _HOUR)
+    for threshold, prices in _by_prompt_size(model, tier, hour):
         if prompt_tokens > threshold:
             return prices
     return None
 
 
-@lru_cache(maxsize=256)
-def _tiers(model: str) -> list[tuple[int, Prices]]:
+def has_price_for_tier(model: str, tier: str) -> bool:
+    """A tier that has none is charged as the standard one."""
+    return prices_of(model, tier=tier) != prices_of(model)
+
+
+@lru_cache(maxsize=1024)
+def _by_prompt_size(model: str, tier: str, hour: int) -> list[tuple[int, Prices]]:
     """The highest threshold first."""
     from genai_prices.types import TieredPrices
 
     if (listing := _listing(model)) is None:
         return []
-    rates = [getattr(listing.model_price, f"{name}_mtok") for name in _RATES]
-    starts = {tier.start for r in rates if isinstance(r, TieredPrices) for tier in r.tiers}
-    return [(start, _at(listing, start + 1)) for start in sorted({-1, *starts}, reverse=True)]
+    listed = _listed(listing, tier, datetime.fromtimestamp(hour * _HOUR, UTC))
+    rates = [getattr(listed, f"{name}_mtok") for name in _RATES]
+    starts = {step.start for r in rates if isinstance(r, TieredPrices) for step in r.tiers}
+    return [
+        (start, _for_prompt(listed, start + 1, listing.context_window))
+        for start in sorted({-1, *starts}, reverse=True)
+    ]
 
 
-def _at(listing: "PriceCalculation", prompt_tokens: int) -> Prices:
+def _listed(listing: "ModelInfo", tier: str, when: datetime) -> "ModelPrice":
+    standard = listing.get_prices(when)
+    if tier:
+        # The list dates a tier's price from when it was noted, which may be after the request.
+        for moment in (when, datetime.now(UTC)):
+            special = listing.get_prices(moment, {"speed": tier, "service_tier": tier})
+            if vars(special) != vars(listing.get_prices(moment)):
+                return special
+    return standard
+
+
+def _for_prompt(listed: "ModelPrice", prompt_tokens: int, window: int | None) -> Prices:
     from genai_prices.types import TieredPrices
 
     def rate(name: str, otherwise: float) -> float:
-        price = getattr(listing.model_price, f"{name}_mtok")
+        price = getattr(listed, f"{name}_mtok")
         if isinstance(price, TieredPrices):
-            passed = [tier.price for tier in price.tiers if prompt_tokens > tier.start]
+            passed = [step.price for step in price.tiers if prompt_tokens > step.start]
             price = passed[-1] if passed else price.base
         return otherwise if price is None else float(price)
 
@@ -104,11 +140,12 @@ def _at(listing: "PriceCalculation", prompt_tokens: int) -> Prices:
         cache_write=write,
         cache_write_1h=rate("cache_write_1h", write),
         output=rate("output", 0.0),
-        window=listing.model.context_window,
+        window=window,
     )
 
 
-def _listing(model: str) -> "PriceCalculation | None":
+@lru_cache(maxsize=256)
+def _listing(model: str) -> "ModelInfo | None":
     # It takes longer to import than most commands take to run, and they price nothing.
     import genai_prices
 
@@ -117,5 +154,5 @@ def _listing(model: str) -> "PriceCalculation | None":
     # Bedrock's ids are found only when it is named.
     for provider in (None, "aws"):
         with suppress(LookupError):
-            return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider)
+            return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=provider).model
     return None

@@ -47,21 +47,14 @@ class Curve:
             self.points[capacity] = Point(len(misses), tokens)
         return self.points[capacity]
 
-    def floor(
-        self, least: int, hints: Sequence[int] = (), overhead: int = 0, precision: float = PRECISION
-    ) -> float:
-        """By bisection from the hints, to within `precision` of the capacity and its overhead.
+    def floor(self, least: int, overhead: int = 0, precision: float = PRECISION) -> float:
+        """By bisection, to within `precision` of the capacity and its overhead.
 
         Few policies gain steadily with room, so a smaller, lucky capacity may exist.
         """
         trace, too_small, enough = self.trace, least - 1, self.trace.total
         if self.at(enough).misses > trace.compulsory:
             return math.inf
-        for hint in reversed([hint for hint in hints if too_small < hint < enough]):
-            if self.at(hint).misses > trace.compulsory:
-                too_small = hint
-                break
-            enough = hint
         while enough - too_small > max(2 * precision * (too_small + overhead), 1):
             middle = (too_small + enough) // 2
             misses = replay(trace, self.entrant, middle, until_refetch=True).misses

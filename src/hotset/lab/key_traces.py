@@ -11,7 +11,13 @@ from hotset.lab.trace import Trace
 from hotset.logs.readers.records import READ_ERRORS, open_utf8
 
 LARGEST_SIZE = 10**12
-_ACCESS = re.compile(r"(?:(?:get|set)\s+)?([^\s,;\0]+)(?:[\s,;]+(\d{1,13}))?[\s,;]*", re.ASCII)
+_ACCESS = re.compile(
+    r"""(?:"?(?:get|set)"?[\s,;]+(?=[^\s,;]))?   # an operation, which changes nothing
+    (?:"(?P<quoted>(?:[^"\0]|"")+)"|(?P<key>[^\s,;\0"][^\s,;\0]*))
+    (?:[\s,;]+(?P<quote>"?)(?P<size>\d{1,13})(?P<fraction>\.\d+)?(?P=quote))?
+    (?:[\s,;]+(?:"")?)*+""",
+    re.ASCII | re.VERBOSE,
+)
 _SHAPE = "a key, or a key and its size"
 
 
@@ -35,14 +41,20 @@ def parse(lines: Sequence[str], name: str) -> Trace:
 
     for line in dict.fromkeys(lines):
         text = line.strip()
-        if text.strip(",;") in ("", "*") or text.startswith("#"):
+        if text.strip(',;"\t') in ("", "*") or text.startswith(("#", '"#')):
             continue
         if text.startswith(("{", "[")):
             raise refuse(line, f"JSON is not {_SHAPE}. Agent logs go to `hotset analyze`")
         if not (access := _ACCESS.fullmatch(text)):
             raise refuse(line, f"expected {_SHAPE}. Start a heading or a comment with #")
-        key = key_of[line] = numbers.setdefault(access[1].strip('"'), len(numbers))
-        if access[2] and sizes.setdefault(key, int(access[2])) != int(access[2]):
+        size, fraction = access["size"], access["fraction"] or ""
+        if fraction.strip(".0"):
+            raise refuse(line, f"the size {size}{fraction} is not a whole number")
+        if len(fraction) == len(".000"):
+            raise refuse(line, f"{size}{fraction} could be {size} or {size}000. Write it plainly")
+        spelt = access["key"] or access["quoted"].replace('""', '"')
+        key = key_of[line] = numbers.setdefault(spelt, len(numbers))
+        if size and sizes.setdefault(key, int(size)) != int(size):
             raise refuse(line, f"this key had the size {sizes[key]} before")
         if not 0 < sizes.get(key, 1) <= LARGEST_SIZE:
             raise refuse(line, f"a size must be from 1 to {LARGEST_SIZE:,}")

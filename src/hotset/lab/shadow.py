@@ -80,6 +80,10 @@ class Sent:
     usage: Usage
     recall: Usage | None
 
+    @property
+    def rewrites(self) -> bool:
+        return bool(self.turn.placed.layout.record.cause)
+
 
 class Shadow:
     def __init__(self, window: LoggedWindow, settings: Settings) -> None:

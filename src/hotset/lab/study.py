@@ -5,16 +5,22 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from hotset import policies
-from hotset.core.models import DEFAULT_BUDGET
 from hotset.errors import HotsetError
 from hotset.lab.replay import PINNED, contender
 from hotset.settings import Settings
 
 REFERENCE = "lru" + PINNED
 """Thrashing and prefetch are measured under this policy."""
+RIVALS = ("lru", "sliding-window", "masking")
+"""The short table has these beside the policy that the settings name."""
+USUAL_BUDGET = 100_000
+"""Policies can only be compared at some budget. With none set, it is this one."""
 PLANNING = ("budget", "policy", "pin_tools", "pin_paths", "keep_thinking")
 SHARES = (0.25, 0.5, 0.7, 1, 1.4, 2, 4, 10)
+SLIDER_SHARES = (0.25, 0.5, 1, 1.5, 2)
 FINER_SHARES = (0.15, 0.2, 0.3, 0.35, 0.4, 0.6, 0.8, 0.9, 1.1, 1.2, 1.6, 1.8, 2.5, 3)
 
 
@@ -55,11 +61,18 @@ class Shape:
 
 @dataclass(frozen=True)
 class Study:
+    """What is found at one budget must not depend on the others, or the page and the terminal
+    would disagree."""
+
     settings: Settings = field(default_factory=Settings)
     only: tuple[str, ...] = ()
-    """The policies to compare. With none, every one, with and without pins."""
-    fine: bool = False
-    """More points on each curve."""
+    """The policies to compare, in place of the usual ones."""
+    full: bool = False
+    """Every policy, with and without pins, and its curve over budget."""
+    page: bool = False
+    """Finer curves, and a whole report at each stop of a slider."""
+    replay: bool = True
+    """Whether the logs go through the real engine."""
     shape: Shape = field(default_factory=Shape)
 
     def __post_init__(self) -> None:
@@ -67,25 +80,42 @@ class Study:
         for name in self.policies:
             contender(name)
 
-    @property
-    def budget(self) -> int:
-        return self.settings.budget or DEFAULT_BUDGET
+    @cached_property
+    def short_list(self) -> list[str]:
+        usual = [name + PINNED for name in (self.settings.policy, *RIVALS)]
+        return list(dict.fromkeys([*(self.only or usual), REFERENCE]))
 
     @cached_property
     def policies(self) -> list[str]:
+        if self.only or not self.full:
+            return self.short_list
         every = [name + pins for name in policies.names() for pins in ("", PINNED)]
         # hotset never runs without its pins.
         every.remove("hotset")
-        return list(dict.fromkeys([*(self.only or every), REFERENCE]))
+        return list(dict.fromkeys([*every, *self.short_list]))
 
     @cached_property
-    def coarse_budgets(self) -> list[int]:
-        """Advice is drawn from these alone, so that it is the same in every kind of report."""
-        return self._budgets(SHARES)
+    def stops(self) -> list[int | None]:
+        """The `budget` settings that a report can be made for. None is no budget."""
+        return [*self._around(SLIDER_SHARES), None] if self.page else [self.settings.budget]
+
+    @cached_property
+    def replayed(self) -> list[Settings]:
+        """No budget is always among them, as advice weighs a budget against having none."""
+        budgets = dict.fromkeys([*self.stops, None]) if self.replay else {}
+        return [replace(self.settings, budget=budget) for budget in budgets]
+
+    @cached_property
+    def judged(self) -> list[int]:
+        """The budgets at which policies are compared in a table."""
+        return sorted({stop or USUAL_BUDGET for stop in self.stops})
 
     @cached_property
     def budgets(self) -> list[int]:
-        return self._budgets(SHARES + FINER_SHARES * self.fine)
+        """Those, and the points of the curves."""
+        shares = (SHARES if self.full else ()) + (FINER_SHARES if self.page else ())
+        return sorted({*self.judged, *self._around(shares)})
 
-    def _budgets(self, shares: tuple[float, ...]) -> list[int]:
-        return sorted({round(self.budget * share) or 1 for share in shares})
+    def _around(self, shares: tuple[float, ...]) -> list[int]:
+        budget = self.settings.budget or USUAL_BUDGET
+        return sorted({round(budget * share) or 1 for share in shares})

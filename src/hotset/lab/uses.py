@@ -42,6 +42,8 @@ SAMPLE_CHARS = 200
 SHORTEST_REPEAT = 200
 USUAL_OVERHEAD = 30_000
 PLAUSIBLE_SCALES = (0.7, 3.0)
+UNLOGGED_TOKENS = 2_000
+"""What a client may add in one step without logging it, such as reminders."""
 _ANCHORS = (Source.ANSWER, Source.SKILL)
 _WORD_BYTES = bytes(c if re.match(rb"\w", bytes([c])) else 32 for c in range(256))
 # Six characters or more, with an inner underscore, a hump or a digit: prose has none of these.
@@ -62,6 +64,10 @@ def _estimate(text: str) -> int:
     return count_tokens(sample) * len(text) // len(sample)
 
 
+def _size(event: Event) -> int:
+    return _estimate(event.text) + event.images * IMAGE_TOKENS
+
+
 def _values(value: Any) -> str:
     """Argument names are the tool's own, and no sign of having read anything."""
     if isinstance(value, dict | list):
@@ -75,6 +81,7 @@ class Exchange:
     action: Action
     written: str
     result: Event | None = None
+    result_tokens: int = 0
 
 
 @dataclass
@@ -88,6 +95,8 @@ class LoggedStep:
     """The blocks that the reply used, each with the names that show it."""
     tokens: int = 0
     """Our count of the tokens that it adds to the prompt."""
+    user_tokens: int = 0
+    """Those of them that are in messages of the user's."""
 
     def mentions(self, word: str) -> bool:
         texts = [self.reply.text, *(event.text for event in self.after)]
@@ -133,6 +142,7 @@ class LoggedWindow:
 
     def __init__(self, events: Sequence[Event], tools: str = "", *, midway: bool = False) -> None:
         self.steps, self.tools = steps_of(events), tools
+        self.follows_compaction = events[0].kind is EventKind.RESTART and events[0].compacts
         self.system = "\n".join(event.text for event in events if event.kind is EventKind.SYSTEM)
         self._born: list[int] = []
         self._keys: list[int] = []
@@ -185,20 +195,22 @@ class LoggedWindow:
     def _add(self, number: int, step: LoggedStep) -> None:
         said = step.reply.text
         if said and not step.exchanges:
-            self._block(number, said, 0, Source.REPORT)
+            self._block(number, _estimate(said), Source.REPORT)
         for index, exchange in enumerate(step.exchanges):
             self._exchange(number, exchange, "" if index else said)
         for event in step.after:
             if event.kind is EventKind.USER:
-                self._task = self._block(number, event.text, event.images, Source.ANSWER)
+                self._task = self._block(number, _size(event), Source.ANSWER)
                 self._show(self._task, event.text)
+                step.user_tokens += self._sizes[self._task]
 
     def _exchange(self, number: int, exchange: Exchange, said: str) -> None:
         action, result = exchange.action, exchange.result or Event(EventKind.RESULT)
+        exchange.result_tokens = _size(result)
+        tokens = exchange.result_tokens + _estimate(f"{said}\n{action.tool}\n{exchange.written}")
         block = self._fetched.get(result.text)
         if block is None:
-            text = f"{said}\n{action.tool}\n{exchange.written}\n{result.text}"
-            block = self._block(number, text, result.images, action.source, *action.paths[:1])
+            block = self._block(number, tokens, action.source, *action.paths[:1])
             if len(result.text) >= SHORTEST_REPEAT and action.source is not Source.EDIT:
                 self._fetched[result.text] = block
         else:
@@ -206,15 +218,15 @@ class LoggedWindow:
             self._times.append(number)
             if action.source is Source.READ and not result.copied:
                 self.rereads.update(map(printable, action.paths[:1]))
-            self.steps[number].tokens += self._sizes[block]
+            self.steps[number].tokens += tokens + 2 * BLOCK_OVERHEAD
         # What a call writes to a file is content, as a result is. What it merely asks for is not.
         self._show(block, result.text + "\n" + exchange.written * (action.source is Source.EDIT))
         if action.source is Source.READ:
             self._newest_read |= dict.fromkeys(map(file_key, action.paths), block)
 
-    def _block(self, number: int, text: str, images: int, source: Source, file: str = "") -> int:
+    def _block(self, number: int, tokens: int, source: Source, file: str = "") -> int:
         block = len(self._sizes)
-        self._sizes.append(_estimate(text) + images * IMAGE_TOKENS + 2 * BLOCK_OVERHEAD)
+        self._sizes.append(tokens + 2 * BLOCK_OVERHEAD)
         self.steps[number].tokens += self._sizes[-1]
         self._born.append(number)
         self._files.append(printable(file))
@@ -236,16 +248,30 @@ class LoggedWindow:
                 yield step, ours
             ours += step.tokens
 
+    def prompt_sizes(self) -> list[int]:
+        """For each reply that was asked for: the provider's count, or failing that ours."""
+        return [
+            step.reply.prompt or round(self.overhead + ours * self.scale)
+            for step, ours in self.prompts()
+        ]
+
     def _calibrate(self) -> tuple[float, int]:
         """The provider's tokens for each of ours, and its tokens of system text and tools.
 
         The first comes from how prompts grew, and so takes in thinking, which logs often hide.
+        A jump that the logged text cannot explain, up or down, says nothing of it.
         """
-        sizes = [(step.reply.prompt, ours) for step, ours in self.prompts() if step.reply.prompt]
-        if not sizes:
+        counted = [(step.reply, ours) for step, ours in self.prompts() if step.reply.prompt]
+        if not counted:
             return 1.0, count_tokens(self.system + self.tools)
-        growth = [(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(sizes)]
-        theirs, ours = (sum(pair[side] for pair in growth if pair[0] > 0) for side in (0, 1))
         low, high = PLAUSIBLE_SCALES
-        scale = min(max(theirs / ours, low), high) if ours else 1.0
-        return scale, max(round(sizes[0][0] - sizes[0][1] * scale), 0)
+        their_growth = our_growth = 0
+        for (before, ours_before), (after, ours_after) in pairwise(counted):
+            theirs, ours = after.prompt - before.prompt, ours_after - ours_before
+            thinking = before.usage.output if before.usage else 0
+            if 0 < theirs <= ours * high + thinking + UNLOGGED_TOKENS:
+                their_growth, our_growth = their_growth + theirs, our_growth + ours
+        scale = min(max(their_growth / our_growth, low), high) if our_growth else 1.0
+        first, ours_first = counted[0]
+        smallest = min(reply.prompt for reply, _ in counted)
+        return scale, max(min(round(first.prompt - ours_first * scale), smallest), 0)

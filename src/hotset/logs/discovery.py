@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from hotset.errors import HotsetError
-from hotset.paths import data_dir
+from hotset.paths import analysis_cache_dir, data_dir
 
 _BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
 
@@ -51,9 +51,10 @@ def files_under(paths: Sequence[Path]) -> list[Path]:
 
 def _files(path: Path) -> Iterator[Path]:
     if path.is_dir():
+        cache = analysis_cache_dir()
         for file in sorted(path.rglob("*")):
             ours = ".git" not in file.parts and not file.name.endswith(_BESIDE_A_DATABASE)
-            if ours and file.is_file():
+            if ours and file.is_file() and file.absolute().parent != cache:
                 yield file
     elif path.is_file():
         yield path

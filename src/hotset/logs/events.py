@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import Enum, auto
+from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct
@@ -12,6 +13,8 @@ from msgspec.structs import replace
 from hotset.core import jsonio
 from hotset.core.prices import Usage
 from hotset.errors import BadRequest
+
+SHORTEST_RANDOM_ID = 20
 
 
 class EventKind(Enum):
@@ -40,6 +43,22 @@ class Call(Struct, gc=False):
         return arguments if isinstance(arguments, dict) else {"input": arguments or ""}
 
 
+class Purpose(Enum):
+    COMPACTION = auto()
+    ADVICE = auto()
+    """An advisor's round, or another pass of the model within one reply."""
+    SUB_AGENT = auto()
+    """The sum of a sub-agent's calls, where the log has no more of them than that."""
+
+
+class SideUsage(Struct, gc=False):
+    """Tokens that were paid for, but whose prompt is not the window."""
+
+    purpose: Purpose
+    model: str
+    usage: Usage
+
+
 class Event(Struct, gc=False):
     kind: EventKind
     text: str = ""
@@ -49,10 +68,17 @@ class Event(Struct, gc=False):
     images: int = 0
     usage: Usage | None = None
     """Of a reply. None if the log gives none, or only zeros."""
+    side_usage: Sequence[SideUsage] = ()
     model: str = ""
     at: float | None = None
-    id: str = ""
-    """Unique across files, in the formats whose files repeat each other."""
+    compacts: bool = False
+    """Of a restart: it is a compaction. Of a reply: it is the summary for one."""
+    injected: bool = False
+    """Of a user's message: the client wrote it."""
+    ids: tuple[str, ...] = ()
+    """Events that share one of these are the same event, whichever logs they are in."""
+    copy_of: tuple[str, ...] = ()
+    """It is only a copy if any log has an event with one of these among its `ids`."""
     copied: bool = False
     """In the window, but already counted where it first happened."""
     unmanaged: int = 0
@@ -74,10 +100,17 @@ class Conversation:
     """The tool definitions, where the log has them."""
     midway: bool = False
     """The log begins after the conversation did."""
+    project: str = ""
+    """The folder that the agent worked in."""
+    session: str = ""
+    """The client's name for it, as the proxy would have been told."""
+    sub_agents: list[str] = field(default_factory=list)
+    """The sessions that it says it started."""
 
-    def restart(self, kept: Sequence[Event] = ()) -> None:
-        self.events.append(Event(EventKind.RESTART))
-        self.events += [replace(event, copied=True) for event in kept]
+    def restart(self, kept: Sequence[Event] = (), *, compacts: bool = False) -> Event:
+        restart = Event(EventKind.RESTART, compacts=compacts)
+        self.events += [restart, *(replace(event, copied=True) for event in kept)]
+        return restart
 
     def window_at(self, position: int) -> list[Event]:
         """What the window held when the conversation had this many events."""
@@ -87,25 +120,50 @@ class Conversation:
         return self.events[start:position]
 
     def windows(self) -> Iterator[list[Event]]:
-        """The stretches between restarts, leaving out those in which the model was not called."""
-        ends = [n for n, event in enumerate(self.events) if event.kind is EventKind.RESTART]
-        for end in [*ends, len(self.events)]:
-            window = self.window_at(end)
+        """Each restart with what follows it, leaving out those after which no model was called."""
+        restarts = [n for n, event in enumerate(self.events) if event.kind is EventKind.RESTART]
+        for start, end in pairwise([0, *restarts, len(self.events)]):
+            window = self.events[start:end]
             if any(event.kind is EventKind.REPLY and not event.copied for event in window):
                 yield window
 
+    def extend_to(self, prompt: Sequence[Event]) -> None:
+        """For logs in which each request repeats its whole history."""
+        window = self.window_at(len(self.events))
+        shared = shared_opening(window, prompt)
+        if shared < len(window):
+            self.restart(window[:shared])
+        for event in prompt[shared:]:
+            event.copied = event.kind is EventKind.REPLY
+            self.events.append(event)
+
+
+def shared_opening(first: Sequence[Event], second: Sequence[Event]) -> int:
+    """How many events both begin with."""
+    for number, (one, other) in enumerate(zip(first, second, strict=False)):
+        if (one.kind, one.text) != (other.kind, other.text):
+            return number
+    return min(len(first), len(second))
+
+
+def is_unique(id: str | None) -> bool:
+    """Providers make long random ids. Gateways and mocks may count from 1 in each conversation."""
+    return len(id or "") >= SHORTEST_RANDOM_ID
+
 
 def usage_beside(
-    input: int, output: int, read: int = 0, write: int = 0, write_1h: int = 0
+    input: int, output: int, read: int = 0, write: int = 0, write_1h: int = 0, tier: str = ""
 ) -> Usage | None:
     """For a log that counts cached tokens beside its input."""
     counted = input or output or read or write or write_1h
-    return Usage(input, read, write, write_1h, output) if counted else None
+    return Usage(input, read, write, write_1h, output, tier) if counted else None
 
 
-def usage_inside(prompt: int, output: int, read: int = 0, write: int = 0) -> Usage | None:
+def usage_inside(
+    prompt: int, output: int, read: int = 0, write: int = 0, tier: str = ""
+) -> Usage | None:
     """For a log whose input includes the cached tokens."""
-    return usage_beside(max(prompt - read - write, 0), output, read, write)
+    return usage_beside(max(prompt - read - write, 0), output, read, write, tier=tier)
 
 
 def seconds(stamp: str | None) -> float | None:

@@ -30,6 +30,7 @@ _CALENDAR = [
         rf"\b(?:in|during|of|summer|winter|spring|autumn|fall) {_YEAR}",
     )
 ]
+_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 _UNITS = {"day": 1, "week": 7, "month": 30, "year": 365}
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _AGO = re.compile(rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) ({'|'.join(_UNITS)})s? ago\b")
@@ -40,7 +41,7 @@ def moment(when: When) -> datetime:
     """A datetime, a date, ISO 8601 text or seconds since 1970, as a datetime with a zone."""
     try:
         if isinstance(when, str):
-            when = datetime.fromisoformat(when.strip())
+            when = _written(when.strip())
         elif not isinstance(when, date):
             when = datetime.fromtimestamp(when, UTC)
         if not isinstance(when, datetime):
@@ -51,6 +52,23 @@ def moment(when: When) -> datetime:
             f"{str(when)[:40]!r} is not a time. Give ISO 8601, as in 2026-03-01 or"
             " 2026-03-01T09:30Z, or seconds since 1970."
         ) from error
+
+
+def _written(text: str) -> datetime:
+    """Digits alone are told apart by their number. Seconds have had 9 or 10 since 1973."""
+    if not _NUMBER.fullmatch(text):
+        return datetime.fromisoformat(text)
+    whole, _, fraction = text.partition(".")
+    if len(whole.removeprefix("-")) in (9, 10) or not float(text):
+        return datetime.fromtimestamp(float(text), UTC)
+    if len(whole) == 13:
+        return datetime.fromtimestamp(float(text) / 1000, UTC)
+    if len(whole) in (8, 14) and not fraction.strip("0"):
+        return datetime.fromisoformat(f"{whole[:8]}T{whole[8:] or '00'}")
+    raise HotsetError(
+        f"{text[:40]} could be a year, a day or a count of seconds. Give ISO 8601, as in "
+        "2026-03-01 or 2026-03-01T09:30Z, or seconds since 1970 in 9 or 10 digits."
+    )
 
 
 def periods(query: str, now: float, newest: float) -> list[Period]:

@@ -18,7 +18,7 @@ HEADER = "hotset_memory"
 
 class _Line(msgspec.Struct, forbid_unknown_fields=True):
     text: str
-    at: str | float | None = None
+    at: str | int | float | None = None
     scope: str | None = None
     tier: Tier = "recall"
     source: str | None = None
@@ -46,7 +46,8 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Rec
             line = msgspec.convert(value, _Line, strict=False)
             fields = msgspec.structs.asdict(line)
             del fields["id"]
-            fields["at"] = now if line.at is None else moment(line.at)
+            # As text, so that a bare 20240304 is a date whether or not it is in quotes.
+            fields["at"] = now if line.at is None else moment(str(line.at))
             fields["scope"] = into or line.scope or default_scope
             # An id depends on the scope, so a summary follows its original's new id.
             fields["origin"] = renamed.get(line.origin)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab.conftest import home  # noqa: F401
+from tests.lab.conftest import analyze, home  # noqa: F401
 
 ARCHIVE = Path(__file__).parents[4] / "shared" / "data" / "logs.tar.xz"
 

@@ -24,7 +24,7 @@ def test_totals_are_the_known_ones(logs, capsys, pattern):
 
 
 def test_every_log_reads_as_its_format_and_no_policy_beats_the_optimum(logs, capsys):
-    report = run_json(capsys, "analyze", logs)
+    report = run_json(capsys, "analyze", logs, "--full", "--bill", "none")
 
     files = [file for file in logs.glob("*/*") if file.parent.name not in NOT_LOGS]
     found = {row["file"]: row["format"] for row in report["conversations"]}

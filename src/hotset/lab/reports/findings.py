@@ -1,81 +1,93 @@
-"""A summary in sentences, the same on the terminal and on the page."""
-
-from collections.abc import Iterator
+"""The study of policies against the optimum, in short and in full."""
 
 from hotset.core.jsonio import Json
 from hotset.core.tools import file_key
+from hotset.lab.replay import PINNED
+from hotset.lab.reports.section import Section, Table
+from hotset.lab.study import Study
 from hotset.lab.summary import OPT
+from hotset.lab.words import count, percent
 
 FILES_NAMED = 5
+UNITS = {"tokens": "{:,.0f}", "seconds": "{:.2f}", "dollars": "{:.4f}"}
+_EVICTS = {
+    OPT: "what is best, knowing the future",
+    "hotset": "what is least likely to be used",
+    "lru": "the longest unused",
+    "sliding-window": "the oldest",
+    "masking": "all but the ten newest",
+}
+_BLOCK = (
+    "A block is a message, or a tool call with its result. A step is one reply of the model. "
+    "A hit is a use of a block that is still in the prompt"
+)
+_PIN = "With +pin, your own words and loaded skills leave last, as they do in the proxy."
+_TERMS = [
+    ("opt", "The optimum: the best possible eviction, which knows the future."),
+    ("+pin", f"{_PIN} The policy setting takes a name without it."),
+    ("Capacity", "Blocks that even the optimum fetches again."),
+    ("Conflict", "Further blocks that the policy fetches again."),
+    ("Per use", "The average cost of one use of a block (AMAT): a hit, plus the share of misses."),
+    ("Floor at", "The budget at which nothing is fetched again, on average; then as times opt's."),
+]
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
+def _by_misses(summary: Json, names: list[str]) -> list[tuple[str, Json]]:
+    rows = [(name, summary["policies"][name]) for name in [OPT, *names]]
+    return sorted(rows, key=lambda row: row[1]["misses"])
 
 
-def money(dollars: float) -> str:
-    return f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
-
-
-def title(row: Json) -> str:
-    file = row["file"].replace("\\", "/").rpartition("/")[2]
-    return f"{file} {row['name']}".strip()
-
-
-def _change(new: float, old: float) -> str:
-    share = new / old - 1 if old else 0
-    return f"{abs(share):.1%} {'more' if share > 0 else 'less'}"
-
-
-def _logged(summary: Json) -> str:
-    totals, bill = summary["totals"], summary["bill"]
-    if not totals["calls"]:
-        return "No usage was logged, so sizes are estimates and there is no bill."
-    text = (
-        f"{count(totals['calls'], 'call')}: {totals['input']:,} input tokens, "
-        f"{totals['cache_read']:,} cache reads, {totals['cache_write']:,} cache writes and "
-        f"{totals['output']:,} output."
+def short_study(summary: Json, study: Study) -> Section:
+    rows = [
+        [
+            name if study.only else name.removesuffix(PINNED),
+            _EVICTS.get(name.removesuffix(PINNED), ""),
+            percent(row["hit_rate"]),
+            f"{row['capacity'] + row['conflict']:,}",
+        ]
+        for name, row in _by_misses(summary, study.short_list)
+    ]
+    terms = (
+        f"{_BLOCK}. First sight always misses, so no hit rate passes "
+        f"{percent(summary['floor_hit_rate'])}."
     )
-    if bill["cost"] is not None:
-        text += f" {money(bill['cost'])} at list prices."
-    if bill["unpriced_calls"]:
-        text += (
-            f" No price is known for {', '.join(bill['unpriced_models'])}, so only tokens are "
-            f"counted for {count(bill['unpriced_calls'], 'call')}."
-        )
-    return text
-
-
-def _engine(summary: Json, conversations: int) -> str:
-    engine, managed = summary["bill"]["engine"], summary["bill"]["already_managed"]
-    if managed == conversations:
-        return "This already went through hotset; `hotset stats` shows what that saved."
-    if not engine:
-        return "Not replayed through the engine; --bill all does that."
-    text = f"{_change(engine['tokens'], engine['logged_tokens'])} prompt tokens"
-    text = text.replace(" less ", " fewer ")
-    if engine["cost"] is not None:
-        text = (
-            f"{money(engine['cost'])} in place of {money(engine['logged_cost'])} "
-            f"({_change(engine['cost'], engine['logged_cost'])}), and {text}"
-        )
-    text += (
-        f", net of {count(engine['rewrites'], 'cache rewrite')} and "
-        f"{count(engine['recalls'], 'recall')}."
+    return Section(
+        f"Eviction policies in {summary['budget']:,} tokens",
+        paragraphs=[summary["verdict"]["text"], f"{terms} {_PIN}" if study.only else terms],
+        table=Table(["Policy", "Evicts", "Hit rate", "Fetched again"], rows, 2),
     )
-    if engine["conversations"] < conversations - managed:
-        text += (
-            f" That is a sample, {engine['conversations']:,} of {conversations:,} conversations; "
-            "--bill all replays every one."
-        )
-    return text
+
+
+def every_policy(summary: Json, study: Study, units: list[str]) -> Section:
+    optimum = summary["policies"][OPT]
+    bounds = dict.fromkeys(f"{optimum[name]:,}" for name in ("misses", "misses_at_most"))
+    rows = [
+        [
+            name,
+            percent(row["hit_rate"]),
+            f"{row['capacity']:,}",
+            f"{row['conflict']:,}",
+            *("-" if row["amat"][u] is None else UNITS[u].format(row["amat"][u]) for u in units),
+            f"{row['floor_budget']:,}" if row["floor_budget"] else "never",
+            f"{row['floor_ratio']:.2f}" if row["floor_ratio"] else "-",
+        ]
+        for name, row in _by_misses(summary, study.policies)
+    ]
+    per_use = [f"{unit.capitalize()} per use" for unit in units]
+    columns = ["Policy", "Hit rate", "Capacity", "Conflict", *per_use, "Floor at", "Times opt"]
+    counts = (
+        f"{count(summary['accesses'], 'use')} of {count(optimum['compulsory'], 'block')} in "
+        f"{count(summary['steps'], 'step')}. Misses under the optimum: {' to '.join(bounds)}."
+    )
+    heading = f"Every policy in {summary['budget']:,} tokens"
+    return Section(heading, paragraphs=[counts], table=Table(columns, rows), terms=_TERMS)
 
 
 def _floor(summary: Json) -> str:
     table = summary["policies"]
     needs = sorted((row["floor_ratio"], name) for name, row in table.items() if row["floor_ratio"])
     needs = [need for need in needs if need[1] != OPT]
-    text = f"First sight always misses, so no hit rate passes {summary['floor_hit_rate']:.1%}."
+    text = f"No hit rate passes {percent(summary['floor_hit_rate'])}."
     if needs:
         (least, best), (most, worst) = needs[0], needs[-1]
         text += (
@@ -113,7 +125,8 @@ def _prefetch(summary: Json) -> str:
         return f"Nothing to gain: no file that {found['policy']} fetches again is named beforehand."
     return (
         f"Bringing a file back when the step before names it would save at most "
-        f"{found['foreseeable']:,} of the {found['refetches']:,} refetches of {found['policy']}."
+        f"{found['foreseeable']:,} of the {count(found['refetches'], 'block')} that "
+        f"{found['policy']} fetches again."
     )
 
 
@@ -139,38 +152,20 @@ def _kv_cache(summary: Json) -> str:
         f"{size['bytes'] / 2**30:.1f} GiB and {size['bus_ms_per_output_token']:.1f} ms"
         for size in (found["largest_prompt"], found["budget"])
     )
+    model = "a 70B model (--shape gives another)" if found["is_usual_shape"] else "the given shape"
     return (
-        f"At {found['bytes_per_token'] / 1024:g} KiB a token and {found['bus_gb_per_second']:,g} "
-        f"GB/s, the largest prompt takes {largest} of the memory bus for each token written; "
-        f"the budget, {budget}."
+        f"Assuming {model}, at {found['bytes_per_token'] / 1024:g} KiB a token and "
+        f"{found['bus_gb_per_second']:,g} GB/s, the largest prompt takes {largest} of the memory "
+        f"bus for each token written; the budget, {budget}."
     )
 
 
-def findings(summary: Json) -> list[tuple[str, str]]:
-    conversations = summary["read"]["conversations"] if "read" in summary else 1
-    return [
-        ("As logged", _logged(summary)),
-        ("With hotset", _engine(summary, conversations)),
+def findings(summary: Json) -> Section:
+    terms = [
         ("Working set", _distances(summary)),
         ("The floor", _floor(summary)),
         ("Thrashing", _thrashing(summary)),
         ("Prefetch", _prefetch(summary)),
         ("KV cache", _kv_cache(summary)),
     ]
-
-
-def reading(report: Json, most: int) -> Iterator[str]:
-    """What was read, and what was not."""
-    read = report["read"]
-    formats = ", ".join(f"{name} {logs:,}" for name, logs in read["formats"].items())
-    files, records = read["skipped_files"], read["skipped_records"]
-    yield (
-        f"Read {count(read['conversations'], 'conversation')} with {count(report['steps'], 'step')}"
-        f" (logs: {formats}). Skipped {count(len(files), 'file')} and "
-        f"{count(sum(each['records'] for each in records), 'bad record')}."
-    )
-    notes = [f"{each['file']}: {count(each['records'], 'bad record')}" for each in records]
-    notes = [f"{each['file']} {each['reason']}" for each in files] + notes
-    yield from notes[:most]
-    if len(notes) > most:
-        yield f"... and {len(notes) - most:,} more, which --json lists."
+    return Section(f"Findings in {summary['budget']:,} tokens", terms=terms)

@@ -1,148 +1,154 @@
-"use strict";
-// Text from logs only ever becomes text nodes.
-const byId = (id) => document.getElementById(id);
-const { budget, budgets, views } = JSON.parse(byId("data").textContent);
-const COLOURS = ["#d9542b", "#3b82d0", "#2e9e6b", "#b063c9", "#c99a12", "#1fa6b5", "#d65a92"];
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [520, 270, 44, 16, 12, 24];
-const known = Object.keys(views[0].policies);
-const usual = ["opt", "hotset+pin", "lru+pin", "sliding-window", "masking+pin"];
-const plotted = new Set(known.length > usual.length ? usual.filter((n) => known.includes(n)) : known);
-plotted.add("opt");
+// The address holds every choice, and the page is drawn from the address alone.
+const data = JSON.parse(byId("data").textContent);
+const COLOURS = [
+  "#d9542b", "#8a6d3b", "#3b82d0", "#d65a92", "#7a9a1e", "#1fa6b5", "#6f63d9",
+  "#8d8d8d", "#b3261e", "#c99a12", "#2e9e6b", "#b063c9", "#e58a4e",
+];
+const families = [...new Set(data.policies.slice(1).map((name) => name.replace("+pin", "")))];
+const tokens = (n) => `${n.toLocaleString("en-US")} tokens`;
 
-const whole = (n) => n.toLocaleString("en-US", { maximumFractionDigits: 0 });
-const brief = (n) => n.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 3 });
-const percent = (n, digits = 1) => `${(n * 100).toFixed(digits)}%`;
-
-function make(tag, attributes = {}, ...children) {
-  const drawn = ["svg", "line", "polyline", "rect", "text", "title"].includes(tag);
-  const node = document.createElementNS(`http://www.w3.org/${drawn ? "2000/svg" : "1999/xhtml"}`, tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
-function roundTicks(low, high) {
-  const rough = (high - low || 1) / 5, power = 10 ** Math.floor(Math.log10(rough));
-  const step = [1, 2, 5, 10].find((m) => m * power >= rough) * power;
-  const first = Math.floor(low / step), last = Math.max(Math.ceil(high / step - 1e-9), first + 1);
-  return Array.from({ length: last - first + 1 }, (_, n) => (first + n) * step);
-}
-
-function frame(across, up) {
-  const scale = ({ range, ticks, bend = (v) => v }, from, to) => {
-    const [low, high] = (range ?? [ticks[0], ticks.at(-1)]).map(bend);
-    return (v) => from + ((bend(v) - low) / (high - low || 1)) * (to - from);
+function choices() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const stop = data.stops.findIndex((budget) => String(budget ?? "none") === given.get("budget"));
+  const plotted = given.get("plot")?.split(",") ?? data.plotted;
+  return {
+    view: data.views.find(({ id }) => id === given.get("conversation")) ?? data.views[0],
+    stop: stop < 0 ? data.stops.indexOf(data.asked) : stop,
+    plotted: data.policies.filter((name) => plotted.includes(name)),
   };
-  const x = scale(across, LEFT, WIDTH - RIGHT), y = scale(up, HEIGHT - BOTTOM, TOP);
-  const svg = make("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img" });
-  const rule = (kind, v) => make("line", { class: kind, x1: LEFT, x2: WIDTH - RIGHT, y1: y(v), y2: y(v) });
-  for (const v of up.ticks) {
-    svg.append(rule("grid", v), make("text", { x: LEFT - 6, y: y(v) + 4, "text-anchor": "end" }, up.label(v)));
-  }
-  for (const v of across.ticks) {
-    svg.append(make("text", { x: x(v), y: HEIGHT - 7, "text-anchor": "middle" }, across.label(v)));
-  }
-  return { svg, x, y, rule };
 }
 
-function lines(id, across, up, xs, series, marks) {
-  const { svg, x, y, rule } = frame(across, up);
-  const legend = make("div", { class: "legend" });
-  for (const { name, values, colour } of series) {
-    const points = values.map((v, n) => `${x(xs[n])},${y(v)}`).join(" ");
-    svg.append(make("polyline", { points, style: `stroke:${colour}` }, make("title", {}, name)));
-    legend.append(make("span", { style: `--line:${colour}` }, name));
-  }
-  if (marks.x) svg.append(make("line", { class: "marker", x1: x(marks.x), x2: x(marks.x), y1: TOP, y2: HEIGHT - BOTTOM }));
-  if (marks.y <= up.ticks.at(-1)) {
-    svg.append(rule("marker", marks.y), make("text", { x: LEFT + 4, y: y(marks.y) - 4 }, marks.label));
-  }
-  byId(id).replaceChildren(svg, legend);
+function addressWith(changes) {
+  const given = new URLSearchParams(location.hash.slice(1));
+  for (const [name, value] of Object.entries(changes)) given.set(name, value);
+  return `#${given}`;
 }
 
-function drawCurves(view, at) {
-  const series = (values) => [...plotted].map((name, n) => ({
-    name,
-    values: values(view.policies[name]),
-    colour: name === "opt" ? "var(--ink)" : COLOURS[(n + COLOURS.length - 1) % COLOURS.length],
-  }));
-  const spaced = [0.15, 0.25, 0.5, 1, 2, 4, 10].map((share) => budget * share);
-  const across = { range: [budgets[0], budgets.at(-1)], ticks: spaced, bend: Math.log, label: brief };
-
-  const hits = series((row) => row.curve.hit_rate);
-  const lowest = Math.min(view.floor_hit_rate, ...hits.flatMap((each) => each.values));
-  const rates = { ticks: roundTicks(lowest, view.floor_hit_rate + 0.01), label: (v) => percent(v, 0) };
-  const marks = { x: budgets[at], y: view.floor_hit_rate, label: "only compulsory misses" };
-  lines("hits", across, rates, budgets, hits, marks);
-
-  const again = series((row) => row.curve.misses.map((n) => ((n - row.compulsory) * 100) / view.steps));
-  const most = Math.max(1, ...again.flatMap((each) => each.values));
-  const steps = [0, 0.3, 1, 3, 10, 30, 100, 300, 1000, 3000, 10000];
-  const ticks = steps.filter((_, n) => !n || steps[n - 1] < most);
-  lines("refetches", across, { ticks, bend: (v) => Math.log(v + 0.2), label: brief }, budgets, again, { x: budgets[at] });
+// Going to a conversation is a step that Back undoes. The slider and the ticks are not.
+function adjust(changes) {
+  location.replace(addressWith(changes));
 }
 
-function drawTable(view, at) {
-  const optimum = view.policies.opt, least = optimum.curve.misses[at];
-  const rows = Object.entries(view.policies);
-  rows.sort(([a, x], [b, y]) => x.curve.misses[at] - y.curve.misses[at] || (b === "opt") - (a === "opt"));
-  const widest = rows.at(-1)[1].curve.misses[at] - optimum.compulsory || 1;
-  byId("split").textContent = `${whole(view.accesses)} accesses in ${whole(view.steps)} steps. ` +
-    `${whole(optimum.compulsory)} misses are compulsory. At this budget the optimum has ` +
-    `${[...new Set([least, optimum.curve.misses_at_most[at]])].map(whole).join(" to ")} in all.`;
-  byId("policies").replaceChildren(...rows.map(([name, { curve, floor_budget, floor_ratio }]) => {
-    const split = { capacity: least - optimum.compulsory, conflict: curve.misses[at] - least };
-    const box = make("input", { type: "checkbox" });
-    box.checked = plotted.has(name);
-    box.onchange = () => {
-      plotted[box.checked ? "add" : "delete"](name);
-      drawCurves(view, at);
-    };
-    const bars = Object.entries(split).map(([kind, n]) => make("span", { class: kind, style: `width:${(n * 99) / widest}%` }));
-    const cells = (...texts) => texts.map((text) => make("td", {}, text));
-    return make("tr", {},
-      ...cells(make("label", {}, box, name), percent(curve.hit_rate[at]), whole(split.capacity), whole(split.conflict)),
-      make("td", { class: "bars" }, ...bars),
-      ...cells(whole(curve.tokens[at]), curve.seconds[at].toFixed(2), curve.dollars?.[at].toFixed(4) ?? "–"),
-      ...cells(floor_budget ? whole(floor_budget) : "never", floor_ratio?.toFixed(2) ?? "–"));
-  }));
+function termList(terms) {
+  return terms.length && make("dl", {}, ...terms.flatMap(([label, text]) => [make("dt", {}, label), make("dd", {}, text)]));
 }
 
-function drawWorkingSet(view, at) {
-  const { steps, held, needed } = (view.working_set ? view : views[1]).working_set;
-  byId("working-title").textContent = `Working set over steps${view.working_set ? "" : ", in the largest conversation"}`;
-  const ticks = roundTicks(0, steps.at(-1)).filter((v) => Number.isInteger(v) && v <= steps.at(-1));
-  const across = { range: [0, steps.at(-1)], ticks, label: brief };
-  const series = [
-    { name: "tokens if all is kept", values: held, colour: COLOURS[0] },
-    { name: "in use now or later", values: needed, colour: COLOURS[1] },
+function table({ columns, rows, text_columns }, firstCell) {
+  const cell = (tag) => (content, n) => make(tag, { class: n < text_columns ? "text" : "figure" }, content);
+  const body = rows.map(([first, ...rest]) => make("tr", {}, ...[firstCell(first), ...rest].map(cell("td"))));
+  const head = make("tr", {}, ...columns.map(cell("th")));
+  return make("div", { class: "scroll" }, make("table", {}, make("thead", {}, head), make("tbody", {}, ...body)));
+}
+
+function section(shown, firstCell = (text) => text) {
+  return make("section", { class: shown.command ? "advice" : "" },
+    make("h2", {}, shown.heading),
+    shown.lead && make("p", { class: "lead" }, shown.lead),
+    ...shown.paragraphs.map((text) => make("p", {}, text)),
+    shown.command && make("pre", {}, shown.command),
+    shown.table && table(shown.table, firstCell),
+    termList(shown.terms));
+}
+
+function entry({ cost, about, prompt, reasons }, link) {
+  const title = make(link ? "a" : "span", link ? { href: link } : {}, about);
+  return [
+    make("p", { class: "title" }, make("b", {}, cost), " ", title),
+    prompt && make("p", {}, make("q", {}, prompt)),
+    termList(reasons),
   ];
-  const up = { ticks: roundTicks(0, Math.max(...held)), label: brief };
-  lines("working", across, up, steps, series, { y: budgets[at], label: "budget" });
 }
 
-function drawDistances({ reuse_distances: { up_to, reuses } }) {
-  const label = (n) => (up_to[n] ? `≤${up_to[n] / 1024}K` : "more");
-  const across = { range: [-0.5, reuses.length - 0.5], ticks: [...reuses.keys()], label };
-  const { svg, x, y } = frame(across, { ticks: roundTicks(0, Math.max(5, ...reuses)), label: brief });
-  const width = (x(1) - x(0)) * 0.8;
-  reuses.forEach((count, n) => {
-    const bar = { x: x(n) - width / 2, y: y(count), width, height: y(0) - y(count), fill: COLOURS[1] };
-    svg.append(make("rect", bar, make("title", {}, whole(count))));
-  });
-  byId("distances").replaceChildren(svg);
+function tickBox(name, plotted) {
+  const box = make("input", { type: "checkbox", id: `plot-${name}` });
+  box.checked = plotted.includes(name);
+  box.onchange = () => adjust({ plot: [...byId("policies").querySelectorAll(":checked")].map((each) => each.labels[0].textContent) });
+  return make("label", {}, box, name);
+}
+
+// A policy keeps its colour whatever else is plotted.
+function look(name) {
+  if (name === "opt") return { colour: "var(--ink)" };
+  const colour = COLOURS[families.indexOf(name.replace("+pin", "")) % COLOURS.length];
+  return { colour, dashes: name.endsWith("+pin") ? "none" : "7 4" };
+}
+
+function drawCurves(view, budget, plotted) {
+  const { budgets } = data;
+  const series = (figure) => plotted.map((name) => ({ name, values: view.curves[name][figure], ...look(name) }));
+  const range = [budgets[0], budgets.at(-1)];
+  const across = { title: "Budget (tokens, log scale)", range, ticks: logTicks(...range), bend: Math.log, label: brief };
+  const chosen = { name: `budget: ${tokens(budget)}`, x: budget, dashes: "5 4" };
+
+  const hits = series("hitRate");
+  const lowest = Math.min(view.bestHitRate, ...hits.flatMap((each) => each.values));
+  const ticks = roundTicks(lowest, view.bestHitRate + 0.005, 0.01);
+  const rates = { title: "Hit rate (% of uses)", ticks, label: (rate) => `${Math.round(rate * 100)}%` };
+  const best = { name: "highest possible", y: view.bestHitRate, dashes: "1 3" };
+  drawLines(byId("hits"), across, rates, budgets, hits, [chosen, best]);
+
+  const again = series("refetches");
+  const most = Math.max(1, ...again.flatMap((each) => each.values));
+  const steps = [0, 0.3, 1, 3, 10, 30, 100, 300, 1e3, 3e3, 1e4, 1e5];
+  const counts = {
+    title: "Blocks in 100 steps (log scale)",
+    ticks: steps.filter((_, n) => !n || steps[n - 1] < most),
+    bend: (count) => Math.log(count + 0.2), // so that 0 has a place
+    label: brief,
+  };
+  drawLines(byId("refetches"), across, counts, budgets, again, [chosen]);
+}
+
+function drawWorkingSet(view, budget) {
+  const { steps, held, needed } = view.workingSet ?? data.views[1].workingSet;
+  byId("working-title").textContent = `Prompt size by step${view.workingSet ? "" : ", in the costliest conversation"}`;
+  const across = { title: "Step (replies of the model)", ticks: roundTicks(0, steps.at(-1)), label: brief };
+  const up = { title: "Prompt (tokens)", ticks: roundTicks(0, Math.max(...held)), label: brief };
+  const series = [
+    { name: "as logged", values: held, colour: "var(--hot)" },
+    { name: "in use then or later", values: needed, colour: "var(--cool)" },
+  ];
+  const guides = budget && budget <= up.ticks.at(-1) ? [{ name: `budget: ${tokens(budget)}`, y: budget, dashes: "5 4" }] : [];
+  drawLines(byId("working"), across, up, steps, series, guides);
+}
+
+function drawDistances({ up_to: limits, reuses }) {
+  const label = (n) => (limits[n] ? `≤${limits[n] / 1024}K` : "more");
+  const range = [-0.5, reuses.length - 0.5];
+  const across = { title: "Tokens used in between (log scale)", range, ticks: [...reuses.keys()], label };
+  const up = { title: "Uses after the first (count)", ticks: roundTicks(0, Math.max(...reuses)), label: brief };
+  drawBars(byId("distances"), across, up, reuses, "var(--cool)");
+}
+
+function drawPlots() {
+  const { view, stop, plotted } = choices();
+  drawCurves(view, data.stops[stop] ?? data.usualBudget, plotted);
+  drawWorkingSet(view, data.stops[stop]);
+  drawDistances(view.distances);
 }
 
 function draw() {
-  const view = views[byId("view").selectedIndex], at = Number(byId("budget").value);
-  byId("advice").textContent = view.verdict.advice;
-  byId("reason").textContent = view.verdict.text.slice(view.verdict.advice.length + 2);
-  byId("findings").replaceChildren(...view.findings.flatMap(([name, text]) => [make("dt", {}, name), make("dd", {}, text)]));
-  byId("chosen").textContent = `${whole(budgets[at])} tokens`;
-  byId("budget").ariaValueText = byId("chosen").textContent;
-  for (const part of [drawCurves, drawTable, drawWorkingSet, drawDistances]) part(view, at);
+  const { view, stop, plotted } = choices();
+  const focused = document.activeElement.id;
+  byId("view").value = view.id;
+  byId("budget").value = stop;
+  byId("budget").ariaValueText = byId("chosen").textContent = data.stops[stop] ? tokens(data.stops[stop]) : "none";
+  byId("about").replaceChildren(...(view.entry ? [make("section", { class: "entry" }, ...entry(view.entry))] : []));
+  for (const [place, sections] of Object.entries(view.stops[stop])) {
+    const firstCell = place === "policies" ? (name) => tickBox(name, plotted) : undefined;
+    byId(place).replaceChildren(...sections.map((shown) => section(shown, firstCell)));
+  }
+  byId("listing").hidden = Boolean(view.entry);
+  byId("conversations").replaceChildren(...data.views.slice(1).map((each) =>
+    make("li", { class: "entry" }, ...entry(each.entry, addressWith({ conversation: each.id })))));
+  drawPlots();
+  if (focused) byId(focused).focus({ preventScroll: true });
 }
 
-byId("budget").value = budgets.indexOf(budget);
-byId("budget").oninput = byId("view").onchange = draw;
+byId("view").onchange = () => location.assign(addressWith({ conversation: byId("view").value }));
+byId("budget").oninput = () => adjust({ budget: data.stops[byId("budget").value] ?? "none" });
+byId("conversations").onclick = ({ target }) => target.closest("a") && scrollTo(0, 0);
+// A browser may put back old values of the controls when the page is shown again.
+window.onhashchange = window.onpageshow = draw;
+window.onresize = drawPlots;
 draw();

@@ -99,9 +99,12 @@ def logs_in(path: Path, format: str = "") -> list[Log]:
         with closing(_connect(path)) as database:
             tables = {row[0] for row in database.execute("SELECT name FROM sqlite_master")}
             for name, reader in DATABASES.items():
-                if tables >= reader.TABLES:
+                if reader.owns(tables):
                     if members := reader.names_in(database):
-                        return [Log(path, name, member) for member in members]
+                        logs = [Log(path, name, member) for member in members]
+                        if reader is opencode:
+                            opencode.report_unread(database, logs[0])
+                        return logs
                     raise Unreadable("holds no conversation yet")
     except (OSError, sqlite3.Error) as error:
         raise _unreadable(error) from error

@@ -21,7 +21,7 @@ class Trial(Struct):
 
 def read_tau(records: Records) -> Iterator[Conversation]:
     for trial in records.of(Trial):
-        yield Conversation(str(trial), events_of(trial.traj))
+        yield Conversation(str(trial), events_of(trial.traj, records.tally))
 
 
 class Party(Struct):
@@ -44,7 +44,9 @@ def read_tau2(records: Records) -> Iterator[Conversation]:
         system = Message("system", run.info.environment_info.policy)
         for raw in run.simulations:
             if trial := records.part(raw, Trial):
-                events = events_of([system, *trial.messages], run.info.agent_info.llm or "")
+                events = events_of(
+                    [system, *trial.messages], records.tally, run.info.agent_info.llm or ""
+                )
                 # The opening greeting is scripted, and was never asked of the model.
                 if trial.messages and trial.messages[0].role == "assistant":
                     events[1].copied = True
@@ -54,7 +56,7 @@ def read_tau2(records: Records) -> Iterator[Conversation]:
 def read_mini_swe_agent(records: Records) -> Iterator[Conversation]:
     for run in records.of(Trial):
         native = any(message.tool_calls for message in run.messages)
-        yield Conversation("", events_of(run.messages, fenced=not native))
+        yield Conversation("", events_of(run.messages, records.tally, fenced=not native))
 
 
 class Named(Struct):
@@ -80,4 +82,4 @@ def read_swe_agent(records: Records) -> Iterator[Conversation]:
         if isinstance(config, str):
             config = records.part(config, Config)
         model = config.agent.model.name if config else ""
-        yield Conversation("", events_of(run.history, model, fenced=True))
+        yield Conversation("", events_of(run.history, records.tally, model, fenced=True))

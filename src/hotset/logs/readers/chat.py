@@ -6,10 +6,18 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from hotset.core.prices import Usage
-from hotset.logs.events import Call, Conversation, Event, EventKind, usage_inside
+from hotset.core.prices import Usage, tier_named
+from hotset.logs.events import (
+    Call,
+    Conversation,
+    Event,
+    EventKind,
+    is_unique,
+    shared_opening,
+    usage_inside,
+)
 from hotset.logs.readers.content import Content, Count, Moment, calls_in, said, text_of, user_turn
-from hotset.logs.readers.records import Members, Records
+from hotset.logs.readers.records import Members, Records, Tally
 
 _FENCED = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
 
@@ -27,20 +35,26 @@ class ToolCall(Function, gc=False):
 class Details(Struct, gc=False):
     cached_tokens: Count | None = 0
     cache_creation_tokens: Count | None = 0
+    cache_write_tokens: Count | None = 0
 
 
 class Tokens(Struct, gc=False):
     prompt_tokens: Count | None = 0
     completion_tokens: Count | None = 0
     prompt_tokens_details: Details | None = None
+    cache_creation_input_tokens: Count | None = 0
+    """LiteLLM's name for cache writes."""
 
-    def usage(self) -> Usage | None:
+    def usage(self, tier: str) -> Usage | None:
         details = self.prompt_tokens_details or Details()
-        cached = details.cached_tokens or 0, details.cache_creation_tokens or 0
-        return usage_inside(self.prompt_tokens or 0, self.completion_tokens or 0, *cached)
+        written = details.cache_write_tokens or details.cache_creation_tokens
+        cached = details.cached_tokens or 0, written or self.cache_creation_input_tokens or 0
+        return usage_inside(self.prompt_tokens or 0, self.completion_tokens or 0, *cached, tier)
 
 
 class Response(Struct, gc=False):
+    id: str | int | None = None
+    service_tier: str | None = None
     model: str | None = None
     created: Moment | None = None
     usage: Tokens | None = None
@@ -74,14 +88,17 @@ def _reply(message: Message, model: str) -> Event:
         EventKind.REPLY,
         text_of(message.content),
         calls or calls_in(message.content),
-        usage=response.usage.usage() if response.usage else None,
+        usage=response.usage.usage(tier_named(response.service_tier)) if response.usage else None,
         model=response.model or model,
         at=response.created,
+        ids=(f"{response.id} {response.created}",) if is_unique(str(response.id)) else (),
         copied=message.is_demo,
     )
 
 
-def events_of(messages: Iterable[Message], model: str = "", *, fenced: bool = False) -> list[Event]:
+def events_of(
+    messages: Iterable[Message], tally: Tally, model: str = "", *, fenced: bool = False
+) -> list[Event]:
     """With `fenced`, a reply's code block is a command and the next user message its result."""
     events: list[Event] = []
     for message in messages:
@@ -101,6 +118,8 @@ def events_of(messages: Iterable[Message], model: str = "", *, fenced: bool = Fa
             events[-1].copied = last.copied
         elif message.role == "user":
             events += user_turn(message.content)
+        elif message.role != "exit":
+            tally.not_understood("role", message.role)
     return events
 
 
@@ -120,11 +139,21 @@ def recognises(record: Members) -> bool:
 
 
 def read(records: Records) -> Iterator[Conversation]:
+    """A request that goes on from the one before it is the same conversation."""
+    conversation = None
     for request in records.of(Request):
         messages = [Message("system", request.system)] if request.system else []
         messages += request.messages
         for choice in request.choices[:1]:
             choice.message.extra = Extra(request)
             messages.append(choice.message)
-        tools = bytes(request.tools).decode(errors="replace")
-        yield Conversation("", events_of(messages, request.model or ""), tools)
+        events = events_of(messages, records.tally, request.model or "")
+        known = conversation.events if conversation else []
+        if conversation and len(events) > shared_opening(known, events) == len(known):
+            conversation.events += events[len(known) :]
+            continue
+        if conversation:
+            yield conversation
+        conversation = Conversation("", events, bytes(request.tools).decode(errors="replace"))
+    if conversation:
+        yield conversation

@@ -1,16 +1,19 @@
 """Message content, which most formats give as a string or as a list of typed parts."""
 
+import re
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
 from hotset.logs.events import Call, Event, EventKind
+from hotset.logs.readers.records import Tally
 
 MOST_TOKENS = 10**12
 Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 """Of tokens. A record with an impossible one is skipped like any other bad record."""
 Moment = Annotated[float, Meta(ge=-1e19, le=1e19)]
 """In any unit since 1970. Unbounded, it would take the strings "nan" and "inf" too."""
+_KNOWN_PARTS = re.compile("text|thinking|image|document|tool_use|tool_result|toolCall")
 
 
 class Part(Struct, gc=False):
@@ -51,6 +54,12 @@ def said(kind: EventKind, content: Content, call_id: str = "") -> Event:
         return Event(kind, content, call_id=call_id)
     images = sum("image" in part.type for part in parts_of(content))
     return Event(kind, text_of(content), call_id=call_id, images=images)
+
+
+def report_unknown_parts(content: Content, tally: Tally) -> None:
+    for part in content if isinstance(content, list) else ():
+        if isinstance(part, Part) and not _KNOWN_PARTS.search(part.type):
+            tally.not_understood("content", part.type)
 
 
 def user_turn(content: Content) -> list[Event]:

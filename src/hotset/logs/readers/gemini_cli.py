@@ -10,12 +10,15 @@ from hotset.logs.events import Call, Conversation, Event, EventKind, seconds, us
 from hotset.logs.readers.content import Content, Count, said, text_of
 from hotset.logs.readers.records import Members, Records
 
+_KNOWN = {"user", "gemini", "info", "error", "warning"}
+
 
 class Tokens(Struct):
     input: Count = 0
     output: Count = 0
     cached: Count = 0
     thoughts: Count = 0
+    tool: Count = 0
 
 
 class Response(Struct):
@@ -42,6 +45,7 @@ class Record(Struct, rename="camel"):
     """A message, the header, a change, or the body of a change."""
 
     id: str | None = None
+    directories: list[str] = []
     type: str = ""
     timestamp: str | None = None
     content: Content = None
@@ -70,9 +74,10 @@ def _events(message: Record) -> Iterator[Event]:
             EventKind.REPLY,
             text_of(message.content),
             [Call(call.id, call.name, call.args) for call in message.tool_calls],
-            usage=usage_inside(used.input, used.output + used.thoughts, used.cached),
+            usage=usage_inside(used.input + used.tool, used.output + used.thoughts, used.cached),
             model=message.model or "",
             at=seconds(message.timestamp),
+            ids=(f"{message.id} {message.timestamp}",) if message.timestamp else (),
         )
         for call in message.tool_calls:
             if call.result is not None:
@@ -129,10 +134,13 @@ class Journal:
 
 
 def read(records: Records) -> Iterator[Conversation]:
-    journal = Journal()
+    journal, conversation, counted = Journal(), Conversation(), set[str]()
     for record in records.of(Record):
         journal.apply(record)
-    conversation, counted = Conversation(), set[str]()
+        conversation.project = conversation.project or next(iter(record.directories), "")
+    for message in journal.messages.values():
+        if message.type not in _KNOWN:
+            records.tally.not_understood("message", message.type)
     for window in journal.windows:
         if counted:
             conversation.restart()

@@ -27,10 +27,15 @@ class Observation(Struct, gc=False):
     results: list[Result] = []
 
 
+class VendorMetrics(Struct, gc=False):
+    cache_creation_input_tokens: Count | None = 0
+
+
 class Metrics(Struct, gc=False):
     prompt_tokens: Count | None = 0
     completion_tokens: Count | None = 0
     cached_tokens: Count | None = 0
+    extra: VendorMetrics | None = None
 
 
 class Step(Struct, gc=False):
@@ -49,11 +54,12 @@ class Step(Struct, gc=False):
             return
         used = self.metrics or Metrics()
         counts = used.prompt_tokens or 0, used.completion_tokens or 0, used.cached_tokens or 0
+        written = used.extra.cache_creation_input_tokens if used.extra else 0
         yield Event(
             EventKind.REPLY,
             text_of(self.message),
             [Call(c.tool_call_id, c.function_name, c.arguments) for c in self.tool_calls or ()],
-            usage=usage_inside(*counts),
+            usage=usage_inside(*counts, written or 0),
             model=self.model_name or model,
             at=seconds(self.timestamp),
         )
@@ -69,18 +75,24 @@ class Agent(Struct):
 class Trajectory(Struct):
     steps: list[Step]
     agent: Agent = field(default_factory=Agent)
+    subagent_trajectories: "list[Trajectory] | None" = None
+
+
+def _conversations(run: Trajectory, name: str) -> Iterator[Conversation]:
+    tools = bytes(run.agent.tool_definitions).decode(errors="replace")
+    conversation = Conversation(name, tools=tools)
+    for step in run.steps:
+        for event in step.events(run.agent.model_name or ""):
+            event.copied = bool(step.is_copied_context)
+            conversation.events.append(event)
+    yield conversation
+    for number, child in enumerate(run.subagent_trajectories or (), 1):
+        yield from _conversations(child, f"{name} sub-agent {number}".strip())
 
 
 def read_atif(records: Records) -> Iterator[Conversation]:
     for run in records.of(Trajectory):
-        conversation = Conversation(
-            tools=bytes(run.agent.tool_definitions).decode(errors="replace")
-        )
-        for step in run.steps:
-            for event in step.events(run.agent.model_name or ""):
-                event.copied = bool(step.is_copied_context)
-                conversation.events.append(event)
-        yield conversation
+        yield from _conversations(run, "")
 
 
 class ViewerCall(Struct, gc=False):

@@ -12,7 +12,6 @@ from hotset.logs.events import Call, Conversation, Event, EventKind, usage_insid
 from hotset.logs.readers.records import Tally, Unreadable
 from hotset.store.sql import FORMAT_VERSION, Sql
 
-TABLES = {"blocks", "ledger", "conversations"}
 _ARGUMENT = re.compile(r"^(\w+):[ \n]", re.MULTILINE)
 _KINDS: dict[str, EventKind] = {
     Voice.SYSTEM: EventKind.SYSTEM,
@@ -28,6 +27,10 @@ class Block(NamedTuple):
     label: str
     text: str
     media: list[Any]
+
+
+def owns(tables: set[str]) -> bool:
+    return tables >= {"blocks", "ledger", "conversations"}
 
 
 def names_in(database: sqlite3.Connection) -> list[str]:
@@ -93,6 +96,7 @@ def read_one(database: Sql, name: str, tally: Tally) -> Conversation:
         if content := tally.part(data, tuple[str, list[Any]]):
             archived[record].append(Block(step, voice, tool, label, *content))
     archive = Archive(f"{tenant} {conversation}".strip())
+    archive.session = conversation
     columns = "record, at, model, tokens_without, estimated, cost, tokens_sent, output"
     query = f"SELECT {columns}, cache_read, cache_write FROM ledger {scope}, tokens_without"
     for record, at, model, whole, estimated, cost, *counts in database.execute(query, where):

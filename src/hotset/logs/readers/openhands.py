@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from msgspec import Raw, Struct, field
 
-from hotset.logs.events import Conversation, Event, EventKind, seconds, usage_inside
+from hotset.logs.events import Conversation, Event, EventKind, is_unique, seconds, usage_inside
 from hotset.logs.readers.chat import Choice, events_of
 from hotset.logs.readers.content import Count
-from hotset.logs.readers.records import Members, Records
+from hotset.logs.readers.records import Members, Records, Tally
+
+_BOOKKEEPING = {"recall", "change_agent_state", "finish", "null"}
 
 
 class Response(Struct):
@@ -57,7 +59,7 @@ def recognises(record: Members) -> bool:
     return {"instance_id", "history"} <= record.keys()
 
 
-def _conversation(run: Run) -> Conversation:
+def _conversation(run: Run, tally: Tally) -> Conversation:
     conversation = Conversation(str(run.instance_id))
     events = conversation.events
     by_response: dict[str, Event] = {}
@@ -67,7 +69,8 @@ def _conversation(run: Run) -> Conversation:
         if called and not step.action:
             events.append(Event(EventKind.RESULT, step.content or "", call_id=called.tool_call_id))
         elif called and called.model_response.id not in by_response:
-            for reply in events_of(choice.message for choice in called.model_response.choices[:1]):
+            said = [choice.message for choice in called.model_response.choices[:1]]
+            for reply in events_of(said, tally):
                 reply.at = seconds(step.timestamp)
                 events.append(by_response.setdefault(called.model_response.id, reply))
         elif step.action == "system":
@@ -78,6 +81,8 @@ def _conversation(run: Run) -> Conversation:
             events.append(plain[-1])
         elif step.action == "message":
             events.append(Event(EventKind.USER, text))
+        elif step.action and not called and step.action not in _BOOKKEEPING:
+            tally.not_understood("action", step.action)
     for used in run.metrics.token_usages if run.metrics else []:
         # A reply with no call carries no id, and one that could not be parsed left no event.
         if used.response_id not in by_response and not plain:
@@ -87,8 +92,9 @@ def _conversation(run: Run) -> Conversation:
         cached = used.cache_read_tokens, used.cache_write_tokens
         reply.usage = usage_inside(used.prompt_tokens, used.completion_tokens, *cached)
         reply.model = used.model
+        reply.ids = (used.response_id,) if is_unique(used.response_id) else ()
     return conversation
 
 
 def read(records: Records) -> Iterator[Conversation]:
-    return map(_conversation, records.of(Run))
+    return (_conversation(run, records.tally) for run in records.of(Run))

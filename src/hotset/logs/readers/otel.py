@@ -7,10 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from hotset.logs.events import Conversation, Event, EventKind, usage_inside
+from hotset.core.prices import tier_named
+from hotset.logs.events import Conversation, Event, EventKind, is_unique, usage_inside
 from hotset.logs.readers.chat import Message, ToolCall, events_of
 from hotset.logs.readers.content import MOST_TOKENS, Moment
-from hotset.logs.readers.records import Members, Records, Unreadable
+from hotset.logs.readers.records import Members, Records, Tally, Unreadable
 
 Tags = dict[str, str]
 
@@ -66,8 +67,8 @@ def _numbered(tags: Tags, prefix: str, field: str) -> Iterator[str]:
     return takewhile(lambda name: f"{name}.{field}" in tags, (f"{prefix}.{n}" for n in count()))
 
 
-def _events(tags: Tags, prefix: str) -> list[Event]:
-    return events_of(
+def _events(tags: Tags, prefix: str, tally: Tally) -> list[Event]:
+    messages = (
         Message(
             tags[f"{name}.role"],
             tags.get(f"{name}.content"),
@@ -81,29 +82,24 @@ def _events(tags: Tags, prefix: str) -> list[Event]:
         )
         for name in _numbered(tags, prefix, "role")
     )
+    return events_of(messages, tally)
 
 
-def _add(conversation: Conversation, at: float, tags: Tags) -> None:
-    prompt, window = _events(tags, "prompt"), conversation.window_at(len(conversation.events))
-    same = 0
-    for old, new in zip(window, prompt, strict=False):
-        if (old.kind, old.text) != (new.kind, new.text):
-            break
-        same += 1
-    if same < len(window):
-        conversation.restart(window[:same])
-    for event in prompt[same:]:
-        event.copied = event.kind is EventKind.REPLY
-    reply = next(iter(_events(tags, "completion")), Event(EventKind.REPLY))
+def _add(conversation: Conversation, at: float, tags: Tags, tally: Tally) -> None:
+    conversation.extend_to(_events(tags, "prompt", tally))
+    reply = next(iter(_events(tags, "completion", tally)), Event(EventKind.REPLY))
 
     def used(*names: str) -> int:
         counts = (_number(tags.get(f"usage.{name}_tokens", "")) for name in names)
         return max(tokens if tokens <= MOST_TOKENS else 0 for tokens in counts)
 
+    tier = tier_named(tags.get("openai.response.service_tier"))
     cached = used("cache_read_input"), used("cache_creation_input")
-    reply.usage = usage_inside(used("prompt", "input"), used("completion", "output"), *cached)
+    reply.usage = usage_inside(used("prompt", "input"), used("completion", "output"), *cached, tier)
     reply.model, reply.at = tags.get("request.model", ""), at
-    conversation.events += [*prompt[same:], reply]
+    if is_unique(response := tags.get("response.id", "")):
+        reply.ids = (response,)
+    conversation.events.append(reply)
 
 
 def read(records: Records) -> Iterator[Conversation]:
@@ -116,5 +112,5 @@ def read(records: Records) -> Iterator[Conversation]:
     for name, spans in calls.items():
         conversation = Conversation(name)
         for at, tags in sorted(spans, key=lambda span: span[0]):
-            _add(conversation, at, tags)
+            _add(conversation, at, tags, records.tally)
         yield conversation

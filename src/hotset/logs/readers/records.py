@@ -6,8 +6,9 @@ import json
 import math
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -28,6 +29,7 @@ Members = dict[str, Raw]
 
 BUFFER = 1 << 20
 RECORDS_TO_DETECT = 1000
+LONGEST_TYPE, TYPES_NAMED = 40, 20
 READ_ERRORS = (OSError, EOFError, UnicodeError, zstd.ZstdError, zlib.error)
 
 
@@ -80,6 +82,15 @@ class Tally:
 
     skipped: int = 0
     problem: str = ""
+    unknown: Counter[str] = field(default_factory=Counter)
+    """Those of them that are sound, but of a type that the reader does not know."""
+
+    def not_understood(self, what: str, name: str, times: int = 1) -> None:
+        described = f"{what} {name[:LONGEST_TYPE]!r}"
+        self.skipped += times
+        self.problem = self.problem or f"unknown {described}"
+        if described in self.unknown or len(self.unknown) < TYPES_NAMED:
+            self.unknown[described] += times
 
     def part(self, data: bytes | Raw | str, shape: type[T]) -> T | None:
         try:
