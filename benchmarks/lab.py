@@ -1,6 +1,7 @@
 """The lab's speed, its agreement with libCacheSim, and its generator beside a published trace.
 
-python -m benchmarks.lab speed LOGS
+python -m benchmarks.lab speed LOGS...
+python -m benchmarks.lab memory LOGS...
 python -m benchmarks.lab peer TRACES PYTHON   (PYTHON has `libcachesim` installed)
 python -m benchmarks.lab generator
 """
@@ -69,51 +70,70 @@ def is_a_log(file):
         return False
 
 
-def analyze(paths, *flags):
-    """Wall seconds, CPU seconds over all its processes, and the largest one's memory in MB."""
-    with tempfile.TemporaryDirectory() as home:
-        command = [sys.executable, "-m", "hotset", "analyze", *map(str, paths), *flags]
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env={"HOME": home})
-        _, process.returncode, used = os.wait4(process.pid, 0)
+def analyze(paths, home, *flags):
+    """CPU seconds and memory in MB, in one process, with Python's start."""
+    command = [sys.executable, "-m", "hotset", "analyze", *map(str, paths), "--jobs", "1", *flags]
+    env = {"HOME": str(home), "OMP_NUM_THREADS": "1"}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen(command, env=env, **quiet)
+    _, process.returncode, used = os.wait4(process.pid, 0)
     assert process.returncode == 0
-    return time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024
+
+
+def twice(paths, *flags):
+    """A first run, and a second that finds its results."""
+    with tempfile.TemporaryDirectory() as home:
+        return analyze(paths, home, *flags), analyze(paths, home, *flags)
 
 
 def copied(files, folder, times):
     """With new ids and times, or the copies would be known for repeats."""
+    ids = re.compile(rb'("(?:uuid|parentUuid|logicalParentUuid|id|response_id)": ?")')
     for copy in range(times):
         for number, file in enumerate(files):
-            ids = rb'("(?:uuid|parentUuid|logicalParentUuid)": ?")'
-            data = re.sub(ids, rb"\g<1>%d-" % copy, file.read_bytes())
-            data = re.sub(rb'("timestamp": ?")20', rb"\g<1>2%d" % copy, data)
+            data = ids.sub(rb"\g<1>%d-" % copy, file.read_bytes())
+            data = re.sub(rb'("timestamp": ?"[^"]*\.\d+)', rb"\g<1>%03d" % copy, data)
             (folder / f"{copy}-{number}{file.suffix}").write_bytes(data)
 
 
+def logs_under(folders):
+    files = (file for folder in folders for file in sorted(folder.rglob("*")))
+    return [file for file in files if file.is_file() and is_a_log(file)]
+
+
+def megabytes(files):
+    return sum(file.stat().st_size for file in files) / 1e6
+
+
 @app.command
-def speed(logs: Path, rounds: int = 3):
-    files = [file for file in sorted(logs.rglob("*")) if file.is_file() and is_a_log(file)]
+def speed(*logs: Path, rounds: int = 3):
+    files = logs_under(logs)
     times = {bare_pass: [], reading: []}
     for _, job in in_turns(list(times), rounds + 2):
         start = time.process_time()
         job(files)
         times[job].append(time.process_time() - start)
     bare, read = map(median, times.values())
-    rows = [["json.loads", "", bare, "", 1.0, ""], ["reading", "", read, "", read / bare, ""]]
-    for flags in ([], ["--bill", "none"]):
-        runs = [analyze(files, *flags) for _ in range(rounds)]
-        wall, cpu, memory = map(min, zip(*runs, strict=True))
-        rows.append([" ".join(["analyze", *flags]), wall, cpu, wall / bare, cpu / bare, memory])
-    megabytes = sum(file.stat().st_size for file in files) / 1e6
-    columns = ["", "wall s", "CPU s", "wall / bare", "CPU / bare", "MB"]
-    show(f"{len(files)} logs, {megabytes:.0f} MB", columns, rows)
+    seconds = {"json.loads": bare, "reading": read}
+    for flags in (["--bill", "none"], []):
+        runs = zip(*(twice(files, *flags) for _ in range(rounds)), strict=True)
+        for which, measured in zip(("first", "second"), runs, strict=True):
+            name = " ".join(["analyze", *flags])
+            seconds[f"{name}, {which} run"] = median(cpu for cpu, _ in measured)
+    rows = [[name, cpu, cpu / bare] for name, cpu in seconds.items()]
+    show(f"{len(files)} logs, {megabytes(files):.0f} MB", ["", "CPU s", "times json.loads"], rows)
 
-    rows = []
-    for times in (1, 10):
+
+@app.command
+def memory(*logs: Path, copies: int = 13):
+    files, rows = logs_under(logs), []
+    for times in (1, copies):
         with tempfile.TemporaryDirectory() as folder:
-            copied(files[::12], Path(folder), times)
-            rows.append([times, *analyze([folder], "--jobs", "1", "--json", "--bill", "none")[1:]])
-    show("Every twelfth log, copied", ["copies", "CPU s", "MB"], rows)
+            copied(files, Path(folder), times)
+            (first, most), (second, _) = twice([folder], "--json")
+        rows.append([megabytes(files) * times, first, second, most])
+    show("The same logs, copied", ["MB of logs", "first CPU s", "second CPU s", "MB"], rows)
 
 
 def ask_peer(python, trace, policy, sizes):

@@ -23,8 +23,9 @@ def figures(run: Run) -> Iterator[Figure]:
         reading, bare = (run.cpu_ms(partial(job, files)) for job in (lab.reading, lab.bare_pass))
         yield Figure("lab", "read logs", size, "CPU ms", reading, "json.loads alone", bare)
         for feature, flags in (("analyze", []), ("analyze --bill none", ["--bill", "none"])):
-            ms = run.command_ms("hotset", "analyze", folder, "--json", *flags, repeats=1)
-            yield Figure("lab", feature, size, "CPU ms", ms)
+            (first, _), (second, _) = lab.twice([folder], "--json", *flags)
+            yield Figure("lab", feature, size, "CPU ms", first * 1e3)
+            yield Figure("lab", f"{feature}, again", size, "CPU ms", second * 1e3)
     for length in run.sizes(USUAL_ACCESSES):
         trace = Trace.of(agent_accesses(length, run.seed))
         curve = list(range(CACHE_SIZE // 50, CACHE_SIZE * 2 + 1, CACHE_SIZE // 50))

@@ -71,7 +71,7 @@ def test_a_budget_that_is_too_small_for_the_work_is_not_advised(home, capsys, mo
 
     shown = run_text(capsys, "analyze", cycling(8).save(home / "log.jsonl"))
 
-    assert "With no budget set, hotset would have" in shown
+    assert "too small for this work. With no budget set, hotset would have" in shown
     assert "With a budget of 6,000 tokens it would have" in shown
     assert "Take the budget out" in shown and "--budget" not in shown
 
@@ -147,6 +147,14 @@ def test_conversations_are_listed_by_cost_and_say_why(home, capsys, analyze):
         f"{money(rows[0]['bill']['parts']['cold_caches'])} for a cold cache after 1 pause" in shown
     )
     assert "3 hours" in shown
+
+
+def test_a_cache_that_was_lost_with_no_pause_is_told_from_a_pause(home, capsys):
+    log = wasteful(files=3).pause(0).user("More.").reply("Yes.")
+
+    shown = run_text(capsys, "analyze", log.save(home / "log.jsonl"))
+
+    assert "for a cold cache with no pause before it" in shown and "Pauses" not in shown
 
 
 def test_dollars_stand_beside_the_tokens_that_they_paid_for(home, capsys, analyze):

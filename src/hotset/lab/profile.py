@@ -108,7 +108,8 @@ def _first_prompt(conversation: Conversation) -> str:
     such as /clear get no reply."""
     prompt, answered = "", False
     for event in conversation.events:
-        answered |= event.kind is EventKind.REPLY and not event.copied
+        if event.kind is EventKind.REPLY and not event.copied:
+            answered |= bool(event.text or event.calls)
         if answered and prompt:
             break
         if event.kind is EventKind.USER and not event.injected:

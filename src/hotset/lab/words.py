@@ -17,8 +17,9 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def money(dollars: float) -> str:
-    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+def money(dollars: float, of: float = 0) -> str:
+    """A part `of` a sum has as many decimals as the sum."""
+    return f"${dollars:.4f}" if 0 < max(dollars, of) < 0.1 else f"${dollars:,.2f}"
 
 
 def percent(share: float) -> str:

@@ -16,18 +16,18 @@ VERSIONS = {
 }
 
 
-def installed() -> Path:
-    """The folder that holds `claude`, `codex` and `opencode`. Call it with the network up."""
-    TOOLS.mkdir(parents=True, exist_ok=True)
-    wanted = json.dumps({"private": True, "dependencies": VERSIONS})
-    done = TOOLS / "installed.json"
-    with (TOOLS / "lock").open("w") as lock:
+def installed(folder: Path = TOOLS, versions: dict[str, str] = VERSIONS) -> Path:
+    """The folder that holds the packages' programs. Call it with the network up."""
+    folder.mkdir(parents=True, exist_ok=True)
+    wanted = json.dumps({"private": True, "dependencies": versions})
+    done = folder / "installed.json"
+    with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (done.exists() and done.read_text() == wanted):
-            (TOOLS / "package.json").write_text(wanted)
-            subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=TOOLS, check=True)
+            (folder / "package.json").write_text(wanted)
+            subprocess.run(["npm", "install", "--no-audit", "--no-fund"], cwd=folder, check=True)
             done.write_text(wanted)
-    return TOOLS / "node_modules" / ".bin"
+    return folder / "node_modules" / ".bin"
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ from hotset.core.jsonio import Json
 from hotset.core.tools import file_key
 from hotset.lab.words import count, duration, money
 
+NOTABLE_SHARE = 0.05
+
 
 @dataclass
 class Entry:
@@ -20,6 +22,14 @@ class Entry:
 def _last_part(path: str) -> str:
     """A Windows path takes either kind of slash."""
     return PureWindowsPath(path).name or path
+
+
+def _lost_cache(row: Json) -> str:
+    bill = row["bill"]
+    lost = bill["parts"]["cold_caches"] - row["pauses"]["cost"] if bill["cost"] else 0
+    if lost <= NOTABLE_SHARE * (bill["cost"] or 0):
+        return ""
+    return f"{money(lost)} for a cold cache with no pause before it"
 
 
 def _reasons(row: Json) -> list[tuple[str, str]]:
@@ -44,6 +54,7 @@ def _reasons(row: Json) -> list[tuple[str, str]]:
         "Largest results": "\n".join(results),
         "Repeated reads": "\n".join(reads),
         "Pauses": paused,
+        "Lost cache": _lost_cache(row),
         "Log": row["file"],
     }
     return [(label, text) for label, text in reasons.items() if text]

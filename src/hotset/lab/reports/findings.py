@@ -27,8 +27,12 @@ _TERMS = [
     ("+pin", f"{_PIN} The policy setting takes a name without it."),
     ("Capacity", "Blocks that even the optimum fetches again."),
     ("Conflict", "Further blocks that the policy fetches again."),
-    ("Per use", "The average cost of one use of a block (AMAT): a hit, plus the share of misses."),
-    ("Floor at", "The budget at which nothing is fetched again, on average; then as times opt's."),
+    (
+        "Per use",
+        "The average cost of one use of a block (AMAT): a hit, plus miss rate times penalty.",
+    ),
+    ("Floor at", "The budget at which nothing is fetched again, on average."),
+    ("Times opt", "That budget, as a multiple of the optimum's."),
 ]
 
 

@@ -70,7 +70,7 @@ def _cost(summary: Json) -> Section:
 def _spending(bill: Json) -> Section:
     parts = sorted(bill["parts"].items(), key=lambda item: -item[1])
     rows = [
-        [*_PARTS[part], money(dollars), percent(dollars / bill["cost"])]
+        [*_PARTS[part], money(dollars, of=bill["cost"]), percent(dollars / bill["cost"])]
         for part, dollars in parts
         if dollars or part != Part.SIDE
     ]
@@ -113,12 +113,15 @@ def _account(engine: Json) -> str:
     return text
 
 
+def _why_not(budget: int, summary: Json) -> str:
+    if summary["verdict"]["advice"] in TOO_SMALL:
+        return f"A budget of {budget:,} tokens is too small for this work."
+    return f"A budget of {budget:,} tokens costs more than having none."
+
+
 def _saving(summary: Json, conversations: int, budget_is_set: bool) -> Section:
-    section = Section("What hotset would have saved")
-    advice, asked, managed = (
-        summary["advice"],
-        *map(summary["bill"].get, ("engine", "already_managed")),
-    )
+    section, advice = Section("What hotset would have saved"), summary["advice"]
+    asked, managed = summary["bill"]["engine"], summary["bill"]["already_managed"]
     if not advice:
         if managed == conversations:
             section.lead = "This already went through hotset. To see what that saved:"
@@ -131,14 +134,10 @@ def _saving(summary: Json, conversations: int, budget_is_set: bool) -> Section:
     if managed:
         paragraphs.append(f"{count(managed, 'conversation')} had been through hotset already.")
     if asked["budget"] != advice["budget"]:
-        too_small = summary["verdict"]["advice"] in TOO_SMALL
+        section.lead = f"{_why_not(asked['budget'], summary)} {section.lead}"
         paragraphs.append(
-            f"With {_setting(asked)} it would have {_change(asked)}. "
-            + (
-                "That budget is too small for this work."
-                if too_small
-                else "Set that budget only if you need a hard limit."
-            )
+            f"With {_setting(asked)} it would have {_change(asked)}, and taken "
+            f"{count(asked['recalls'], 'extra round')}. Set that only if you need a hard limit."
         )
     if budget_is_set and not advice["budget"]:
         paragraphs.append("Take the budget out of your hotset.toml or HOTSET_BUDGET first.")

@@ -56,11 +56,7 @@ def _print(console: Console, section: Section) -> None:
     if section.command:
         console.print(f"\n    {section.command}", style="bold", soft_wrap=True)
     if found := section.table:
-        # A long heading takes two lines, so that the full table fits in 80 columns.
-        columns = [
-            name.replace(" per ", "\nper ").replace(" opt", "\nopt") for name in found.columns
-        ]
-        table = plain_table(*columns, text_columns=found.text_columns)
+        table = plain_table(*found.columns, text_columns=found.text_columns)
         for row in found.rows:
             table.add_row(*map(Text, row))
         console.print(table)
@@ -75,7 +71,8 @@ def _with_curves(section: Section, report: Json) -> Section:
     lowest = min(min(row["curve"]["hit_rate"]) for row in policies.values())
     scale = (len(BARS) - 1) / (report["floor_hit_rate"] - lowest or 1)
     if table := section.table:
-        table.columns.append("Curve")
+        # Headings take two lines, so that the table fits in 80 columns.
+        table.columns = [name.replace(" ", "\n", 1) for name in [*table.columns, "Curve"]]
         for row in table.rows:
             rates = policies[row[0]]["curve"]["hit_rate"]
             row.append("".join(BARS[round((rates[n] - lowest) * scale)] for n in points))

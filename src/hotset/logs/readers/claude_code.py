@@ -32,7 +32,13 @@ _BOOKKEEPING = {
     "agent-name",
     "agent-setting",
     "ai-title",
+    "api-request",
+    "api-request-blob",
+    "api-request-route",
+    "api-request-shape",
+    "atis-latch",
     "attribution-snapshot",
+    "cost-state",
     "custom-title",
     "file-history-delta",
     "file-history-snapshot",
@@ -43,9 +49,10 @@ _BOOKKEEPING = {
     "queue-operation",
     "summary",
     "tag",
+    "tools-used",
     "worktree-state",
 }
-"""Lines that the model never sees and that cost nothing."""
+"""Lines that add nothing to the history or to the usage of its replies."""
 _PASSES = ("message", "fallback_message")
 _PURPOSES = {
     "compaction": Purpose.COMPACTION,

@@ -64,6 +64,7 @@ class Counts(Struct, gc=False):
 class UsageRecord(Struct, gc=False):
     usage: Tokens
     response_id: str = ""
+    model: str | None = None
 
 
 class Notice(Struct, gc=False):
@@ -179,6 +180,7 @@ class Rollout(Conversation):
             return
         reply = self._charge(record.usage, line, "record", "count")
         self.by_response[record.response_id] = reply
+        reply.model = record.model or reply.model
         if is_unique(record.response_id):
             # It alone decides. With `copy_of` too, a copy and its original could each give way.
             reply.ids, reply.copy_of = (record.response_id, *reply.ids), ()
