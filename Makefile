@@ -20,6 +20,7 @@ lint: .venv-all/installed
 	.venv-all/bin/ruff check
 	.venv-all/bin/ruff format --check
 	.venv-all/bin/mypy
+	.venv-all/bin/lint-imports --no-cache
 
 test-all: .venv-all/installed .venv-litellm/installed
 	.ci/install-programs

@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 from playwright.sync_api import Page
 
 from benchmarks.harness import cpu_seconds, show
-from hotset.core.tokens import count_tokens
-from hotset.serve.sweeper import FIRST_SECONDS
+from hotset.base.tokens import count_tokens
 from hotset.store import open_store, upkeep
+from hotset.store.sweeper import FIRST_SECONDS
 from hotset.store.timeline import Follower
 from tests.control.crowd import multiply, play
 from tests.full.dashboard.browser import chromium

@@ -3,10 +3,10 @@
 import numpy as np
 
 from benchmarks.train_reuse import steps_in
-from hotset.core.arrays import least, most
-from hotset.core.heat import Heats
-from hotset.core.history import Voice
-from hotset.core.table import Table
+from hotset.base.arrays import least, most
+from hotset.core.conversation.history import Voice
+from hotset.core.planning.heat import Heats
+from hotset.core.planning.table import Table
 
 UNUSED = 1e-6
 

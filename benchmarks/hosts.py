@@ -23,7 +23,7 @@ from pydantic_ai.models import ModelRequestContext, ModelRequestParameters
 from pydantic_ai.models.test import TestModel
 
 from benchmarks.workloads import Step
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.integrations.langchain import HotsetMiddleware
 from hotset.integrations.openai_agents import HotsetFilter
 from hotset.integrations.pydantic_ai import HotsetCapability

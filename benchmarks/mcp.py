@@ -32,7 +32,7 @@ HOOK_RUNS = 10
 PEER, SEARCHES = "ripgrep", ("new query", "repeat call", "after 10 edits")
 
 
-class Survey(NamedTuple):
+class WindowState(NamedTuple):
     medians: dict[str, list[float]]
     """Wall and CPU seconds."""
     found: Counter
@@ -57,7 +57,9 @@ def server_pid() -> int:
     return int(Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()[-1])
 
 
-async def measure(tree: Path, files: list[Path], names: list[str], env: dict[str, str]) -> Survey:
+async def measure(
+    tree: Path, files: list[Path], names: list[str], env: dict[str, str]
+) -> WindowState:
     arguments = ["-m", "hotset", "mcp", "--root", str(tree)]
     server = StdioServerParameters(command=sys.executable, args=arguments, env=env)
     times, found = defaultdict(list), Counter()
@@ -105,14 +107,14 @@ async def measure(tree: Path, files: list[Path], names: list[str], env: dict[str
     async with Client(server) as client:
         await ask("first call after a restart", names[0])
     medians = {case: [median(x) for x in zip(*each, strict=True)] for case, each in times.items()}
-    return Survey(medians, found, memory, sum(file.stat().st_size for file in files) / 1e6)
+    return WindowState(medians, found, memory, sum(file.stat().st_size for file in files) / 1e6)
 
 
 def scratch(folder: Path) -> dict[str, str]:
     return dict(os.environ, HOME=f"{folder}/home", XDG_DATA_HOME=f"{folder}/home/data")
 
 
-def survey(folder: Path, files: int, queries: int, seed: int) -> Survey:
+def survey(folder: Path, files: int, queries: int, seed: int) -> WindowState:
     chance, tree = random.Random(seed), folder / "tree"
     planted = plant(tree, files, chance)
     names = {name for f in planted for name in DEFINITION.findall(f.read_text("latin-1"))}

@@ -20,7 +20,7 @@ from statistics import mean
 import numpy as np
 
 from benchmarks.memory_data import HELD_OUT, Cached, Turn, read_locomo, remember
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.errors import HotsetError
 from hotset.memory.embedding import default_embedder
 from hotset.memory.summaries import ChatModel

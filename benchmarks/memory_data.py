@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.memory import Memory
 from hotset.memory.embedding import Embedder, Vectors
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.memory_data import HELD_OUT, TUNING, Cached, Turn, read_locomo, remember
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.memory import Embedder, Memory, MiniLM
 from hotset.memory.embedding import embed
 from hotset.memory.text import keywords

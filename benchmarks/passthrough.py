@@ -6,9 +6,9 @@ import uvloop
 from aiohttp import web
 from yarl import URL
 
-from hotset.serve import allocator
-from hotset.serve.bodies import LARGEST_BODY
-from hotset.serve.upstream import passed_on
+from hotset.proxy import allocator
+from hotset.proxy.bodies import LARGEST_BODY
+from hotset.proxy.upstream import passed_on
 
 
 async def application(upstream: str) -> web.Application:

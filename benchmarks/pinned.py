@@ -33,7 +33,9 @@ def recorded(conversation, api):
                 agent.say(item["text"])
             elif item["id"] in calls:
                 agent.recite(calls[item["id"]], item["text"])
-        calls = {call["id"]: Call(call["name"], call["input"], call["id"]) for call in step["calls"]}
+        calls = {
+            call["id"]: Call(call["name"], call["input"], call["id"]) for call in step["calls"]
+        }
         now[0] = step["at"]
         sent.append(digest(window.pack(agent.body())))
     return digest(sent)

@@ -22,10 +22,11 @@ from benchmarks.other_logs import read
 from benchmarks.referee import RECORDED, REFEREE
 from benchmarks.train_reuse import owner
 from hotset import policies
-from hotset.core.history import History
-from hotset.manager import Caller, Manager, Turn
+from hotset.base.settings import Settings
+from hotset.core.conversation.history import History
+from hotset.core.planning.memo import Memo
 from hotset.policies.reuse import Reuse
-from hotset.settings import Settings
+from hotset.session import Caller, Exchange, Manager
 from hotset.store import IN_MEMORY, open_store
 from hotset.wire.base import Request
 from hotset.wire.messages import Messages
@@ -92,7 +93,7 @@ class Managed(Direct):
             self.begin()
             settings, store = Settings(budget=self.budget), open_store(IN_MEMORY)
             self.manager = Manager(settings, store, lambda: self.provider.now, self.edit)
-            self.parsed = History([])
+            self.parsed, self.memo = History([]), Memo()
         *earlier, last = self.history
         mark = {"cache_control": {"type": "ephemeral", "ttl": self.conversation["ttl"]}}
         last = last | {"content": [*last["content"][:-1], last["content"][-1] | mark]}
@@ -100,10 +101,9 @@ class Managed(Direct):
         messages = same + [FORMAT.parse(message) for message in (*earlier[len(same) :], last)]
         self.parsed = History(messages, self.parsed, len(same))
         head, options = FORMAT.head(self.fields), {"model": self.model_name}
-        request = Request(FORMAT, self.fields, self.parsed, head, options)
-        turn = Turn(self.manager, request, Caller(self.session))
-        turn.observe(self.reply_to(turn.body()))
-        turn.books()
+        request = Request(FORMAT, self.fields, self.parsed, head, options, memo=self.memo)
+        exchange = Exchange(self.manager, request, Caller(self.session)).plan()
+        exchange.observe(self.reply_to(exchange.body()))
 
 
 class Baseline(Direct):
@@ -143,8 +143,7 @@ def score(entrant, conversation, model, budget, folds):
     else:
         kind, edit = Managed, policies.load(entrant)
         if folds and isinstance(edit, Reuse):
-            embeddings = entrant == "hotset-embeddings"
-            edit = Reuse(edit.without, embeddings=embeddings, weights=folds[owner(conversation)])
+            edit = Reuse(edit.without, weights=folds[owner(conversation)])
     game = kind(conversation, model, provider.Provider(provider.MODELS[model]), edit, budget, 0)
     asyncio.run(game.play(None, "", lambda seconds: None))
     return game.score

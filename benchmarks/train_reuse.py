@@ -4,7 +4,6 @@
 
 Each line of the file is `{name, steps: [{input, text, calls}]}`, and a name starts with
 `OWNER__`; benchmarks.other_logs makes such a file.
-Needs the `memory` extra, for the embedding signal.
 
 At every fourth step, each page and name in the history is an example. It counts as used if a call
 in the next 60 steps writes one of its lines, or the name, before anything else has shown it again.
@@ -21,11 +20,10 @@ import numpy as np
 
 from benchmarks.fitting import fit
 from benchmarks.other_logs import read
-from hotset.core.arrays import least, marked, most, total
-from hotset.core.history import History, Voice
-from hotset.core.pins import Pins, pinned
-from hotset.core.table import Table
-from hotset.policies import meaning
+from hotset.base.arrays import least, marked, most, total
+from hotset.core.conversation.history import History, Voice
+from hotset.core.conversation.pins import Pins, pinned
+from hotset.core.planning.table import Table
 from hotset.policies.network import Network, matrix
 from hotset.policies.reuse import SIGNALS
 from hotset.policies.signals import Signals
@@ -96,7 +94,7 @@ def page_labels(table, whole, staying):
     distinct, which = np.unique(uses[used], return_inverse=True)
     credit = most(which, share[used], len(distinct)) * worth(distinct % span, needed)
     weight = np.maximum(
-        total(rows.page, (newest & at_risk & rows.telling) * rows.weight, size), 0.15
+        total(rows.page, (newest & at_risk & rows.distinctive) * rows.weight, size), 0.15
     )
     return total(distinct // span, credit, size), weight * ~staying[table.pages.piece]
 
@@ -123,7 +121,7 @@ def examples(steps):
         label, weight = page_labels(table, whole, staying)
         yield (
             "pages",
-            [*signals.of_pages(), *meaning.facts(table)],
+            list(signals.of_pages()),
             table.page_tokens,
             label,
             weight * pressure,
@@ -188,8 +186,7 @@ class Examples:
 def weights(data, held_out=None):
     pages, names = data["pages"], data["names"]
     return {
-        "pages": pages.fit(pages.without("embeddings"), held_out),
-        "pages with embeddings": pages.fit(pages.without(), held_out),
+        "pages": pages.fit(pages.without(), held_out),
         "names": names.fit(names.without(), held_out),
     }
 
@@ -197,12 +194,10 @@ def weights(data, held_out=None):
 def report(data):
     print(f"{'Use lost, keeping':34}", *(f"{share:6.0%}" for share in KEPT_SHARES))
     for model, found in data.items():
-        trials = {"all": found.without("embeddings")}
+        trials = {"all": found.without()}
         trials["rules only"] = [n for n, (_, name) in enumerate(found.facts) if name in RULES]
         for signal in (s for s in SIGNALS if s in dict(found.facts)):
-            trials[f"without {signal}"] = found.without("embeddings", signal)
-        if model == "pages":
-            trials["with embeddings"] = found.without()
+            trials[f"without {signal}"] = found.without(signal)
         for name, columns in trials.items():
             print(f"{f'{model}, {name}':34}", *(f"{lost:6.1%}" for lost in found.missed(columns)))
 

@@ -1,5 +1,7 @@
 """Errors that a user can act on. Their messages never quote a conversation or a key."""
 
+import logging
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,8 +26,12 @@ class MissingExtra(HotsetError, ImportError):
     """A feature whose optional dependencies are not installed."""
 
 
-class LongJob(Exception):
-    """Not an error: a hurried request needs more than a moment, and nothing has been saved."""
+def log_fault(what: str, error: Exception) -> None:
+    """Logs where it happened, without the error's message, which could quote the conversation."""
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger("hotset").error(
+        "%s. Please report this %s:\n%s", what, type(error).__name__, frames
+    )
 
 
 @contextmanager

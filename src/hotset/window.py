@@ -1,24 +1,24 @@
 """The engine as a library, for those who own their loop."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from hotset import wire
-from hotset.core.blocks import Kind
-from hotset.core.history import Voice
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.base.settings import Settings, checked
+from hotset.core.conversation.blocks import Block, Kind, blocks_in
+from hotset.core.conversation.history import Voice
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.policy import Policy
-from hotset.core.prices import Usage
-from hotset.core.records import Cause, State
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.prompt.decisions import Cause, State
 from hotset.errors import BadRequest, HotsetError, StoreError
-from hotset.manager import Caller, Manager, Turn
-from hotset.manager.books import Books
-from hotset.settings import Settings, checked
+from hotset.session import Caller, Exchange, Manager
+from hotset.session.events import Done, Failed, Refusal, Reply, Send
 from hotset.store import IN_MEMORY, open_store, upkeep
 from hotset.store.retention import sweeping
 from hotset.store.sql import storable
@@ -89,13 +89,13 @@ class Window:
         ranking = None if isinstance(policy, str) else policy
         self.manager = Manager(settings, open_store(store), clock, ranking)
         if memory is not None:
-            from hotset.manager.remembering import Remembering
             from hotset.memory.tiers import DEFAULT_POLICY
+            from hotset.session.remembering import Remembering
 
             self.manager.remembering = Remembering(memory, tiers or DEFAULT_POLICY)
         self._format = wire.FORMATS[format] if format else None
         self._caller = Caller(conversation and storable(conversation))
-        self._turn: Turn | None = None
+        self._exchange: Exchange | None = None
         kept = (settings.retention_days, settings.retention_mb)
         self._retention, self._swept = (1, 64) if store == IN_MEMORY else kept, clock()
 
@@ -105,14 +105,14 @@ class Window:
 
     def pack(self, request: Mapping[str, Any]) -> Json:
         """A Messages, Chat Completions or Responses request in; a new one of that format out."""
-        turn = self._turn = self.begin(request)
-        if turn is None:
+        exchange = self._exchange = self.begin(request)
+        if exchange is None:
             return sdk.restored(sdk.encoded(request), request)
-        Books(self.manager, turn.placed, turn.views).save()
-        return sdk.restored(turn.body(), request)
+        exchange.archive()
+        return sdk.restored(exchange.body(), request)
 
-    def begin(self, request: Mapping[str, Any]) -> Turn | None:
-        """The turn behind `pack`, for many requests at once. None if it must go out untouched."""
+    def begin(self, request: Mapping[str, Any]) -> Exchange | None:
+        """The exchange behind `pack`. None if the request must go out untouched."""
         if not isinstance(request, Mapping):
             raise BadRequest("a request must be a dict")
         wire.refuse_unknown(request)
@@ -123,11 +123,11 @@ class Window:
         steps = parsed.history.steps
         return self.plan(parsed, offer=format.has_tools(parsed) or any(s.results for s in steps))
 
-    def plan(self, parsed: Request, *, offer: bool, caller: Caller | None = None) -> Turn:
+    def plan(self, parsed: Request, *, offer: bool, caller: Caller | None = None) -> Exchange:
         """For an adapter that has read the request itself, and knows who sent it."""
         self._sweep()
         caller = caller or self._caller
-        return Turn(self.manager, parsed, caller, offer=offer)
+        return Exchange(self.manager, parsed, caller, offer=offer).plan()
 
     def recall(self, arguments: Mapping[str, Any] | str | None = None, **named: Any) -> str:
         """The result for a `hotset_recall` call, from its arguments as a dict or as JSON."""
@@ -138,69 +138,57 @@ class Window:
 
     def answer(self, response: Any) -> list[Json]:
         """Messages with the results of the response's recall calls; none if it made none."""
-        if (turn := self._turn) is None:
+        if (exchange := self._exchange) is None:
             return []
-        said = turn.said_in(sdk.plain(response))
-        calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name == RECALL_TOOL]
-        answers = [(call, turn.recall(call.arguments)) for call in calls]
-        return [message.data for message in turn.format.results(answers)] if answers else []
+        calls = [call for call in _calls_in(exchange, response) if call.name == RECALL_TOOL]
+        answers = [(call, exchange.recall(call.arguments)) for call in calls]
+        return [message.data for message in exchange.format.results(answers)] if answers else []
 
     def check(self, response: Any) -> dict[str, str]:
         """The calls in the response that must not run, by id, each with the result to give it.
 
         Such a call would write hotset's shortened copy of a text over the real one.
         """
-        if (turn := self._turn) is None:
+        if (exchange := self._exchange) is None:
             return {}
-        said = turn.said_in(sdk.plain(response))
-        calls = [b for m in said for b in m.blocks if b.kind is Kind.CALL and b.name != RECALL_TOOL]
-        return {calls[at].call_id: answer.text for at, answer in turn.answers_to(calls).items()}
+        calls = _calls_in(exchange, response)
+        return {calls[at].call_id: answer.text for at, answer in exchange.refusals(calls).items()}
 
     def observe(self, response: Any) -> None:
         """Feed back a response, or its usage alone, to correct estimates and fill the ledger."""
-        if self._turn is not None:
+        if self._exchange is not None:
             reply = sdk.plain(response)
-            self._turn.observe(reply if "usage" in reply else {"usage": reply})
-            self._turn.books().save()
+            self._exchange.observe(reply if "usage" in reply else {"usage": reply})
+            self._exchange.close()
 
     def call(self, send: Callable[[Json], Any], request: Mapping[str, Any]) -> Json:
         """Pack, send and answer recalls, as the proxy does. The response has no recall in it."""
-        if (turn := self._unstreamed(request)) is None:
-            return sdk.plain(send(sdk.restored(sdk.encoded(request), request)))
-        while True:
-            try:
-                if not turn.take(sdk.plain(send(sdk.restored(turn.body(), request)))):
-                    break
-            except Exception as error:
-                if not _recovers(turn, error):
-                    raise
-        return _finished(turn)
+        with closing(self._calling(request)) as call:
+            while (body := call.next_body()) is not None:
+                with call.sending():
+                    call.receive(send(body))
+            return call.reply
 
     async def acall(
         self, send: Callable[[Json], Awaitable[Any]], request: Mapping[str, Any]
     ) -> Json:
         """`call` for an async client."""
-        if (turn := self._unstreamed(request)) is None:
-            return sdk.plain(await send(sdk.restored(sdk.encoded(request), request)))
-        while True:
-            try:
-                if not turn.take(sdk.plain(await send(sdk.restored(turn.body(), request)))):
-                    break
-            except Exception as error:
-                if not _recovers(turn, error):
-                    raise
-        return _finished(turn)
+        with closing(self._calling(request)) as call:
+            while (body := call.next_body()) is not None:
+                with call.sending():
+                    call.receive(await send(body))
+            return call.reply
 
-    def _unstreamed(self, request: Mapping[str, Any]) -> Turn | None:
+    def _calling(self, request: Mapping[str, Any]) -> "_Call":
         if isinstance(request, Mapping) and request.get("stream") is True:
             raise BadRequest("call and acall need whole replies. To stream, use pack and answer.")
-        self._turn = self.begin(request)
-        return self._turn
+        self._exchange = self.begin(request)
+        return _Call(self._exchange, request)
 
     @property
     def report(self) -> Report:
-        turn = self._last()
-        record = turn.placed.layout.record
+        exchange = self._last()
+        record = exchange.record
         blocks = [
             BlockReport(
                 *(piece.ref, piece.step, piece.voice, piece.block.call_id, piece.action.label),
@@ -208,16 +196,16 @@ class Window:
                 view.state_of(piece),
                 edit.why if (edit := view.edit_of(piece)) else "",
             )
-            for view in turn.views
+            for view in exchange.views
             for piece in view.step.pieces
         ]
         return Report(
             tokens=round(record.size * record.ratio),
             original_tokens=round(record.original * record.ratio),
             budget=record.budget,
-            expected_usage=Books(self.manager, turn.placed, turn.views).expected(),
+            expected_usage=exchange.expected_usage,
             rewrite=record.cause,
-            thinking_dropped=record.shed,
+            thinking_dropped=record.thinking_dropped,
             warnings=record.warnings,
             blocks=blocks,
         )
@@ -246,22 +234,59 @@ class Window:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _last(self) -> Turn:
-        if self._turn is None:
+    def _last(self) -> Exchange:
+        if self._exchange is None:
             raise HotsetError("No request has been packed yet: call pack first.")
-        return self._turn
+        return self._exchange
 
 
-def _recovers(turn: Turn, error: Exception) -> bool:
-    """Whether there is another body to try. If not, the rounds that did finish are charged."""
-    refused = getattr(error, "status_code", None) == 400
-    if refused and turn.recover(str(error).encode(errors="replace")):
-        return True
-    if turn.replies:
-        turn.abandoned().save()
-    return False
+class _Call:
+    """An exchange in an SDK's terms: arguments out, and a response or an exception back.
+
+    With no exchange, the request goes out once as it came.
+    """
+
+    def __init__(self, exchange: Exchange | None, request: Mapping[str, Any]):
+        self._exchange, self._request = exchange, request
+        self._error: Exception | None = None
+        self._answered = False
+        self.reply: Json = {}
+
+    def next_body(self) -> Json | None:
+        """The arguments to send next. None once `reply` is final."""
+        if not self._exchange:
+            return (
+                None if self._answered else sdk.restored(sdk.encoded(self._request), self._request)
+            )
+        event = self._exchange.next_io()
+        if isinstance(event, Send):
+            return sdk.restored(event.body, self._request)
+        if isinstance(event, Failed) and self._error:
+            raise self._error
+        if isinstance(event, Done) and event.reply is not None:
+            self.reply = event.reply
+        return None
+
+    def receive(self, response: Any) -> None:
+        self.reply, self._answered = sdk.plain(response), True
+        if self._exchange:
+            self._exchange.receive(Reply(self.reply))
+
+    @contextmanager
+    def sending(self) -> Iterator[None]:
+        """A 400 within it goes to the exchange, which may have caused it."""
+        try:
+            yield
+        except Exception as error:
+            if not self._exchange or getattr(error, "status_code", None) != 400:
+                raise
+            self._error = error
+            self._exchange.receive(Refusal(400, str(error).encode(errors="replace")))
+
+    def close(self) -> None:
+        if self._exchange:
+            self._exchange.close()
 
 
-def _finished(turn: Turn) -> Json:
-    turn.books().save()
-    return turn.format.as_declared(turn.merged() or turn.replies[-1])
+def _calls_in(exchange: Exchange, response: Any) -> list[Block]:
+    return blocks_in(exchange.format.said_in(sdk.plain(response), exchange.request), Kind.CALL)

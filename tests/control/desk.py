@@ -7,9 +7,9 @@ from concurrent.futures import Future
 from threading import Thread
 from urllib.parse import urlencode
 
-from hotset.serve import dashboard
-from hotset.serve.server import serving
-from hotset.settings import load_settings
+from hotset import dashboard
+from hotset.base.settings import load_settings
+from hotset.proxy.server import serving
 from tests.providers import PATIENCE, Agent, request
 from tests.proxy.scene import BUDGET, Scene
 

@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from hotset.base.paths import config_dir
 from hotset.cli import main
-from hotset.paths import config_dir
 from tests.control.desk import Desk
 
 

@@ -83,8 +83,8 @@ def test_unchanged_view_is_not_sent_again(desk):
 
 
 def test_proxy_loads_neither_dashboard_nor_sweep_until_they_are_needed():
-    code = "import sys, hotset.serve.server; print(*sys.modules)"
+    code = "import sys, hotset.proxy.server; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
-    assert "hotset.serve.dashboard" in loaded
-    assert not {"hotset.serve.dashboard.api", "hotset.store.retention"} & set(loaded)
+    assert "hotset.dashboard" in loaded
+    assert not {"hotset.dashboard.api", "hotset.store.retention"} & set(loaded)

@@ -3,7 +3,7 @@
 import json
 import re
 
-from hotset.paths import data_dir
+from hotset.base.paths import data_dir
 
 
 def test_demo_holds_the_budget_recalls_and_leaves_the_users_store_alone(hotset, monkeypatch):

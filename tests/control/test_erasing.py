@@ -12,9 +12,8 @@ from random import Random
 import pytest
 
 from hotset import Memory, Window
-from hotset.paths import data_dir
-from hotset.serve import sweeper
-from hotset.store import open_store, retention, upkeep
+from hotset.base.paths import data_dir
+from hotset.store import open_store, retention, sweeper, upkeep
 from hotset.store.erase import last_active
 from tests.control.crowd import TOOLS, play
 from tests.control.desk import DAY, Desk

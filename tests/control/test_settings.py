@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from hotset.base.paths import config_dir
+from hotset.base.settings import Settings, load_settings
 from hotset.errors import HotsetError
-from hotset.paths import config_dir
-from hotset.settings import Settings, load_settings
 
 CLEAN = 'budget = 50000\npin_paths = ["docs/é*.md"]\nkeep_thinking = true\n'
 MEANT = Settings(budget=50_000, pin_paths=("docs/é*.md",), keep_thinking=True)

@@ -4,9 +4,10 @@ import json
 import os
 
 from hotset import wire
-from hotset.errors import LongJob
-from hotset.manager import Caller, Manager, Turn
-from hotset.settings import Settings
+from hotset.base.settings import Settings
+from hotset.session import Caller, Exchange, Manager
+from hotset.session.events import Chunk, Data, Done, NeedData, Refusal, Send, Stream
+from hotset.session.events import Reply as Whole
 from hotset.store import IN_MEMORY, open_store
 from hotset.wire.sse import Decoder
 from tests.providers import Agent, Call, Reply, chat, file_text, messages, responses
@@ -51,7 +52,7 @@ class Model:
 
 
 class Rig:
-    """Carries a turn through its rounds as the proxy does."""
+    """Moves an exchange's bytes as the proxy does."""
 
     def __init__(self, api, caller=None, policy=None, **settings):
         self.model, self.format = Model(api), wire.FORMATS[api]
@@ -75,45 +76,51 @@ class Rig:
 
     def begin(self, agent):
         request = self.manager.reader.read(encode(agent.body()), self.format)
-        try:
-            self.turn = Turn(self.manager, request, self.caller, hurried=True)
-        except LongJob:
-            self.turn = Turn(self.manager, request, self.caller)
-        return self.turn
+        self.exchange = Exchange(self.manager, request, self.caller).plan()
+        return self.exchange
 
     def ask(self, agent, *replies, chunked=lambda stream: [stream]):
         """One request of the client's. Each reply after the first is a hidden round's."""
-        turn, first = self.begin(agent), len(self.model.prompts)
+        exchange, first = self.begin(agent), len(self.model.prompts)
         self.model.queued, self.first = list(replies), self.record
+        shown = self.carry(exchange, chunked)
+        exchange.close()
         if agent.stream:
-            self.streamed = self._spliced(turn, chunked)
-            events = list(filter(None, read_events(self.streamed.splitlines(keepends=True))))
-            whole = agent.client.assemble(events)
-        else:
-            while turn.take(reply := self._send(turn)):
-                pass
-            whole = turn.merged() or reply
-        turn.books().save()
+            self.streamed = shown
+            events = list(filter(None, read_events(shown.splitlines(keepends=True))))
+            shown = agent.client.assemble(events)
         self.rounds = self.model.prompts[first:]
-        answer = agent.client.read(whole)
+        answer = agent.client.read(shown)
         agent.client.echo(agent.history, answer.items)
         return answer
 
-    def _send(self, turn):
+    def carry(self, exchange, chunked=lambda stream: [stream]):
+        """What the client gets: the bytes of a stream, or a whole reply."""
+        shown, reply, refusal = [], None, None
         while True:
-            try:
-                return self.model(json.loads(turn.body()), turn.betas)
-            except Rejected as refusal:
-                self.refusals.append(str(refusal))
-                if not turn.recover(str(refusal).encode()):
-                    raise
-
-    def _spliced(self, turn, chunked):
-        splicer, out = self.format.splicer(turn.request), []
-        while True:
-            out.append(splice(splicer, chunked(self.model.stream(self._send(turn))), turn.check))
-            if not turn.take(splicer.reply()):
-                return b"".join([*out, splicer.ending(turn.merged())])
+            match event := exchange.next_io():
+                case Send():
+                    try:
+                        reply = self.model(json.loads(event.body), event.betas)
+                    except Rejected as error:
+                        refusal = error
+                        self.refusals.append(str(error))
+                        exchange.receive(Refusal(400, str(error).encode()))
+                        continue
+                    if exchange.request.stream:
+                        decoder, chunks = Decoder(), iter([*chunked(self.model.stream(reply))])
+                    exchange.receive(Stream() if exchange.request.stream else Whole(reply))
+                case NeedData():
+                    chunk = next(chunks, None)
+                    exchange.receive(Chunk(decoder.feed(chunk or b""), last=chunk is None))
+                case Data():
+                    shown.append(event.events)
+                case Done() if exchange.request.stream:
+                    return b"".join([*shown, event.ending])
+                case Done():
+                    return event.reply or reply
+                case _:
+                    raise refusal or AssertionError(event)
 
     @property
     def seen(self):
@@ -121,13 +128,13 @@ class Rig:
 
     @property
     def record(self):
-        return self.turn.placed.layout.record
+        return self.exchange.record
 
 
-def splice(splicer, chunks, check=None):
+def splice(splicer, chunks):
     """What the client gets at once of one round's stream."""
     decoder = Decoder()
-    splicer.begin(check)
+    splicer.begin()
     return b"".join(splicer.feed(e) for chunk in [*chunks, b""] for e in decoder.feed(chunk))
 
 

@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from hotset.core import jsonio
+from hotset.base import jsonio
 from hotset.errors import BadRequest
 
 

@@ -7,7 +7,7 @@ from dataclasses import astuple
 import pytest
 
 from hotset import Window
-from hotset.core.prices import Usage, cost, prices_of
+from hotset.base.prices import Usage, cost, prices_of
 from tests.engine.rig import BINDING_MODEL, Oldest, Rig
 from tests.providers import Call, Reply, file_text
 
@@ -69,12 +69,12 @@ def test_a_bedrock_id_has_a_price_and_a_window():
 def test_a_pause_counts_from_the_reply_and_not_from_the_bookkeeping():
     rig = Rig("messages")
     agent = rig.agent().say("Go.")
-    turn = rig.begin(agent)
-    turn.take(reply := rig.model(json.loads(turn.body())))
+    exchange = rig.begin(agent)
+    exchange.observe(reply := rig.model(json.loads(exchange.body())))
     agent.client.echo(agent.history, agent.client.read(reply).items)
 
     rig.model.now += 600
-    turn.books().save()
+    exchange.close()
     rig.ask(agent.say("Go on."))
 
     assert rig.record.cold

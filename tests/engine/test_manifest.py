@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from hotset import Window, policies
-from hotset.core import stubs
-from hotset.core.heat import Heats
+from hotset.core.planning.columns import Argument
+from hotset.core.planning.heat import Heats
 from hotset.core.policy import Source
-from hotset.core.sheet import Argument
+from hotset.core.prompt import stubs
 from tests.engine.rig import Rig
 from tests.providers import Agent, Call, Reply, file_text
 
@@ -120,11 +120,13 @@ def test_what_stays_of_a_read_says_that_its_file_was_edited_since():
 def test_a_match_after_a_very_long_line_has_the_number_that_a_range_takes():
     rig, agent = Rig("chat", budget=50_000), Agent("", "chat", stream=False).say("Go.")
     rig.ask(agent.recite(Call("Bash", {"command": "dump"}), "top\n" + "x" * 20_000 + "\nneedle"))
-    ref = rig.turn.views[1].step.results[0].ref
+    ref = rig.exchange.views[1].step.results[0].ref
 
-    number = rig.turn.recall({"ref": ref, "grep": "needle"}).text.split("\n")[1].partition(":")[0]
+    number = (
+        rig.exchange.recall({"ref": ref, "grep": "needle"}).text.split("\n")[1].partition(":")[0]
+    )
 
-    assert rig.turn.recall({"ref": ref, "lines": number}).text == "needle"
+    assert rig.exchange.recall({"ref": ref, "lines": number}).text == "needle"
 
 
 @pytest.mark.parametrize("policy", ["fifo", "lru", "hotset-rules", "hotset"])
@@ -146,8 +148,8 @@ def test_a_finished_conversation_is_freed_without_the_garbage_collector():
     gc.disable()
     try:
         rig.ask(agent)
-        steps = [weakref.ref(step) for step in rig.turn.request.history.steps]
-        del rig.turn
+        steps = [weakref.ref(step) for step in rig.exchange.request.history.steps]
+        del rig.exchange
         rig.restart()
         assert not any(step() for step in steps)
     finally:

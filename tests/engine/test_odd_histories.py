@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from hotset import Window
-from hotset.core.heat import Heats
-from hotset.core.text import split_lines
-from hotset.core.tools import argument_spans, arguments_text
-from hotset.manager import Caller
-from hotset.manager.warming import Warming
+from hotset.base.text import split_lines
+from hotset.core.conversation.tools import argument_spans, arguments_text
+from hotset.core.planning.heat import Heats
+from hotset.session import Caller
+from hotset.session.warming import Warming
 from tests.engine.rig import Rig, read
 from tests.providers import Agent, Call, file_text
 
@@ -135,7 +135,7 @@ def test_the_budget_holds_again_once_pins_are_lifted():
     for n in range(5):
         read(agent, n, 2_500)
         rig.ask(agent)
-        refs.append(rig.turn.views[-1].step.results[0].ref)
+        refs.append(rig.exchange.views[-1].step.results[0].ref)
         rig.store.steer("mine", refs[-1], "pin")
     rig.ask(agent.say("Go on."))
     assert rig.seen.tokens > BUDGET
@@ -160,4 +160,4 @@ def test_warming_retires_only_dialogue_that_memory_has(stored):
     while rig.seen.tokens < BUDGET * 0.87:
         rig.ask(agent.say(file_text(len(agent.history), 200)))
 
-    assert bool(Warming.after(rig.turn, rig.turn.books())) is stored
+    assert bool(Warming.after(rig.exchange)) is stored

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from hotset import Window
-from hotset.core import recall
+from hotset.core.prompt import recall
 from tests.engine.mutation import ODD
 from tests.engine.rig import read, seeds
 from tests.providers import Agent, Call

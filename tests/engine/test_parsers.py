@@ -8,7 +8,9 @@ import pytest
 
 from hotset import wire
 from hotset.errors import BadRequest
-from hotset.manager import Caller, Turn
+from hotset.session import Caller, Exchange
+from hotset.session.events import Reply as Whole
+from hotset.session.events import Send
 from tests.engine.mutation import corrupted, mutated
 from tests.engine.rig import BINDING_MODEL, RECALL, Rig, read, seeds
 from tests.engine.walk import IMAGES
@@ -43,7 +45,7 @@ def specimen(api):
     read(agent, "b", 300)
     agent.say("Go on.")
     rig.model.queued = [Reply("So.", "Hmm.", [Call(RECALL, {"grep": "a"})])]
-    reply = rig.model(json.loads(rig.begin(agent).body()), rig.turn.betas)
+    reply = rig.model(json.loads(rig.begin(agent).body()), rig.exchange.betas)
     body = agent.body() | EXTRAS[api]
     if api == "responses":
         body = body | {"input": [CODEX_TOOLS, *body["input"]], "tools": []}
@@ -55,14 +57,19 @@ def carried(rig, payload, reply):
         request = rig.manager.reader.read(payload, rig.format)
         if rig.format.out_of_reach(request):
             return "passed"
-        turn = Turn(rig.manager, request, Caller.of({}, request.options))
-        json.loads(turn.body())
+        exchange = Exchange(rig.manager, request, Caller.of({}, request.options)).plan()
+        json.loads(exchange.body())
     except BadRequest:
         return "refused"
-    turn.take(reply)
-    json.loads(turn.body())
-    turn.books().save()
+    assert isinstance(exchange.next_io(), Send)
+    exchange.receive(Whole(reply))
+    if isinstance(event := exchange.next_io(), Send):
+        json.loads(event.body)
+    else:
+        assert exchange.settlement, "a well-formed reply could not be taken"
+    exchange.close()
     return "sent"
+    return True
 
 
 @pytest.mark.parametrize("seed", seeds(1))

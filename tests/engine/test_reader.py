@@ -6,7 +6,7 @@ import random
 import pytest
 
 from hotset import Window, wire
-from hotset.core import jsonio
+from hotset.base import jsonio
 from hotset.errors import BadRequest
 from hotset.integrations import items
 from hotset.wire.reader import Reader

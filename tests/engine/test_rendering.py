@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from hotset.core.records import AS_IT_CAME
-from hotset.core.render import render
+from hotset.core.prompt.decisions import AS_IT_CAME
+from hotset.core.prompt.render import render
 from tests.engine.rig import Rig, read, seeds
 from tests.providers import APIS
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from hotset.core.arrays import marked
-from hotset.core.heat import Heats
-from hotset.core.planner import OVER_BUDGET
+from hotset.base.arrays import marked
+from hotset.core.planning.heat import Heats
+from hotset.core.prompt.decisions import Alert
 from tests.engine.rig import BINDING_MODEL, RECALL, Oldest, Rig, read
 from tests.providers import APIS, Call, Reply, file_text
 from tests.providers.prompt import REF
@@ -54,7 +54,7 @@ def test_repeated_output_becomes_a_pointer_and_recalls_whole(api):
 
     assert rig.seen.results[first.id] == log + "\n1 failed"
     assert POINTER in shown and shown.endswith("2 failed") and len(shown) < 300
-    assert rig.turn.recall({"ref": REF.search(shown)[0]}).text == log + "\n2 failed"
+    assert rig.exchange.recall({"ref": REF.search(shown)[0]}).text == log + "\n2 failed"
 
 
 @every_api
@@ -87,7 +87,7 @@ def test_evicted_file_is_appended_when_the_user_turns_to_it(api):
     assert quoted.kind == "user" and quoted.text.startswith("<hotset-quote")
     line = text.splitlines()[0].split("\t")[1]
     assert line in quoted.text and line not in before.text
-    assert rig.turn.recall({"ref": REF.search(quoted.text)[0]}).text == text
+    assert rig.exchange.recall({"ref": REF.search(quoted.text)[0]}).text == text
 
 
 @pytest.mark.parametrize("keep", [False, True])
@@ -98,7 +98,7 @@ def test_keep_thinking_puts_bound_thinking_before_the_budget(keep):
 
     assert not rig.refusals
     assert (len(rig.seen.of("thinking")) == 7) is keep
-    assert (rig.seen.tokens > BUDGET) is keep and (OVER_BUDGET in rig.record.warnings) is keep
+    assert (rig.seen.tokens > BUDGET) is keep and (Alert.OVER_BUDGET in rig.record.warnings) is keep
 
 
 def test_keep_thinking_still_evicts_results_where_thinking_is_not_bound():
@@ -166,7 +166,7 @@ def test_retry_that_makes_room_for_a_recall_leaves_the_first_branch_alone(api):
     fill(rig, agent, 4, thinking="Hmm.")
     retry = agent.fork()
     rig.ask(agent, Reply("Done.", "Hmm."))
-    before, ref = rig.seen, rig.turn.views[1].step.results[0].ref
+    before, ref = rig.seen, rig.exchange.views[1].step.results[0].ref
 
     rig.ask(retry, Reply(calls=[Call(RECALL, {"ref": ref})]), Reply("Recalled."))
     assert not rig.seen.extends(before)
@@ -215,7 +215,7 @@ def test_call_longer_than_the_budget_leaves_at_the_next_step(api):
     rig, agent = begin(api)
     step(rig, agent, "Write", "Written.", file_path="a.py", content=file_text("a", 9_000))
     call = step(rig, agent, "Read", text := file_text("b", 1_000), file_path="b.py")
-    assert OVER_BUDGET in rig.record.warnings
+    assert Alert.OVER_BUDGET in rig.record.warnings
 
     rig.ask(agent)
 
@@ -239,7 +239,7 @@ def test_recalled_read_tells_of_a_later_edit_only_if_that_was_made(failed):
     rig.ask(agent, Reply(calls=[edit]))
     rig.ask(agent.give(edit, "No match." if failed else "Done.", error=failed))
 
-    recalled = rig.turn.recall({"ref": rig.turn.views[1].step.results[0].ref}).text
+    recalled = rig.exchange.recall({"ref": rig.exchange.views[1].step.results[0].ref}).text
 
     assert ("edited later, at step 2" in recalled) is not failed
 
@@ -255,4 +255,4 @@ def test_policy_with_heats_out_of_range_leaves_records_that_can_be_read(heat):
     rig.ask(agent)
 
     assert rig.seen.tokens <= BUDGET < rig.record.original
-    assert rig.store.record(rig.record.key).bar == rig.record.bar
+    assert rig.store.record(rig.record.key).threshold == rig.record.threshold

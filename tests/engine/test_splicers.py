@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import pytest
 
-from hotset.manager.turn import NOT_FOUND
-from hotset.serve.relay import MALFORMED
+from hotset.session.events import MALFORMED
+from hotset.session.rounds import NOT_FOUND
 from hotset.wire.sse import Decoder
 from tests.engine.mutation import chunks, corrupted, mutated
 from tests.engine.rig import RECALL, Rig, seeds, splice
@@ -22,9 +22,9 @@ def begun(api):
     return rig, rig.begin(rig.agent(stream=True).say("Hi."))
 
 
-def events_of(rig, turn, reply):
+def events_of(rig, exchange, reply):
     rig.model.queued = [reply]
-    whole = rig.model(json.loads(turn.body()))
+    whole = rig.model(json.loads(exchange.body()))
     return whole, list(rig.model.rules.events(rig.seen, whole))
 
 
@@ -33,16 +33,19 @@ def random_reply(chance, names):
     return Reply(chance.choice(WORDS), chance.choice([None, *WORDS]), calls)
 
 
-def spliced(turn, streams, split):
-    splicer, shown, replies = turn.format.splicer(turn.request), [], []
+def spliced(exchange, streams, split):
+    splicer, shown, replies = exchange.format.splicer(exchange.request), [], []
     for stream in streams:
         shown.append(splice(splicer, split(stream)))
         replies.append(splicer.reply())
     merged = None
     if all(replies):
-        calls = [[b for m in turn.said_in(r) for b in m.blocks if b.name] for r in replies]
+        calls = [
+            [b for m in exchange.format.said_in(r, exchange.request) for b in m.blocks if b.name]
+            for r in replies
+        ]
         hidden = [[at for at, call in enumerate(each) if call.name == RECALL] for each in calls]
-        merged = turn.format.merge(replies, hidden, NOT_FOUND)
+        merged = exchange.format.merge(replies, hidden, NOT_FOUND)
     return b"".join(shown) + (splicer.ending(merged) if merged else b""), replies
 
 
@@ -53,34 +56,37 @@ def decoded(stream):
 @pytest.mark.parametrize("seed", seeds(3))
 @pytest.mark.parametrize("api", APIS)
 def test_result_is_the_same_however_the_stream_is_chunked_and_its_lines_end(api, seed):
-    (rig, turn), chance = begun(api), random.Random(seed)
+    (rig, exchange), chance = begun(api), random.Random(seed)
     last = chance.sample(["Read", "hot", RECALL, f"{RECALL}_2"], chance.randrange(4))
-    rounds = [events_of(rig, turn, random_reply(chance, names)) for names in ([RECALL], last)]
+    rounds = [events_of(rig, exchange, random_reply(chance, names)) for names in ([RECALL], last)]
     streams = [b"".join(map(frame, events)) for _, events in rounds]
 
-    shown, replies = spliced(turn, streams, lambda stream: [stream])
+    shown, replies = spliced(exchange, streams, lambda stream: [stream])
 
     echoes = [
-        [turn.format.echo(r, turn.request) for r in rs] for rs in (replies, (w for w, _ in rounds))
+        [exchange.format.echo(r, exchange.request) for r in rs]
+        for rs in (replies, (w for w, _ in rounds))
     ]
     assert echoes[0] == echoes[1]
     assert f'"{RECALL}"'.encode() not in shown
     for old, new in [(b"\n", b"\n"), (b"\n", b"\r\n"), (b"\n", b"\r"), (b"\n\n", b"\n\r\n")]:
         respelt = [stream.replace(old, new) for stream in streams]
-        whole = spliced(turn, respelt, lambda stream: [stream])
-        assert spliced(turn, respelt, lambda stream: chunks(stream, chance)) == whole
+        whole = spliced(exchange, respelt, lambda stream: [stream])
+        assert spliced(exchange, respelt, lambda stream: chunks(stream, chance)) == whole
         assert (decoded(whole[0]), whole[1]) == (decoded(shown), replies)
 
 
 @pytest.mark.parametrize("seed", seeds(1))
 @pytest.mark.parametrize("api", APIS)
 def test_damaged_stream_raises_only_what_the_relay_reports(api, seed):
-    (rig, turn), chance, finished = begun(api), random.Random(seed), 0
-    _, events = events_of(rig, turn, Reply("Yes.", "Hmm.", [Call(RECALL), Call("Read", {"a": 1})]))
+    (rig, exchange), chance, finished = begun(api), random.Random(seed), 0
+    _, events = events_of(
+        rig, exchange, Reply("Yes.", "Hmm.", [Call(RECALL), Call("Read", {"a": 1})])
+    )
 
     def outcome(stream, split):
         with suppress(*MALFORMED):
-            return spliced(turn, [stream], split)
+            return spliced(exchange, [stream], split)
 
     for _ in range(60):
         damaged = b"".join(
@@ -114,11 +120,11 @@ def messages_stream(*events):
 def test_incomplete_block_is_no_part_of_the_reply_and_the_next_takes_its_index(name):
     call = {"type": "tool_use", "id": "a", "name": name, "input": {}}
     cut = list(block(0, call, {"type": "input_json_delta", "partial_json": '{"'}, incomplete=True))
-    _, turn = begun("messages")
+    _, exchange = begun("messages")
     rest = [*block(0, {"type": "fallback"}), *block(1, {"type": "text", "text": "Hi."})]
 
-    shown, (reply,) = spliced(turn, [messages_stream(*cut, *rest)], lambda stream: [stream])
-    _, (stopped,) = spliced(turn, [messages_stream(*cut)], lambda stream: [stream])
+    shown, (reply,) = spliced(exchange, [messages_stream(*cut, *rest)], lambda stream: [stream])
+    _, (stopped,) = spliced(exchange, [messages_stream(*cut)], lambda stream: [stream])
 
     assert decoded(shown)[1:-2] == (cut if name == "Read" else []) + rest
     assert [part["type"] for part in reply["content"]] == ["fallback", "text"]
@@ -137,10 +143,10 @@ def test_compaction_delta_holds_the_whole_summary():
 
 
 def test_usage_in_the_chunk_with_the_last_words_reaches_the_client():
-    _, turn = begun("chat")
+    _, exchange = begun("chat")
     choice = {"index": 0, "delta": {"content": "Hi."}, "finish_reason": "stop"}
     chunk = {"id": "a", "choices": [choice], "usage": {"prompt_tokens": 9}}
-    splicer = turn.format.splicer(turn.request)
+    splicer = exchange.format.splicer(exchange.request)
 
     words, finish, _ = decoded(
         splice(splicer, [frame(chunk), frame("[DONE]")]) + splicer.ending(None)

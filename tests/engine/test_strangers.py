@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from hotset.manager import Caller
+from hotset.session import Caller
 from tests.engine.rig import RECALL, Rig, read, seeds
 from tests.providers import APIS, Call, Reply, file_text
 

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from hotset import HotsetError, Window
-from hotset.core.pins import Pins, pinned
-from hotset.core.prices import prices_of
+from hotset.base.prices import prices_of
+from hotset.core.conversation.pins import Pins, pinned
 from tests.engine.rig import BINDING_MODEL, Model, Rig, read
 from tests.providers import APIS, Agent, Call, Reply, file_text
 
@@ -66,7 +66,7 @@ def test_rules_lose_their_pin_only_to_an_edit_that_was_made(api, result, stays):
 
     rig.ask(agent)
 
-    reasons = pinned(rig.turn.request.history.steps, Pins())
+    reasons = pinned(rig.exchange.request.history.steps, Pins())
     assert any(piece.text == rules for piece in reasons) is stays
 
 

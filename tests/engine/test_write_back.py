@@ -3,8 +3,8 @@
 import pytest
 
 from hotset import Window
-from hotset.core.tools import NOT_RUN
-from hotset.manager.turn import NOT_MADE
+from hotset.core.conversation.tools import NOT_RUN
+from hotset.session.rounds import NOT_MADE
 from tests.engine.rig import Oldest, Rig, read
 from tests.providers import APIS, Agent, Call, Reply, file_text
 

@@ -4,9 +4,8 @@ import copy
 import random
 from dataclasses import dataclass, field, replace
 
-from hotset.core.planner import OVER_BUDGET
-from hotset.core.records import Cause
-from hotset.manager import Caller
+from hotset.core.prompt.decisions import Alert, Cause
+from hotset.session import Caller
 from tests.engine.rig import BINDING_MODEL, RECALL, Rig
 from tests.providers import Agent, Call, Prompt, Reply, count_tokens, file_text
 from tests.providers.models import takes_system_messages
@@ -273,13 +272,13 @@ class Walk:
                 refs = REF.findall(shown[id_])[:1]
             else:
                 line = max(output.split("\n")[:3], key=len)
-                refs = REF.findall(self.rig.turn.recall({"grep": line}, alone=True).text)
+                refs = REF.findall(self.rig.exchange.recall({"grep": line}, alone=True).text)
             assert output in map(self.recalled, refs), f"no way back to {branch.calls[id_]}"
             self.resolved += 1
 
     def recalled(self, ref, **arguments):
         """All of a text, page by page, without the warning that its file has been edited."""
-        text = self.rig.turn.recall({"ref": ref} | arguments, alone=True).text
+        text = self.rig.exchange.recall({"ref": ref} | arguments, alone=True).text
         if text.startswith(f"[{ref}: "):
             text = text.partition("]\n")[2]
         text, cut, rest = text.partition("\n[cut for size: ask for lines ")
@@ -288,7 +287,7 @@ class Walk:
     def check_budget(self, branch, rounds):
         first = rounds[0]
         if first.tokens > self.budget * ESTIMATE_ERROR:
-            assert OVER_BUDGET in self.rig.first.warnings, first.tokens
+            assert Alert.OVER_BUDGET in self.rig.first.warnings, first.tokens
         needed = [*branch.fresh, *branch.kept.values(), *branch.unseen]
         if sum(map(count_tokens, needed)) < self.budget * 0.4:
             assert all(text in first.text for text in branch.fresh), "a fresh read is not whole"

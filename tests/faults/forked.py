@@ -99,8 +99,8 @@ def _burn(fuse):
 
 
 async def _serve(order):
-    from hotset.serve.server import serving
-    from hotset.settings import Settings
+    from hotset.base.settings import Settings
+    from hotset.proxy.server import serving
 
     logging.basicConfig(filename=order["log"], force=True)
     async with AsyncExitStack() as running:
@@ -118,7 +118,6 @@ async def _serve(order):
 
 def _main():
     from hotset import Window
-    from hotset.serve import server  # noqa: F401
 
     Window(budget=1_000).pack({"model": "gpt-5", "messages": [{"role": "user", "content": "Hi"}]})
     while line := sys.stdin.readline():

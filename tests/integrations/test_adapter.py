@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 
 from hotset import Window
-from hotset.core.recall import EXHAUSTED
+from hotset.core.prompt.recall import EXHAUSTED
 from hotset.integrations import adapter, items
 from hotset.integrations.adapter import Call, Sent
 from tests.providers import file_text
@@ -35,9 +35,9 @@ def test_an_empty_history_is_left_for_the_host_to_refuse():
 
 
 def test_every_stub_recalls_the_result_that_it_stands_for():
-    exchange = begin(reads(8))
+    packed = begin(reads(8))
 
-    stubs = {sent.at: sent.text for sent in exchange.outgoing() if sent.text and sent.at}
+    stubs = {sent.at: sent.text for sent in packed.outgoing() if sent.text and sent.at}
 
     assert stubs
     for at, stub in stubs.items():
@@ -61,7 +61,7 @@ def test_a_folded_round_leaves_with_its_call_and_its_result():
 
 def test_only_a_binding_model_loses_thinking_that_was_made_without_hotset():
     def shed(model):
-        return [sent.at for sent in begin(reads(2), model).outgoing() if sent.shed]
+        return [sent.at for sent in begin(reads(2), model).outgoing() if sent.drops_thinking]
 
     assert (shed(BINDING), shed("claude-sonnet-4-6"), shed("gpt-5.6")) == ([1, 3], [], [])
 
@@ -85,15 +85,15 @@ def test_a_model_that_only_recalls_stays_within_the_budget_and_is_told_to_stop()
     window, history, answers, sent = Window(10_000), reads(8), [], []
     for n in range(8):
         call = Call(items.format_for("gpt-5.6", responses=False), "gpt-5.6", history)
-        exchange = adapter.begin(window, call)
-        sent = exchange.outgoing()
+        packed = adapter.begin(window, call)
+        sent = packed.outgoing()
         assert [entry.at for entry in sent][len(sent) - 2 * n :] == [*range(17, len(history))]
-        record = exchange.turn.placed.layout.record
-        tokens = record.size + sum(message.tokens for message in exchange.turn.rounds)
+        record = packed.exchange.record
+        tokens = record.size + sum(message.tokens for message in packed.exchange.hidden)
         assert tokens * record.ratio <= 10_000
         history.append(items.item("assistant", items.call(f"r{n}", "hotset_recall", {})))
-        exchange.finish(history[-1:], None)
-        answers.append(adapter.recall(exchange, {"grep": "def "}).text)
+        packed.finish(history[-1:], None)
+        answers.append(adapter.recall(packed, {"grep": "def "}).text)
         history.append(items.result(f"r{n}", answers[-1]))
 
     assert "def " in answers[0] and answers[-1] == EXHAUSTED

@@ -10,9 +10,9 @@ def test_a_recall_that_the_host_runs_is_charged_and_saves_nothing():
 
     def send(*reply):
         call = Call(items.format_for("gpt-5.6", responses=False), "gpt-5.6", history)
-        exchange = adapter.begin(window, call)
+        packed = adapter.begin(window, call)
         history.append(items.item("assistant", *reply))
-        exchange.finish(history[-1:], items.usage(exchange.turn.placed.layout.record.size, 0, 0, 9))
+        packed.finish(history[-1:], items.usage(packed.exchange.record.size, 0, 0, 9))
         return window.stats()["total"]
 
     before = send(items.call("r", "hotset_recall", {"query": "queue"}))

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from hotset import Window
-from hotset.paths import data_dir
+from hotset.base.paths import data_dir
 from tests.lab.logs import ClaudeLog, conversations, outline, run, simple, source, write
 from tests.lab.test_readers import CHAT, CODEX, gemini, opencode_database, pi
 from tests.providers import Agent, Call

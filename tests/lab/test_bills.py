@@ -7,7 +7,7 @@ from copy import deepcopy
 
 import pytest
 
-from hotset.core.prices import Usage, cost
+from hotset.base.prices import Usage, cost
 from tests.lab.logs import ClaudeLog, run_text, simple, stamp, write
 from tests.lab.test_analyze import stored
 from tests.lab.test_readers import (

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import hotset
-from hotset.paths import analysis_cache_dir
+from hotset.base.paths import analysis_cache_dir
 from tests.lab.logs import run, simple
 from tests.lab.test_analyze import stored
 from tests.lab.test_readers import opencode_database

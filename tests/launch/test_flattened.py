@@ -2,9 +2,9 @@
 
 import json
 
-from hotset.core.flattened import OPENING, paged
-from hotset.core.recall import Original
-from hotset.core.tools import arguments_text
+from hotset.core.conversation.tools import arguments_text
+from hotset.core.prompt.flattened import OPENINGS, paged
+from hotset.core.prompt.recall import Original
 from tests.providers import file_text
 
 WRITE = {"filePath": "new.py", "content": file_text("new", 300)}
@@ -18,7 +18,7 @@ ARCHIVE = [
 
 def flattened(short, long, write):
     return (
-        f"{OPENING}[User]: My log says:\n[Tool result]: {TYPED}\n\n"
+        f"{OPENINGS[0]}[User]: My log says:\n[Tool result]: {TYPED}\n\n"
         f'[Assistant tool call]: read({{"filePath":"short.py"}})\n[Tool result]: {short}\n\n'
         f"[User]: Keep going.\n\n[Tool result]: {long}\n"
         f"[Assistant tool call]: write({write})\n[Tool result]: Done.\n</conversation>"

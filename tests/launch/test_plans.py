@@ -10,7 +10,7 @@ from aiohttp.test_utils import make_mocked_request
 from hotset.errors import HotsetError
 from hotset.launch import claude, codex, opencode
 from hotset.launch.plan import Site
-from hotset.serve.upstream import Routes
+from hotset.proxy.upstream import Routes
 
 PROXY = "http://127.0.0.1:1"
 GATEWAY = "https://gateway.example/team"

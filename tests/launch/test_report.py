@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
-from hotset.core.ledger import Charge
 from hotset.launch.report import closing_lines
+from hotset.ledger.charges import Charge
 
 CHARGE = Charge("c", None, 0, "m", 40_000, 90_000, 0, 0, 0, 1.5, 2.0, 0.0)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hotset import HotsetError, Memory
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.memory import matrix
 from hotset.memory.dates import moment, periods
 

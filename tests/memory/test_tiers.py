@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from benchmarks import memory_answers
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.loop.transcript import Transcript
 from hotset.memory import ChatModel, ModelSummariser, TierPolicy, Tiers, extract
 from tests.loop.docs_code import documented

@@ -7,7 +7,7 @@ import pytest
 
 from hotset import Window, policies
 from hotset.core.policy import MOST_USES, Entry
-from hotset.core.records import State
+from hotset.core.prompt.decisions import State
 from hotset.errors import HotsetError
 from tests.providers import Agent, Call, file_text
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hotset.core.history import History
-from hotset.core.table import Table
+from hotset.core.conversation.history import History
+from hotset.core.planning.table import Table
 from hotset.policies.tasks import task_starts
 from hotset.wire import CHAT
 from tests.providers import Agent, Call

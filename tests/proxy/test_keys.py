@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hotset import credentials
+from hotset.base import credentials
 from tests.providers import Agent, Reply, file_text, request
 from tests.proxy.scene import every_api
 

@@ -7,14 +7,13 @@ from contextlib import closing
 
 import pytest
 
+from hotset.base.settings import Settings
 from hotset.cli import main
-from hotset.core.ledger import Charge
-from hotset.core.records import Outcome, Record
+from hotset.core.prompt.decisions import Outcome, Record
 from hotset.errors import HotsetError, StoreError
-from hotset.manager import Manager
-from hotset.serve import sweeper
-from hotset.settings import Settings
-from hotset.store import open_store, retention, steering, upkeep
+from hotset.ledger.charges import Charge
+from hotset.session import Manager
+from hotset.store import open_store, retention, steering, sweeper, upkeep
 from hotset.store.erase import erasing, last_active
 from hotset.store.sql import Conversation
 from hotset.store.timeline import timeline
@@ -29,7 +28,7 @@ AWKWARD = "100% ? $1 '; DROP TABLE blocks; -- \\x00 \0 \ud83d é 日本\r\n"
 def record(key, parent=None, depth=0, **more):
     place = {"conversation": "c", "step": depth, "anchor": f"a{depth}", "variant": "v"}
     return Record(
-        key=key, parent=parent, depth=depth, words="", terms="", **{"at": 1.0} | place | more
+        key=key, parent=parent, depth=depth, words="", settings="", **{"at": 1.0} | place | more
     )
 
 
@@ -58,17 +57,17 @@ class Contract:
         assert not provider.rejected
 
     def test_of_writers_that_race_from_a_new_store_all_get_the_first_record(self, url):
-        def seal(number):
+        def add_record(number):
             with closing(open_store(url)) as store:
-                return store.seal(record("k", size=number))
+                return store.add_record(record("k", size=number))
 
         with ThreadPoolExecutor(6) as pool:
-            assert len({winner.size for winner in pool.map(seal, range(1, 7))}) == 1
+            assert len({winner.size for winner in pool.map(add_record, range(1, 7))}) == 1
 
     def test_a_line_of_records_is_found_by_anchor_and_by_ancestry(self, store):
         line = [record("r0"), record("r1", "r0", 1), record("r2", "r1", 2, at=1798888888.123456)]
         for each in [*line, record("fork", "r0", 1)]:
-            store.seal(each)
+            store.add_record(each)
 
         assert store.ancestry("r2") == line[::-1]
         assert {found.key for found in store.candidates(["a1", "a9"])} == {"r1", "fork"}
@@ -151,7 +150,7 @@ class Contract:
         assert not (other.sums() or timeline(other, "chat").blocks or last_active(other))
         with pytest.raises(HotsetError, match="no block"):
             steering.block_named(other, original.ref)
-        assert other.seal(record(key, conversation="chat")) != own.record(key)
+        assert other.add_record(record(key, conversation="chat")) != own.record(key)
         assert own.tenants() == ["", "other"]
         assert upkeep.size(other) < 500 < upkeep.size(own)
         list(erasing(other, "chat"))
@@ -173,8 +172,8 @@ class Contract:
     def test_a_sweep_gives_each_tenant_the_limits_to_itself(self, store, url, monkeypatch):
         monkeypatch.setattr(sweeper, "FIRST_SECONDS", 0)
         modest, bulky = store.for_tenant("a-modest"), store.for_tenant("bulky")
-        modest.seal(record("k", at=time.time() - 2 * DAY))
-        bulky.seal(record("k", at=time.time() - 2 * DAY, model="x" * 2**15))
+        modest.add_record(record("k", at=time.time() - 2 * DAY))
+        bulky.add_record(record("k", at=time.time() - 2 * DAY, model="x" * 2**15))
 
         with sweeper.sweeper(Manager(Settings(retention_mb=0.01), store)):
             until(lambda: not bulky.record("k"))
@@ -184,12 +183,12 @@ class Contract:
         with pytest.raises(HotsetError, match="there is no store"):
             open_store(url, existing=True).conversations()
         with closing(open_store(url, tenant="ana")) as store:
-            store.seal(record("k"))
+            store.add_record(record("k"))
         with pytest.raises(HotsetError, match="nothing of a tenant named 'anna'"):
             open_store(url, existing=True, tenant="anna")
 
     def test_a_newer_store_is_refused_by_name(self, store, url):
-        store.seal(record("k"))
+        store.add_record(record("k"))
         with store.transaction(write=True) as sql:
             sql.execute(self.NEWER)
 

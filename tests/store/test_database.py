@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from hotset import HotsetError, database
+from hotset import HotsetError
+from hotset.base import database
 
 THINGS = database.Database("things", b"test", 1, "CREATE TABLE things (name)")
 

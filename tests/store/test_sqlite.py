@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from hotset.database import Connection
+from hotset.base.database import Connection
 from hotset.store import open_store, sqlite, upkeep
 from tests.providers import PATIENCE
 

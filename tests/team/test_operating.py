@@ -7,7 +7,7 @@ from threading import Event
 
 import pytest
 
-from hotset.serve import monitor
+from hotset.proxy import monitor
 from tests.control.desk import Desk
 from tests.providers import (
     PATIENCE,

@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hotset.base.paths import config_dir
+from hotset.base.settings import load_settings
 from hotset.errors import HotsetError
-from hotset.paths import config_dir
-from hotset.settings import load_settings
 from tests.control.desk import Desk
 from tests.providers import Agent, request
 from tests.team.people import ANA, BEN, OPERATOR, TENANTS

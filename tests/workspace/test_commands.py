@@ -14,7 +14,7 @@ def hotset(*words):
 
 
 def test_missing_extra_names_its_install_command(project, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith(("mcp.", "hotset.serve.mcp"))]:
+    for name in [name for name in sys.modules if name.startswith(("mcp.", "hotset.mcp"))]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "mcp", None)
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.errors import HotsetError
 from hotset.workspace import Session, Workspace
 from hotset.workspace.roots import LARGEST_FILE

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from hotset.cli._text import Flag, counted
+from hotset.base.wording import counted
+from hotset.cli._text import Flag
 from hotset.errors import HotsetError
 
 if TYPE_CHECKING:
@@ -74,13 +75,13 @@ def command(
     cluster
         The address of a Dask scheduler whose workers see the logs at the same paths.
     """
+    from hotset.base.settings import load_settings
     from hotset.lab import summary
     from hotset.lab.analysis import Analysis
     from hotset.lab.cache import Cache
     from hotset.lab.reports import page, stream, terminal
     from hotset.lab.study import Shape, Study, planning_only
     from hotset.logs.readers import FORMATS
-    from hotset.settings import load_settings
 
     if format and format not in FORMATS:
         raise HotsetError(f"--format must be one of {', '.join(FORMATS)}.")

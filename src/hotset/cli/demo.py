@@ -8,9 +8,9 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from hotset.cli._text import Flag, counted
-from hotset.cli.stats import dollars
-from hotset.settings import Settings, checked
+from hotset.base.settings import Settings, checked
+from hotset.base.wording import counted, dollars
+from hotset.cli._text import Flag
 
 PAUSE_SECONDS = 1.5
 

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from hotset.core import jsonio
+from hotset.base import jsonio
 from hotset.errors import HotsetError
 
 if TYPE_CHECKING:
-    from hotset.core.prices import Usage
+    from hotset.base.prices import Usage
     from hotset.evaluation.requests import Api
     from hotset.evaluation.runner import Outcome, Runner, Trial
     from hotset.evaluation.strategies import Send
@@ -117,10 +117,10 @@ def command(
 
 def _remote(url: str | None, api: "Api", key_env: str | None) -> Opened:
     from hotset.evaluation.endpoint import endpoint
-    from hotset.serve.upstream import ANTHROPIC, OPENAI
+    from hotset.providers import ANTHROPIC, OPENAI
 
     if url is None:
-        url = ANTHROPIC if api == "messages" else OPENAI
+        url = ANTHROPIC.url if api == "messages" else OPENAI.url
         key_env = key_env or ("ANTHROPIC_API_KEY" if api == "messages" else "OPENAI_API_KEY")
     if not url.startswith(("http://", "https://")):
         raise HotsetError("--url must start with http:// or https://.")

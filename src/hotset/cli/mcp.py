@@ -45,8 +45,8 @@ def serve(
     shared_memory
         Over HTTP, give all clients the project's one memory, as stdio has it. For a single user.
     """
-    from hotset.serve.guard import Guard
-    from hotset.settings import load_settings
+    from hotset.base.access import Guard
+    from hotset.base.settings import load_settings
     from hotset.workspace import Workspace
     from hotset.workspace.session import LARGEST_BUDGET, SMALLEST_BUDGET
 
@@ -60,12 +60,12 @@ def serve(
     guard = Guard(settings.host, settings.token) if http else None
     workspace = Workspace(root or [Path.cwd()], settings.pin_paths)
     with needs_extra("mcp"):
-        from hotset.serve.mcp.tools import build_server
+        from hotset.mcp.tools import build_server
 
     server = build_server(workspace, budget, shared_memory=shared_memory or not http)
     with suppress(KeyboardInterrupt):
         if guard:
-            from hotset.serve.mcp.http import serve_http
+            from hotset.mcp.http import serve_http
 
             serve_http(server, guard, HTTP_PORT if port is None else port)
         else:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 from cyclopts import App, Parameter
 
-from hotset.cli._text import Flag, counted, inert
+from hotset.base.wording import counted
+from hotset.cli._text import Flag, inert
 from hotset.errors import HotsetError
 
 if TYPE_CHECKING:

@@ -1,8 +1,8 @@
 """hotset pin"""
 
+from hotset.base.settings import load_settings
 from hotset.cli._text import Flag, inert
 from hotset.errors import HotsetError
-from hotset.settings import load_settings
 
 
 def command(

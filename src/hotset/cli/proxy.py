@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from hotset.base.settings import Settings, load_settings
 from hotset.cli._options import UNSET, Managing
-from hotset.settings import Settings, load_settings
 
 
 def command(
@@ -40,7 +40,8 @@ def command(
     """
     flags = dict(locals())
     settings = load_settings(**vars(flags.pop("managing")), **flags)
-    from hotset.serve import dashboard, logs
+    from hotset import dashboard
+    from hotset.proxy import logs
 
     logs.configure(settings.log_format)
     keyed = dashboard.with_key(settings)
@@ -58,17 +59,17 @@ def command(
 
     with suppress(KeyboardInterrupt):
         if settings.workers > 1:
-            from hotset.serve.workers import supervise
+            from hotset.proxy.workers import supervise
 
             supervise(keyed, announce)
         else:
-            from hotset.serve.server import run
+            from hotset.proxy.server import run
 
             run(_serve(keyed, announce))
 
 
 async def _serve(settings: Settings, announce: Callable[[str], None]) -> None:
-    from hotset.serve.server import on_sigterm, serving
+    from hotset.proxy.server import on_sigterm, serving
 
     stop = on_sigterm()
     async with serving(settings) as (url, _):

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from hotset.cli._text import Flag, counted
+from hotset.base.paths import analysis_cache_dir
+from hotset.base.settings import load_settings
+from hotset.base.wording import counted
+from hotset.cli._text import Flag
 from hotset.errors import HotsetError, StoreError
-from hotset.paths import analysis_cache_dir
-from hotset.settings import load_settings
 
 if TYPE_CHECKING:
     from hotset.store import Store

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from hotset.base.settings import load_settings
 from hotset.cli._options import UNSET, Managing
-from hotset.settings import load_settings
 
 _VALUED = [f"--{field.name}" for field in fields(Managing) if field.type != bool | None]
 _SUMMARY = "Run claude, codex or opencode through a proxy of its own."

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from hotset.cli._text import Flag, counted, inert, print_table
-from hotset.cli.stats import dollars
-from hotset.core import jsonio
+from hotset.base import jsonio
+from hotset.base.settings import Settings, load_settings
+from hotset.base.wording import counted, dollars
+from hotset.cli._text import Flag, inert, print_table
 from hotset.errors import HotsetError
-from hotset.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from hotset.store import Store
@@ -103,7 +103,7 @@ def _conversations(store: "Store", last: int, json: bool) -> None:
 
 
 def _window(store: "Store", conversation: str, evicted: bool, json: bool) -> None:
-    from hotset.core.records import State
+    from hotset.core.prompt.decisions import State
     from hotset.store.timeline import timeline
 
     built = timeline(store, conversation)
@@ -153,8 +153,8 @@ def _original(store: "Store", name: str, json: bool) -> None:
 
 
 async def _serve(store: "Store") -> None:
-    from hotset.serve import dashboard
-    from hotset.serve.server import on_sigterm, showing
+    from hotset import dashboard
+    from hotset.proxy.server import on_sigterm, showing
 
     stop, settings = on_sigterm(), dashboard.with_key(Settings())
     store.conversations()

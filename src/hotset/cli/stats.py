@@ -2,9 +2,9 @@
 
 import json as json_module
 
-from hotset.cli._text import counted
-from hotset.core.jsonio import Json
-from hotset.settings import load_settings
+from hotset.base.jsonio import Json
+from hotset.base.settings import load_settings
+from hotset.base.wording import counted, dollars
 
 NOTES = {
     "unmanaged": "passed through untouched, as when the provider holds the history",
@@ -41,12 +41,6 @@ def command(
         _print(ledger["conversations"][: max(last, 0)], ledger["total"])
     else:
         print("No requests yet. Start `hotset proxy` and point a client at it.")
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "no price"
-    return f"{'-' * (amount < 0)}${abs(amount):,.{4 if 0 < abs(amount) < 0.01 else 2}f}"
 
 
 def _cells(row: Json) -> list[str]:

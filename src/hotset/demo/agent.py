@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from aiohttp import ClientSession
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.demo.provider import Provider
 from hotset.demo.story import Move
 

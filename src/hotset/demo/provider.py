@@ -6,12 +6,12 @@ from itertools import accumulate, count
 
 from aiohttp import web
 
-from hotset.core import jsonio
-from hotset.core.blocks import digest
-from hotset.core.history import REF
-from hotset.core.jsonio import Json
-from hotset.core.tokens import count_tokens
-from hotset.core.tools import RECALL_TOOL
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.blocks import digest
+from hotset.core.conversation.history import REF
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.demo.story import Move
 
 CACHE_SECONDS = 300

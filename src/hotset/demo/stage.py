@@ -10,13 +10,13 @@ from math import inf
 from aiohttp import ClientSession
 from msgspec.structs import replace
 
+from hotset import dashboard
+from hotset.base.settings import Settings
 from hotset.demo import story
 from hotset.demo.agent import Agent
 from hotset.demo.provider import Provider
-from hotset.manager import Manager
-from hotset.serve import dashboard
-from hotset.serve.server import listening, serving
-from hotset.settings import Settings
+from hotset.proxy.server import listening, serving
+from hotset.session import Manager
 
 SHORT_STEPS = 9
 MOST_TIGHT_STEPS = 25

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count, cycle
 from random import Random
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 
 NOUNS = ("invoice", "refund", "ledger", "coupon", "tax", "cart", "payout", "receipt", "order")
 APPS = ("shop", "admin", "billing", "reports", "export", "partners")

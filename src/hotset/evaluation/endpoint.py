@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
-from hotset.core import jsonio
-from hotset.core.jsonio import Json
-from hotset.core.text import shorten
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.base.text import shorten
 from hotset.errors import HotsetError
 from hotset.evaluation.requests import Api
 from hotset.evaluation.strategies import Send

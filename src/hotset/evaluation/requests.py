@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hotset import wire
-from hotset.core import jsonio
-from hotset.core.jsonio import Json
-from hotset.core.models import model_named
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
 from hotset.evaluation.tasks import SYSTEM, Round, Said, Turn
 from hotset.loop import rule_out
+from hotset.providers import model_named
 from hotset.wire.reader import Reader
 
 Api = Literal["messages", "chat"]
@@ -69,4 +69,4 @@ def tokens_in(request: Json) -> int:
     """An estimate of the provider's count, by the engine's own reading of the request."""
     parsed = Reader().read(jsonio.dumps(request), wire.detect(request))
     counted = parsed.head.tokens + sum(step.tokens for step in parsed.history.steps)
-    return round(counted * model_named(parsed.model).ratio)
+    return round(counted * model_named(parsed.model).profile.ratio)

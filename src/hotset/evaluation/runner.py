@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from hotset import policies, wire
-from hotset.core.blocks import Kind
-from hotset.core.jsonio import Json
-from hotset.core.prices import Usage, cost
-from hotset.core.tokens import count_tokens
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage, cost
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.blocks import Kind
 from hotset.errors import HotsetError
 from hotset.evaluation import strategies, tasks
 from hotset.evaluation.requests import Speller, tokens_in

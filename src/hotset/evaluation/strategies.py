@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.evaluation.requests import Speller, tokens_in
 from hotset.evaluation.tasks import Round, Said, Turn
 from hotset.window import Window

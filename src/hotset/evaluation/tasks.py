@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 
 SYSTEM = "You help run a company's services. Answer from the tool results: tools cannot be rerun."
 LEAST_ROUNDS = 9

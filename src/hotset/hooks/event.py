@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from hotset.settings import Settings, load_settings
+from hotset.base.settings import Settings, load_settings
 
 
 class Event(msgspec.Struct):

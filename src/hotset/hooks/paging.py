@@ -6,12 +6,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from hotset.core.blocks import digest
+from hotset.base.paths import private_file
+from hotset.base.text import Span, ends, excerpt, merge_spans, shorten
+from hotset.core.conversation.blocks import digest
+from hotset.core.conversation.tools import describe
 from hotset.core.policy import Source
-from hotset.core.text import Span, ends, excerpt, merge_spans, shorten
-from hotset.core.tools import describe
 from hotset.hooks.event import Event, parsed
-from hotset.paths import private_file
 
 HEADING = "[too long, shown in part: "
 SHOWN_SHARE = 1 / 3

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hotset.core.conversation.tools import describe
 from hotset.core.policy import Source
-from hotset.core.stubs import quotation
-from hotset.core.tools import describe
+from hotset.core.prompt.stubs import quotation
 from hotset.hooks.event import parsed
 from hotset.hooks.paging import HEADING
 from hotset.logs.events import Event as Entry

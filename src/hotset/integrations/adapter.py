@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from hotset import wire
-from hotset.core import jsonio
-from hotset.core.blocks import Answer, Message, Role
-from hotset.core.history import REF, History
-from hotset.core.jsonio import Json
-from hotset.core.models import model_named
-from hotset.core.prices import Usage
-from hotset.core.tools import RECALL_TOOL
-from hotset.credentials import keys_among
+from hotset.base import jsonio
+from hotset.base.credentials import keys_among
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.core.conversation.blocks import Answer, Message, Role
+from hotset.core.conversation.history import REF, History
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
 from hotset.integrations import items
 from hotset.integrations.items import WITHIN_REPLY, Items
-from hotset.manager import Caller, Turn, scopes
-from hotset.manager.caller import as_name
+from hotset.providers import model_named
+from hotset.session import Caller, Exchange, scopes
+from hotset.session.caller import as_name
 from hotset.window import Window
 from hotset.wire.base import decoded_arguments
 
@@ -70,7 +70,7 @@ class Sent(NamedTuple):
     """Its place in the host's history, or None for a user message of hotset's own."""
     text: str | None = None
     """That message's words, or what stands in for a result."""
-    shed: bool = False
+    drops_thinking: bool = False
     """Its thinking is left out."""
     mark: bool = False
     """A cache mark after it lets the provider read what a rewrite left alone."""
@@ -79,22 +79,22 @@ class Sent(NamedTuple):
 _as_it_is = lru_cache(maxsize=4096)(Sent)
 
 
-class Exchange:
+class Packed:
     """A call, from its planning to the recalls of its reply. It belongs to one conversation."""
 
-    def __init__(self, turn: Turn, given: Sequence[Message], offers_recall: bool):
+    def __init__(self, exchange: Exchange, given: Sequence[Message], offers_recall: bool):
         """`given` has a message for each item of the host's history."""
-        self.turn, self._given, self._offers_recall = turn, given, offers_recall
+        self.exchange, self._given, self._offers_recall = exchange, given, offers_recall
 
     def outgoing(self, spare_marks: int = 0) -> list[Sent]:
-        prompt, given = self.turn.prompt, self._given
+        prompt, given = self.exchange.prompt, self._given
         sent = [
             _as_it_is(at)
             if (at := m.data.get("at")) is not None and m is given[at]
             else self._edited(m)
-            for m in prompt.messages + self.turn.rounds
+            for m in prompt.messages + self.exchange.hidden
         ]
-        for step in self.turn.placed.layout.record.marks[: max(spare_marks, 0)]:
+        for step in self.exchange.record.marks[: max(spare_marks, 0)]:
             end = prompt.ends[step]
             sent[end] = sent[end]._replace(mark=prompt.messages[end].role is Role.USER)
         # The host adds its system text itself.
@@ -103,7 +103,7 @@ class Exchange:
     def _edited(self, message: Message) -> Sent:
         at = message.data.get("at")
         if message.role is Role.ASSISTANT and not message.data.get(WITHIN_REPLY):
-            return Sent(at, shed=True)
+            return Sent(at, drops_thinking=True)
         words = message.blocks[0].text
         if not self._offers_recall:
             words = _WAY_BACK.sub(RERUN, words, count=1)
@@ -112,19 +112,17 @@ class Exchange:
 
     def recover(self, error: Exception) -> bool:
         """Whether the provider refused thinking that `outgoing` will now leave out."""
-        return self.turn.recover(str(error).encode(errors="replace"))
+        return self.exchange.recover(str(error).encode(errors="replace"))
 
     def finish(self, reply: Sequence[Json], usage: Usage | None, fallback: str = "") -> None:
         """`fallback` is a model that answered in place of the one planned for, at its prices."""
-        self.turn.observe({"items": reply, "usage": usage})
-        books = self.turn.books()
-        books.model = fallback or books.model
-        books.save()
+        self.exchange.observe({"items": reply, "usage": usage}, fallback)
+        self.exchange.close()
 
 
-def recall(exchange: Exchange | None, arguments: Any) -> Answer:
+def recall(packed: Packed | None, arguments: Any) -> Answer:
     """With no exchange the run was resumed elsewhere, and its next call will have one."""
-    return exchange.turn.answer(decoded_arguments(arguments)) if exchange else Answer(UNANSWERED)
+    return packed.exchange.answer(decoded_arguments(arguments)) if packed else Answer(UNANSWERED)
 
 
 def window_of(budget: int | Window | None, options: dict[str, Any]) -> Window:
@@ -153,7 +151,7 @@ def _caller(window: Window, call: Call) -> Caller:
     return Caller(session, scope=scope, keys=keys)
 
 
-def begin(window: Window, call: Call) -> Exchange | None:
+def begin(window: Window, call: Call) -> Packed | None:
     """None if the call is to go out untouched."""
     if not call.history:
         return None
@@ -164,7 +162,7 @@ def begin(window: Window, call: Call) -> Exchange | None:
     )
     system = "" if opening else call.system
     request = {"model": call.model, "system": system, "tools": call.tools, **call.options}
-    # A rewrite between two rounds would spoil the thinking of half a step, which no plan can shed.
+    # A rewrite between two rounds would spoil the thinking of half a step, which no plan can drop.
     joins_rounds = not model_named(call.model).binds_thinking
 
     def encode(index: int) -> bytes:
@@ -185,10 +183,10 @@ def begin(window: Window, call: Call) -> Exchange | None:
         rounds = given.steps[-1].messages
         asked = given.messages[: -len(rounds)]
         parsed = replace(parsed, history=History(asked, given, len(asked)))
-    turn = window.plan(parsed, offer=True, caller=_caller(window, call))
+    exchange = window.plan(parsed, offer=True, caller=_caller(window, call))
     if rounds:
-        turn.resume(rounds)
-    return Exchange(turn, given.messages[len(opening) :], call.offers_recall)
+        exchange.resume(rounds)
+    return Packed(exchange, given.messages[len(opening) :], call.offers_recall)
 
 
 def _kinds(item: Json) -> set[str]:

@@ -6,9 +6,9 @@ The shape is the client's, but the prompt cache and the rules of thinking are th
 from collections.abc import Mapping
 
 from hotset import wire
-from hotset.core.blocks import Block, Kind, Message, Role
-from hotset.core.jsonio import Json
-from hotset.core.models import Caching
+from hotset.base.jsonio import Json
+from hotset.core.conversation.blocks import Block, Kind, Message, Role
+from hotset.providers.profile import Caching
 from hotset.wire import marks
 from hotset.wire.base import Format, Request
 from hotset.wire.chat import Chat

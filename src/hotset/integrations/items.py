@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from hotset import wire
-from hotset.core.blocks import Kind, Message, Role
-from hotset.core.jsonio import Json
-from hotset.core.models import Caching
-from hotset.core.prices import Usage
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.core.conversation.blocks import Kind, Message, Role
+from hotset.providers.profile import Caching
 from hotset.wire.base import Format, Request
 from hotset.wire.messages import Messages
 from hotset.wire.openai import ROLES

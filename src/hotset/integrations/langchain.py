@@ -8,12 +8,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from hotset import wire
-from hotset.core.jsonio import Json
-from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.tools import RECALL_TOOL
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import RECALL_TOOL
+from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.errors import needs_extra
 from hotset.integrations import adapter, items
-from hotset.integrations.adapter import Call, Exchange, Scope
+from hotset.integrations.adapter import Call, Packed, Scope
 from hotset.window import Window
 from hotset.wire import marks
 
@@ -45,7 +45,7 @@ class HotsetMiddleware(AgentMiddleware):
     def __init__(self, budget: int | Window | None = None, *, scope: Scope = None, **options: Any):
         self.window = adapter.window_of(budget, options)
         self._scope = scope
-        self._waiting: dict[tuple[str | None, ...], Exchange] = {}
+        self._waiting: dict[tuple[str | None, ...], Packed] = {}
         self._lock = Lock()
         self._schemas: WeakKeyDictionary[type, Json] = WeakKeyDictionary()
 
@@ -62,30 +62,30 @@ class HotsetMiddleware(AgentMiddleware):
     def wrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]
     ) -> ModelResponse:
-        exchange = self._begin(request)
-        if exchange is None:
+        packed = self._begin(request)
+        if packed is None:
             return handler(request)
         try:
-            response = handler(_packed(request, exchange))
+            response = handler(_packed(request, packed))
         except Exception as error:
-            if not exchange.recover(error):
+            if not packed.recover(error):
                 raise
-            response = handler(_packed(request, exchange))
-        return self._finish(exchange, response)
+            response = handler(_packed(request, packed))
+        return self._finish(packed, response)
 
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        exchange = await asyncio.to_thread(self._begin, request)
-        if exchange is None:
+        packed = await asyncio.to_thread(self._begin, request)
+        if packed is None:
             return await handler(request)
         try:
-            response = await handler(_packed(request, exchange))
+            response = await handler(_packed(request, packed))
         except Exception as error:
-            if not await asyncio.to_thread(exchange.recover, error):
+            if not await asyncio.to_thread(packed.recover, error):
                 raise
-            response = await handler(_packed(request, exchange))
-        return await asyncio.to_thread(self._finish, exchange, response)
+            response = await handler(_packed(request, packed))
+        return await asyncio.to_thread(self._finish, packed, response)
 
     def bind(
         self, model: BaseChatModel, tools: Sequence[Any], **settings: Any
@@ -123,7 +123,7 @@ class HotsetMiddleware(AgentMiddleware):
 
         return RunnableLambda(invoke, ainvoke, name="hotset")
 
-    def _begin(self, request: ModelRequest) -> Exchange | None:
+    def _begin(self, request: ModelRequest) -> Packed | None:
         model = request.model
         if getattr(model, "use_previous_response_id", False):
             return None
@@ -174,20 +174,20 @@ class HotsetMiddleware(AgentMiddleware):
             return format.tool(function["name"], function.get("description"), schema)
         return spelt
 
-    def _finish(self, exchange: Exchange, response: ModelResponse) -> ModelResponse:
+    def _finish(self, packed: Packed, response: ModelResponse) -> ModelResponse:
         for reply in response.result[:1]:
             if isinstance(reply, AIMessage):
-                exchange.finish([messages.as_item(reply)], messages.usage_of(reply))
+                packed.finish([messages.as_item(reply)], messages.usage_of(reply))
                 thread = _thread(var_child_runnable_config.get())
                 with self._lock:
                     for call in reply.tool_calls:
                         if call["name"] == RECALL_TOOL:
-                            self._waiting[thread, reply.id, call["id"]] = exchange
+                            self._waiting[thread, reply.id, call["id"]] = packed
                     while len(self._waiting) > MOST_WAITING:
                         del self._waiting[next(iter(self._waiting))]
         return response
 
-    def _asked_in(self, runtime: ToolRuntime[Any, Any]) -> Exchange | None:
+    def _asked_in(self, runtime: ToolRuntime[Any, Any]) -> Packed | None:
         """Some providers number their calls, so a call's id alone could be a stranger's."""
         thread = _thread(runtime.config)
         with self._lock:
@@ -216,11 +216,11 @@ def _settings(request: ModelRequest) -> Json:
     return (getattr(request.model, "model_kwargs", None) or {}) | request.model_settings
 
 
-def _packed(request: ModelRequest, exchange: Exchange) -> ModelRequest:
+def _packed(request: ModelRequest, packed: Packed) -> ModelRequest:
     mark, spare = _settings(request).get(marks.KEY), 0
-    if mark and exchange.turn.placed.layout.record.marks:
+    if mark and packed.exchange.record.marks:
         spare = _spare_marks(request)
-    sent = exchange.outgoing(spare)
+    sent = packed.outgoing(spare)
     return request.override(messages=[messages.as_sent(s, request.messages, mark) for s in sent])
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
 
-from hotset.core.jsonio import Json
-from hotset.core.prices import Usage
-from hotset.core.tools import arguments_text
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.core.conversation.tools import arguments_text
 from hotset.errors import BadRequest
 from hotset.integrations import items
 from hotset.integrations.adapter import Sent
@@ -87,7 +87,7 @@ def _own_words(text: str | None) -> AnyMessage:
 def as_sent(sent: Sent, history: Sequence[AnyMessage], mark: Json | None) -> AnyMessage:
     """A message that changes is copied, since the graph's state holds the same object."""
     message = _own_words(sent.text) if sent.at is None else history[sent.at]
-    if sent.shed:
+    if sent.drops_thinking:
         kept = [b for b in _blocks(message) if _unwrapped(b).get("type") not in _THINKING]
         return message.model_copy(update={"content": kept})
     if sent.text is not None and sent.at is not None:

@@ -16,23 +16,23 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import replace
 
 from hotset import wire
-from hotset.core import jsonio
-from hotset.core.blocks import digest
-from hotset.core.jsonio import Json
-from hotset.credentials import keys_among, keys_in
+from hotset.base import jsonio
+from hotset.base.credentials import keys_among, keys_in
+from hotset.base.jsonio import Json
+from hotset.base.settings import Settings, load_settings
+from hotset.core.conversation.blocks import digest
 from hotset.errors import BadRequest, needs_extra
 from hotset.integrations import bridged
-from hotset.manager import Caller, Manager, Turn, scopes
-from hotset.serve.sweeper import sweeper
-from hotset.settings import Settings, load_settings
+from hotset.session import Caller, Exchange, Manager, scopes
 from hotset.store import open_store
+from hotset.store.sweeper import sweeper
 from hotset.wire.base import Request
 
 with needs_extra("litellm"):
     from litellm.integrations.custom_logger import CustomLogger
 
     from hotset.integrations.litellm_host import PREVIOUS, concealed, deployed_model, revealed
-    from hotset.integrations.litellm_rounds import Rounds
+    from hotset.integrations.litellm_rounds import Rounds, Watcher
 
 log = logging.getLogger("hotset")
 
@@ -60,7 +60,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
         self._upkeep = ExitStack()
         self._upkeep.enter_context(sweeper(manager))
         # Not by the call's id, which a client may choose. A failed call's entry goes with it.
-        self._calls: WeakKeyDictionary[Any, tuple[Turn, str]] = WeakKeyDictionary()
+        self._calls: WeakKeyDictionary[Any, tuple[Exchange, str]] = WeakKeyDictionary()
 
     async def async_pre_call_hook(
         self, user_api_key_dict: Any, cache: Any, data: Json, call_type: str
@@ -68,16 +68,16 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
         if call_type not in _ROUTES or data.get("litellm_logging_obj") is None:
             return data
         try:
-            turn = await asyncio.to_thread(self._begin, user_api_key_dict, data, call_type)
+            exchange = await asyncio.to_thread(self._begin, user_api_key_dict, data, call_type)
             if call_type == "aresponses" and isinstance(data.get(PREVIOUS), str):
                 await self._resume(user_api_key_dict, data)
         except BadRequest as error:
             # LiteLLM accepts more than the APIs do, and has its own errors for the rest.
             log.warning("A request was left as it came: %s.", error)
             return data
-        if turn:
-            self._calls[data["litellm_logging_obj"]] = turn, call_type
-            data.update({} if self.manager.settings.watch else _edited(turn))
+        if exchange:
+            self._calls[data["litellm_logging_obj"]] = exchange, call_type
+            data.update({} if self.manager.settings.watch else _edited(exchange.body()))
         return data
 
     async def async_post_call_success_hook(
@@ -97,14 +97,14 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
             async for chunk in response:
                 yield chunk
 
-    def _begin(self, key: Any, data: Json, route: str) -> Turn | None:
+    def _begin(self, key: Any, data: Json, route: str) -> Exchange | None:
         model = deployed_model(data.get("model"), key)
         format = bridged.format_for(_ROUTES[route], model)
         request = {name: data[name] for name in (*_EDITED, *_READ) if data.get(name) is not None}
         parsed = self.manager.reader.read(jsonio.dumps(request | {"model": model}), format)
         if format.out_of_reach(parsed):
             return None
-        return Turn(self.manager, parsed, self._caller(key, data, parsed))
+        return Exchange(self.manager, parsed, self._caller(key, data, parsed)).plan()
 
     def _caller(self, key: Any, data: Json, request: Request) -> Caller:
         """A client names its conversation and its memory, so both count only within its key."""
@@ -135,8 +135,9 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
         call = data.get("litellm_logging_obj")
         if call is None or call not in self._calls:
             return None
-        turn, route = self._calls.pop(call)
-        return Rounds(self, turn, route, key, data, lambda: _edited(turn))
+        exchange, route = self._calls.pop(call)
+        host = Watcher if self.manager.settings.watch else Rounds
+        return host(self, exchange, route, key, data, _edited)
 
 
 def _as_sent(key: Any, data: Json) -> Caller:
@@ -154,8 +155,8 @@ def _lowered(headers: Json) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}
 
 
-def _edited(turn: Turn) -> Json:
-    body = jsonio.loads(turn.body())
+def _edited(raw: bytes) -> Json:
+    body = jsonio.loads(raw)
     return {name: body[name] for name in _EDITED if name in body}
 
 

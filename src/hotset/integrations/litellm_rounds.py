@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -17,10 +17,10 @@ from litellm.proxy import proxy_server
 from litellm.proxy.route_llm_request import route_request
 from litellm.types.guardrails import GuardrailEventHooks
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.integrations.bridged import THINKING_FIELD
-from hotset.manager import Turn
-from hotset.wire.base import Splicer
+from hotset.session import Exchange, events
+from hotset.session.events import Chunk, Data, Done, Failed, Job, NeedData, Reply, Send, Stream
 from hotset.wire.sse import Decoder, Event, encode
 
 _OF_THE_FIRST_ROUND = ("litellm_logging_obj", "deployment", "_litellm_client_requested_model")
@@ -37,22 +37,24 @@ def _plain(value: Any) -> Json:
 @dataclass
 class Rounds:
     callback: Any
-    turn: Turn
+    exchange: Exchange
     route: str
     key: Any
     data: Json
-    edited: Callable[[], Json]
-    """The fields of the next round's request."""
+    edited: Callable[[bytes], Json]
+    """The fields of a body that hotset may have changed."""
     _chunks: dict[bytes, Any] = field(default_factory=dict)
     """LiteLLM's own object for each event of this round, which goes on if the event does."""
     _thinking: list[Any] = field(default_factory=list)
-    _settled: bool = False
 
     async def whole(self, response: Any) -> Any:
+        """LiteLLM has sent the first round itself."""
         first = response
-        async with self._paid_for():
-            while await self._take(_plain(response)):
-                data, response = await self._ask_again()
+        async with self._closing():
+            await self._next()
+            self.exchange.receive(Reply(_plain(response)))
+            while isinstance(event := await self._next(), Send):
+                data, response = await self._ask_again(event)
                 # Guardrails ran on the first round before this callback did, so they saw no other.
                 known = _plain(response).get("id")
                 hook = proxy_server.proxy_logging_obj.post_call_success_hook
@@ -60,62 +62,68 @@ class Rounds:
                 if self.route == "aresponses":
                     # The hook that encrypts ids has yet to run on this call, and must do so once.
                     response.id = known
-            reply = self.turn.replies[-1]
-            shown = self.turn.format.as_declared(await self._settle() or reply)
-        if shown is reply or self._watching:
+                self.exchange.receive(Reply(_plain(response)))
+        if not isinstance(event, Done) or event.reply is None:
             return response
         if isinstance(response, dict):
-            return response | shown
-        rebuilt = type(response)(**shown)
+            return response | event.reply
+        rebuilt = type(response)(**event.reply)
         rebuilt._hidden_params = first._hidden_params
         return rebuilt
 
     async def streamed(self, stream: AsyncIterator[Any]) -> AsyncGenerator[Any]:
-        splicer = self.turn.format.splicer(self.turn.request)
-        async with self._paid_for():
+        async with self._closing(), AsyncExitStack() as opened:
+            await self._next()
+            decoder, chunks = self._begin(stream)
             while True:
-                async with aclosing(self._spliced(stream, splicer)) as chunks:
-                    async for chunk in chunks:
-                        yield chunk
-                if (reply := self._reply(splicer)) is None:
-                    ending = b"".join(event.raw for event in splicer.held)
-                elif await self._take(reply):
-                    stream = self._guarded(*await self._ask_again())
-                    continue
-                else:
-                    ending = splicer.ending(await self._settle())
-                for chunk in () if self._watching else self._as_chunks(ending):
-                    yield chunk
-                return
+                match event := await self._next():
+                    case Send():
+                        later: Any = self._guarded(*await self._ask_again(event))
+                        # LiteLLM closes the first round's stream, and knows of no other.
+                        if hasattr(later, "aclose"):
+                            opened.push_async_callback(later.aclose)
+                        decoder, chunks = self._begin(later)
+                    case NeedData():
+                        chunk = await anext(chunks, None)
+                        found = [] if chunk is None else self._events(chunk, decoder)
+                        self.exchange.receive(Chunk(found, last=chunk is None))
+                    case Data():
+                        for passed in self._as_chunks(event.events):
+                            yield passed
+                    case Done() | Failed():
+                        # A stream that LiteLLM has ended early is LiteLLM's to explain.
+                        ending = event.ending if isinstance(event, Done) else b""
+                        await self._close()
+                        for passed in self._as_chunks(ending):
+                            yield passed
+                        return
 
-    @property
-    def _watching(self) -> bool:
-        return self.turn.manager.settings.watch
+    def _begin(self, stream: AsyncIterator[Any]) -> tuple[Decoder, AsyncIterator[Any]]:
+        self._chunks, self._thinking = {}, []
+        self.exchange.receive(Stream(self._with_thinking))
+        return Decoder(), aiter(stream)
 
-    async def _take(self, reply: Json) -> bool:
-        if self._watching:
-            self.turn.observe(reply)
-            return False
-        return await asyncio.to_thread(self.turn.take, reply)
+    async def _next(self) -> events.Event:
+        while isinstance(event := self.exchange.next_event(), Job):
+            running = asyncio.to_thread(event.run)
+            await (asyncio.shield(running) if event.vital else running)
+        return event
 
-    async def _settle(self) -> Json | None:
-        """Saved before the reply ends: the next request may reach another worker."""
-        books, self._settled = self.turn.books(), True
-        await asyncio.shield(asyncio.to_thread(books.save))
-        return self.turn.merged()
+    async def _close(self) -> None:
+        """Before the reply ends: the next request may reach another of LiteLLM's workers."""
+        await asyncio.shield(asyncio.to_thread(self.exchange.close))
 
     @asynccontextmanager
-    async def _paid_for(self) -> AsyncIterator[None]:
+    async def _closing(self) -> AsyncIterator[None]:
         try:
             yield
         finally:
-            if not self._settled and self.turn.replies:
-                await asyncio.shield(asyncio.to_thread(self.turn.abandoned().save))
+            await self._close()
 
-    async def _ask_again(self) -> tuple[Json, Any]:
+    async def _ask_again(self, send: Send) -> tuple[Json, Any]:
         """A call of its own, so that LiteLLM logs it and charges it to the same key."""
         data = {name: value for name, value in self.data.items() if name not in _OF_THE_FIRST_ROUND}
-        data |= self.edited() | {"litellm_call_id": str(uuid4())}
+        data |= self.edited(send.body) | {"litellm_call_id": str(uuid4())}
         bucket = "litellm_metadata" if "litellm_metadata" in data else "metadata"
         data[bucket] = without_budget_reservation(data.get(bucket) or {})
         data["proxy_server_request"] = copy(data.get("proxy_server_request"))
@@ -135,19 +143,6 @@ class Rounds:
         hook = proxy_server.proxy_logging_obj.async_post_call_streaming_iterator_hook
         return hook(response=stream, user_api_key_dict=self.key, request_data=data)
 
-    async def _spliced(self, stream: Any, splicer: Splicer) -> AsyncGenerator[Any]:
-        splicer.begin(self.turn.check)
-        self._chunks, self._thinking, decoder = {}, [], Decoder()
-        try:
-            async for chunk in stream:
-                shown = b"".join(map(splicer.feed, self._events(chunk, decoder)))
-                for passed in [chunk] if self._watching else self._as_chunks(shown):
-                    yield passed
-        finally:
-            # LiteLLM closes the first round's stream, and knows of no other.
-            if splicer.rounds > 1 and hasattr(stream, "aclose"):
-                await stream.aclose()
-
     def _events(self, chunk: Any, decoder: Decoder) -> list[Event]:
         if isinstance(chunk, bytes | str):
             raw = chunk if isinstance(chunk, bytes) else chunk.encode()
@@ -159,20 +154,19 @@ class Rounds:
             self._thinking.append(chunk)
         return [event]
 
-    def _reply(self, splicer: Splicer) -> Json | None:
-        reply = splicer.reply()
-        if reply and self._thinking:
+    def _with_thinking(self, reply: Json) -> Json:
+        if self._thinking:
             built = _plain(litellm.stream_chunk_builder(self._thinking))["choices"][0]["message"]
             reply["choices"][0]["message"][THINKING_FIELD] = built.get(THINKING_FIELD)
         return reply
 
-    def _as_chunks(self, events: bytes) -> Iterator[Any]:
+    def _as_chunks(self, data: bytes) -> Iterator[Any]:
         """Typed as the route's own chunks are, since guardrails and loggers read them next."""
-        if events in self._chunks:
+        if data in self._chunks:
             # Nearly every chunk goes on as it came, and need not be read a second time.
-            yield self._chunks.pop(events)
+            yield self._chunks.pop(data)
             return
-        for event in Decoder().feed(events) if events else ():
+        for event in Decoder().feed(data) if data else ():
             if event.raw in self._chunks:
                 yield self._chunks.pop(event.raw)
             elif self.route == "anthropic_messages":
@@ -181,3 +175,21 @@ class Rounds:
                 yield litellm.ModelResponseStream(**event.data)
             elif event.data:
                 yield OpenAIResponsesAPIConfig().transform_streaming_response("", event.data, None)
+
+
+class Watcher(Rounds):
+    """In watch mode the reply goes on untouched, and is only entered in the ledger."""
+
+    async def whole(self, response: Any) -> Any:
+        self.exchange.observe(_plain(response))
+        await self._close()
+        return response
+
+    async def streamed(self, stream: AsyncIterator[Any]) -> AsyncGenerator[Any]:
+        seen, decoder = [], Decoder()
+        async for chunk in stream:
+            seen += self._events(chunk, decoder)
+            yield chunk
+        if reply := self.exchange.format.reply_in(seen, self.exchange.request):
+            self.exchange.observe(self._with_thinking(reply))
+            await self._close()

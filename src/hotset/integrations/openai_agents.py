@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from hotset.core import jsonio
-from hotset.core.jsonio import Json
-from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.tools import RECALL_TOOL, arguments_text
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
+from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.errors import needs_extra
 from hotset.integrations import adapter, items
-from hotset.integrations.adapter import Call, Exchange, Scope, Sent
+from hotset.integrations.adapter import Call, Packed, Scope, Sent
 from hotset.window import Window
 from hotset.wire import marks
 from hotset.wire.base import decoded_arguments, expect, is_text, parts_of
@@ -30,7 +30,7 @@ with needs_extra("openai-agents"):
     from agents.run import CallModelData, ModelInputData
 
 # The SDK tells a filter nothing of its run, but a turn's hooks and tools inherit its context.
-_exchange: ContextVar[Exchange | None] = ContextVar("hotset_exchange", default=None)
+_packed_call: ContextVar[Packed | None] = ContextVar("hotset_exchange", default=None)
 
 
 class HotsetFilter(RunHooks[Any]):
@@ -59,26 +59,24 @@ class HotsetFilter(RunHooks[Any]):
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         given = data.model_data
         scope = adapter.scope_in(self._scope, data.context)
-        exchange = await asyncio.to_thread(self._begin, data.agent, given, scope)
-        _exchange.set(exchange)
-        if exchange is None:
+        packed = await asyncio.to_thread(self._begin, data.agent, given, scope)
+        _packed_call.set(packed)
+        if packed is None:
             return given
-        packed = [_as_sent(sent, given.input) for sent in exchange.outgoing()]
-        return ModelInputData(packed, given.instructions)
+        listed = [_as_sent(sent, given.input) for sent in packed.outgoing()]
+        return ModelInputData(listed, given.instructions)
 
     async def on_llm_end(
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse
     ) -> None:
         """Corrects the estimates from the reply's usage, and fills the ledger."""
-        if exchange := _exchange.get():
+        if packed := _packed_call.get():
             used, details = response.usage, response.usage.input_tokens_details
             read, written = details.cached_tokens, getattr(details, "cache_write_tokens", 0)
             usage = items.usage(used.input_tokens, read or 0, written or 0, used.output_tokens)
-            await asyncio.to_thread(exchange.finish, list(map(_as_item, response.output)), usage)
+            await asyncio.to_thread(packed.finish, list(map(_as_item, response.output)), usage)
 
-    def _begin(
-        self, agent: Agent[Any], given: ModelInputData, scope: str | None
-    ) -> Exchange | None:
+    def _begin(self, agent: Agent[Any], given: ModelInputData, scope: str | None) -> Packed | None:
         if _is_continuation(map(_as_item, given.input)):
             return None
         model = agent.model or get_default_model()
@@ -109,7 +107,7 @@ class HotsetFilter(RunHooks[Any]):
 
 
 async def _recall(_: Any, arguments: str) -> Any:
-    answer = await asyncio.to_thread(adapter.recall, _exchange.get(), arguments)
+    answer = await asyncio.to_thread(adapter.recall, _packed_call.get(), arguments)
     media = [part | {"type": part["type"].removeprefix("input_")} for part in answer.media]
     return [items.text(answer.text), *media] if media else answer.text
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Self
 
-from hotset.core.jsonio import Json
-from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.tools import RECALL_TOOL
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import RECALL_TOOL
+from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.errors import needs_extra
 from hotset.integrations import adapter, items
-from hotset.integrations.adapter import Call, Exchange, Scope, Sent
+from hotset.integrations.adapter import Call, Packed, Scope, Sent
 from hotset.window import Window
 from hotset.wire import marks
 from hotset.wire.base import decoded_arguments
@@ -70,7 +70,7 @@ class HotsetCapability(AbstractCapability[Any]):
         super().__init__()
         self.window = adapter.window_of(budget, options)
         self._scope = scope
-        self._exchange: Exchange | None = None
+        self._packed_call: Packed | None = None
 
     def get_ordering(self) -> CapabilityOrdering:
         """Inside `ModelFallback`, so that a reply which it rejects is in the ledger too."""
@@ -81,7 +81,7 @@ class HotsetCapability(AbstractCapability[Any]):
 
     def get_toolset(self) -> FunctionToolset[Any]:
         def recall(ctx: RunContext[Any], /, **arguments: Any) -> Any:
-            answer = adapter.recall(self._exchange, arguments)
+            answer = adapter.recall(self._packed_call, arguments)
             wanted = {media["identifier"] for media in answer.media}
             results = (p for _, p in _entries(ctx.messages) if isinstance(p, ToolReturnPart))
             files = {f.identifier: f for p in results for f in p.files if f.identifier in wanted}
@@ -102,22 +102,22 @@ class HotsetCapability(AbstractCapability[Any]):
         call = _call(ctx, request_context, models[0], settings[0], entries)
         call.scope = adapter.scope_in(self._scope, ctx)
         call.keys = [key for m in models for key in adapter.keys_of(getattr(m, "client", None))]
-        self._exchange = None
+        self._packed_call = None
         if not any(each.get(name) for each in settings for name in _HELD_BY_PROVIDER):
-            self._exchange = await asyncio.to_thread(adapter.begin, self.window, call)
-        if self._exchange is None:
+            self._packed_call = await asyncio.to_thread(adapter.begin, self.window, call)
+        if self._packed_call is None:
             return request_context
         ttl = (call.options[marks.KEY] or {}).get("ttl")
         # To a fallback of another kind, a mark would be an empty message.
         alike = all(type(model) is type(models[0]) for model in models)
         # Pydantic AI itself leaves out the oldest marks that pass the provider's limit.
-        sent = self._exchange.outgoing(marks.MOST if ttl and alike else 0)
+        sent = self._packed_call.outgoing(marks.MOST if ttl and alike else 0)
         return replace(request_context, messages=_as_messages(sent, entries, ttl))
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
-        if self._exchange:
+        if self._packed_call:
             used = response.usage
             usage = items.usage(
                 used.input_tokens,
@@ -130,7 +130,7 @@ class HotsetCapability(AbstractCapability[Any]):
             failed = {attempt.model_name for attempt in response.failed_attempts or ()}
             served = next((m for m in models if m.model_name not in failed), models[0])
             await asyncio.to_thread(
-                self._exchange.finish,
+                self._packed_call.finish,
                 [_as_item(_as_read(response, models[0]))],
                 usage,
                 "" if served is models[0] else served.model_name,
@@ -276,13 +276,13 @@ def _as_item(part: Any) -> Json:
 
 def _as_entries(sent: Sequence[Sent], entries: Sequence[Entry], ttl: Any) -> Iterator[Entry]:
     owner: ModelMessage = ModelRequest([])
-    for at, text, shed, mark in sent:
+    for at, text, drops_thinking, mark in sent:
         if at is None:
             owner = owner if isinstance(owner, ModelRequest) else ModelRequest([])
             part: Any = UserPromptPart(text or "")
         else:
             owner, part = entries[at]
-            if shed:
+            if drops_thinking:
                 kept = [p for p in part.parts if not isinstance(p, ThinkingPart)]
                 part = replace(part, parts=kept)
             elif text is not None:

@@ -1,6 +1,6 @@
 """What hotset would have saved under a setting, and which setting to run it with."""
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab.measures import Measures
 
 CLIENTS = {"claude-code": "claude", "codex": "codex", "opencode": "opencode"}

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.errors import HotsetError
 from hotset.lab.cache import Cache, digest_of_files
 from hotset.lab.measures import Measures

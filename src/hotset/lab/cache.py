@@ -19,9 +19,9 @@ import numpy as np
 from xxhash import xxh3_128, xxh3_128_hexdigest
 
 import hotset
+from hotset.base.paths import analysis_cache_dir
 from hotset.lab.replay import contender
 from hotset.lab.study import Study
-from hotset.paths import analysis_cache_dir
 
 T = TypeVar("T")
 

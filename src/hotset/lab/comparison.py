@@ -6,8 +6,8 @@ from statistics import median
 
 import numpy as np
 
-from hotset.core.prices import prices_of
-from hotset.core.tools import file_key
+from hotset.base.prices import prices_of
+from hotset.core.conversation.tools import file_key
 from hotset.lab import bounds, locality
 from hotset.lab.curves import Curve, optimum_curves
 from hotset.lab.measures import DISTANCES, FIRST_POLICY, AtBudget, Measures

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from hotset.core.prices import Usage, has_price_for_tier
+from hotset.base.prices import Usage, has_price_for_tier
+from hotset.base.settings import Settings
 from hotset.lab import locality
 from hotset.lab.comparison import compare
 from hotset.lab.measures import Measures, Sums
@@ -13,7 +14,6 @@ from hotset.lab.study import Study
 from hotset.lab.uses import LoggedWindow
 from hotset.lab.words import printable
 from hotset.logs.events import Conversation, Event, EventKind
-from hotset.settings import Settings
 
 SERIES_POINTS = 150
 

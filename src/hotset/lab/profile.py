@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from hotset.core.conversation.tools import Action, file_key
 from hotset.core.policy import Source
-from hotset.core.tools import Action, file_key
 from hotset.lab.spending import Pauses
 from hotset.lab.uses import LoggedWindow
 from hotset.lab.words import one_line, printable

@@ -8,17 +8,19 @@ name which the engine had taken out is charged one more round, to recall it.
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from hotset.core import jsonio, ledger
-from hotset.core.blocks import Message
-from hotset.core.history import History
-from hotset.core.jsonio import Json
-from hotset.core.prices import Usage
-from hotset.core.records import AS_IT_CAME
-from hotset.core.tokens import count_tokens
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.base.settings import Settings
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.blocks import Message
+from hotset.core.conversation.history import History
+from hotset.core.planning.memo import Memo
+from hotset.core.prompt.decisions import AS_IT_CAME
 from hotset.lab.uses import LoggedStep, LoggedWindow
+from hotset.ledger import charges as ledger
 from hotset.logs.events import Event, EventKind
-from hotset.manager import Caller, Manager, Turn
-from hotset.settings import Settings
+from hotset.session import Caller, Exchange, Manager
 from hotset.store import IN_MEMORY, open_store
 from hotset.wire import CHAT, MESSAGES
 from hotset.wire.base import Format, Request
@@ -41,15 +43,15 @@ def _as_messages(step: LoggedStep, ids: list[str]) -> list[Json]:
         {"type": "tool_use", "id": id, "name": each.call.name, "input": each.call.fields()}
         for id, each in zip(ids, step.exchanges, strict=True)
     ]
-    turn: list[Json] = [
+    exchange: list[Json] = [
         {"type": "tool_result", "tool_use_id": id, "content": _content(each.result)}
         for id, each in zip(ids, step.exchanges, strict=True)
     ]
     for event in step.after:
         if event.kind is EventKind.USER:
-            turn += [{"type": "text", "text": event.text}, *[_IMAGE] * event.images]
+            exchange += [{"type": "text", "text": event.text}, *[_IMAGE] * event.images]
     reply = [{"type": "text", "text": step.reply.text}] * bool(step.reply.text) + calls
-    spoken = [("assistant", reply), ("user", turn)]
+    spoken = [("assistant", reply), ("user", exchange)]
     return [{"role": role, "content": content} for role, content in spoken if content]
 
 
@@ -74,7 +76,7 @@ class Sent:
     """One logged request, as the engine would have made it."""
 
     step: LoggedStep
-    turn: Turn
+    exchange: Exchange
     logged: Usage
     """Estimated, if the log gives none."""
     usage: Usage
@@ -82,7 +84,7 @@ class Sent:
 
     @property
     def rewrites(self) -> bool:
-        return bool(self.turn.placed.layout.record.cause)
+        return bool(self.exchange.record.cause)
 
 
 class Shadow:
@@ -121,7 +123,7 @@ class Shadow:
         else:
             spell, fields["system"] = _as_messages, jsonio.dumps(system)
         head = self.format.head(fields)
-        history, last = None, None
+        history, last, memo = None, None, Memo()
         for number, step in enumerate(self.window.steps):
             reply = step.reply
             ids = [exchange.call.id for exchange in step.exchanges]
@@ -132,15 +134,17 @@ class Shadow:
                 self.now = max(reply.at or 0, self.now)
                 history = History(list(messages), history, len(history.messages) if history else 0)
                 options = self.options | {"model": reply.model}
-                request = Request(self.format, fields, history, head, options)
-                last = self._send(step, Turn(self.manager, request, Caller(), offer=True), last)
+                request = Request(self.format, fields, history, head, options, memo=memo)
+                last = self._send(
+                    step, Exchange(self.manager, request, Caller(), offer=True).plan(), last
+                )
                 yield last
                 self._answer(last, spelled[0] if reply.text or ids else {})
             messages += map(self.format.parse, spelled)
         self.manager.store.close()
 
-    def _send(self, step: LoggedStep, turn: Turn, last: Sent | None) -> Sent:
-        record, scale = turn.placed.layout.record, self.window.scale
+    def _send(self, step: LoggedStep, exchange: Exchange, last: Sent | None) -> Sent:
+        record, scale = exchange.record, self.window.scale
         logged = step.reply.usage or Usage(round((record.original - RECALL_TOOL_TOKENS) * scale))
         if record.cause:
             self.recalled.clear()
@@ -157,19 +161,19 @@ class Shadow:
                 read = min(read, round(record.cached * tokens / record.size))
             read = max(read, min(logged.cache_read, self.window.overhead))
         usage = ledger.resized(logged, tokens, read)
-        missed = self._missed(step, turn)
+        missed = self._missed(step, exchange)
         if not missed:
-            return Sent(step, turn, logged, usage, None)
+            return Sent(step, exchange, logged, usage, None)
         self.recalled.update(missed)
         fetched = CALL_TOKENS + sum(sizes[block] for block in missed)
         again = ledger.resized(logged, tokens + fetched, tokens if logged.cache_read else 0)
-        return Sent(step, turn, logged, again, usage.answered_in(CALL_TOKENS))
+        return Sent(step, exchange, logged, again, usage.answered_in(CALL_TOKENS))
 
-    def _missed(self, step: LoggedStep, turn: Turn) -> list[int]:
-        if all(plan is AS_IT_CAME for plan in turn.placed.layout.plans.values()):
+    def _missed(self, step: LoggedStep, exchange: Exchange) -> list[int]:
+        if all(plan is AS_IT_CAME for plan in exchange.placed.layout.plans.values()):
             return []
         wanted = {b: names for b, names in step.uses.items() if names and b not in self.recalled}
-        shown = turn.prompt.messages if wanted else []
+        shown = exchange.prompt.messages if wanted else []
         texts = [block.text for message in reversed(shown) for block in message.blocks]
         return [
             block
@@ -181,5 +185,4 @@ class Shadow:
         """The engine corrects its estimates from each reply's usage, as it does in the proxy."""
         prompt = (sent.recall or sent.usage).prompt
         usage = {"input_tokens": prompt, "prompt_tokens": prompt}
-        sent.turn.observe(said | {"choices": [{"message": said}], "usage": usage})
-        sent.turn.books()
+        sent.exchange.observe(said | {"choices": [{"message": said}], "usage": usage})

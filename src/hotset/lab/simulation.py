@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab import bounds, locality
 from hotset.lab.curves import Curve
 from hotset.lab.replay import contender, replay

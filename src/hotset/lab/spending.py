@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from enum import StrEnum
 
-from hotset.core.prices import Prices, Usage, prices_of
+from hotset.base.prices import Prices, Usage, prices_of
 from hotset.lab.uses import PLAUSIBLE_SCALES, LoggedStep, LoggedWindow
 from hotset.logs.events import Event, Purpose, SideUsage
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from hotset import policies
+from hotset.base.settings import Settings
 from hotset.errors import HotsetError
 from hotset.lab.replay import PINNED, contender
-from hotset.settings import Settings
 
 REFERENCE = "lru" + PINNED
 """Thrashing and prefetch are measured under this policy."""

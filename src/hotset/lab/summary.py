@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab import uses
 from hotset.lab.advice import advice, with_engine
 from hotset.lab.analysis import Results, Row

@@ -16,10 +16,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from hotset.core.blocks import BLOCK_OVERHEAD
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.blocks import BLOCK_OVERHEAD
+from hotset.core.conversation.tools import Action, describe, file_key
 from hotset.core.policy import Source
-from hotset.core.tokens import count_tokens
-from hotset.core.tools import Action, describe, file_key
 from hotset.lab.trace import Trace
 from hotset.lab.words import printable
 from hotset.logs.events import Call, Event, EventKind

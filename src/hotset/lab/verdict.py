@@ -3,7 +3,7 @@
 import math
 from enum import StrEnum
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab.measures import LOWER, Measures
 from hotset.lab.study import Study
 

@@ -18,7 +18,7 @@ from hotset.launch.plan import (
     table,
     without,
 )
-from hotset.manager.caller import COMPACTION_HEADER
+from hotset.session.caller import COMPACTION_HEADER
 
 INSTALL = "npm install -g @anthropic-ai/claude-code"
 BASE_URL = "ANTHROPIC_BASE_URL"

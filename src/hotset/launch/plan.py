@@ -9,7 +9,7 @@ from typing import Any
 from yarl import URL
 
 from hotset.errors import HotsetError
-from hotset.serve.upstream import Routes
+from hotset.proxy.upstream import Routes
 
 LOOPBACK = "127.0.0.1"
 

@@ -3,9 +3,8 @@
 import logging
 from collections.abc import Sequence
 
-from hotset.cli._text import counted
-from hotset.cli.stats import dollars
-from hotset.core.ledger import Charge
+from hotset.base.wording import counted, dollars
+from hotset.ledger.charges import Charge
 
 MOST_WARNINGS = 10
 

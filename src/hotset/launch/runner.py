@@ -9,16 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from hotset.core.ledger import Charge
+from hotset import dashboard
+from hotset.base.settings import Settings
 from hotset.errors import HotsetError
 from hotset.launch import claude, codex, opencode
 from hotset.launch.child import supervise
 from hotset.launch.plan import Site, past_web_proxies
 from hotset.launch.report import HeldLog, closing_lines
-from hotset.serve import dashboard
-from hotset.serve.server import serving
-from hotset.serve.upstream import Routes
-from hotset.settings import Settings
+from hotset.ledger.charges import Charge
+from hotset.proxy.server import serving
+from hotset.proxy.upstream import Routes
 
 CLIENTS = {"claude": claude, "codex": codex, "opencode": opencode}
 

@@ -14,9 +14,9 @@ from typing import Any, Self
 import torch
 from transformers import TextStreamer
 
-from hotset.core.history import Voice
-from hotset.core.jsonio import Json
-from hotset.core.records import State
+from hotset.base.jsonio import Json
+from hotset.core.conversation.history import Voice
+from hotset.core.prompt.decisions import State
 from hotset.errors import HotsetError
 from hotset.local.attention_policy import AttentionMass, AttentionPolicy
 from hotset.local.cache import BoundedCache

@@ -11,8 +11,8 @@ from itertools import accumulate, chain, groupby
 from operator import itemgetter
 from typing import Any
 
-from hotset.core.jsonio import Json
-from hotset.core.tools import describe
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import describe
 from hotset.local.models import Tokenizer
 
 CALL_TAG = "<tool_call>"

@@ -8,10 +8,10 @@ from safetensors.torch import save
 from torch import Tensor
 from torch.nn.functional import silu
 
+from hotset.base.paths import private_file
 from hotset.errors import HotsetError
 from hotset.local.models import Model, Rotation
 from hotset.local.scorers import Arrivals, Scorer
-from hotset.paths import private_file
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "heads"

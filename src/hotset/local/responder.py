@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.local.dialogue import Template
 from hotset.local.generation import generate
 from hotset.local.models import Model

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from hotset.base.paths import analysis_cache_dir, data_dir
 from hotset.errors import HotsetError
-from hotset.paths import analysis_cache_dir, data_dir
 
 _BESIDE_A_DATABASE = ("-wal", "-shm", "-journal")
 

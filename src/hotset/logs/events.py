@@ -10,8 +10,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hotset.core import jsonio
-from hotset.core.prices import Usage
+from hotset.base import jsonio
+from hotset.base.prices import Usage
 from hotset.errors import BadRequest
 
 SHORTEST_RANDOM_ID = 20

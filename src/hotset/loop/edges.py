@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from hotset.core.history import Piece, Step, Voice
-from hotset.core.jsonio import Json
-from hotset.core.pins import Pins, pinned
+from hotset.base.jsonio import Json
+from hotset.base.text import shorten
+from hotset.core.conversation.history import Piece, Step, Voice
+from hotset.core.conversation.pins import Pins, pinned
+from hotset.core.conversation.tools import edit_was_made
 from hotset.core.policy import Source
-from hotset.core.stubs import quotation
-from hotset.core.text import shorten
-from hotset.core.tools import edit_was_made
+from hotset.core.prompt.stubs import quotation
 from hotset.errors import BadRequest
 from hotset.loop.plans import goal_of, latest_plan
 from hotset.loop.transcript import Request, Transcript, tagged, typed

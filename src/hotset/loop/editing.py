@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hotset.core import jsonio
-from hotset.core.blocks import Kind, Message, Role
-from hotset.core.history import Step, Voice
-from hotset.core.jsonio import Json
-from hotset.core.pins import Pins, pinned, users_words
-from hotset.core.stubs import quotation
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.core.conversation.blocks import Kind, Message, Role
+from hotset.core.conversation.history import Step, Voice
+from hotset.core.conversation.pins import Pins, Reason, pinned, users_words
+from hotset.core.prompt.stubs import quotation
 from hotset.errors import BadRequest
 from hotset.loop.transcript import Request, Transcript, halves, is_prompt, is_result, typed
 from hotset.wire.base import expect, parts_of
@@ -117,7 +117,7 @@ def _staying(transcript: Transcript, number: int) -> list[Message]:
         transcript.format.note(quotation(f"the user's answer to {piece.action.label}", words))
         for piece in step.results
         for words in (
-            [piece.text] if reasons.get(piece) == "holds the user's words" else users_words(piece)
+            [piece.text] if reasons.get(piece) is Reason.USERS_WORDS else users_words(piece)
         )
     ]
     return [*quotes, *transcript.without(halves(transcript.parts[number])[1], is_result)]

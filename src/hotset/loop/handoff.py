@@ -4,11 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hotset.core.blocks import Role
-from hotset.core.history import REF, Step
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
+from hotset.core.conversation.blocks import Role
+from hotset.core.conversation.history import REF, Step
 from hotset.core.policy import Source
-from hotset.core.stubs import is_brief
+from hotset.core.prompt.stubs import is_brief
 from hotset.errors import HotsetError
 from hotset.loop.plans import goal_of, handed_over, latest_plan
 from hotset.loop.progress import Progress

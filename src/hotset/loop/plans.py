@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hotset.core.history import Step, Voice
+from hotset.core.conversation.history import Step, Voice
 from hotset.core.policy import Source
 from hotset.loop.progress import Progress
 from hotset.loop.transcript import typed

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
 
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.errors import HotsetError
 from hotset.loop.transcript import tagged
 from hotset.memory.files import read_text

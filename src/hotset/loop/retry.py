@@ -11,9 +11,9 @@ from email.utils import mktime_tz, parsedate_tz
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from hotset.core.history import Step, Voice
-from hotset.core.jsonio import Json
-from hotset.core.text import shorten
+from hotset.base.jsonio import Json
+from hotset.base.text import shorten
+from hotset.core.conversation.history import Step, Voice
 from hotset.errors import BadRequest, HotsetError
 from hotset.loop.editing import remove
 from hotset.loop.transcript import Request, Transcript, tagged, typed

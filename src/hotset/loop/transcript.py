@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from hotset import wire
-from hotset.core import jsonio
-from hotset.core.blocks import Block, Kind, Message, Role
-from hotset.core.history import Piece, Step, Voice
-from hotset.core.identity import without_reminders
-from hotset.core.jsonio import Json
-from hotset.core.models import model_named
-from hotset.core.stubs import escaped
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.core.conversation.blocks import Block, Kind, Message, Role
+from hotset.core.conversation.history import Piece, Step, Voice
+from hotset.core.conversation.identity import without_reminders
+from hotset.core.prompt.stubs import escaped
 from hotset.errors import BadRequest
+from hotset.providers import model_named
 from hotset.wire import marks
 from hotset.wire.base import expect, parts_of
 from hotset.wire.reader import Reader

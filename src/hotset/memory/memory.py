@@ -13,6 +13,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, Literal, Self
 
+from hotset.base.paths import data_dir
 from hotset.errors import HotsetError
 from hotset.memory import transfer
 from hotset.memory.dates import When, moment
@@ -25,7 +26,6 @@ from hotset.memory.search import Query, Searcher, pack
 from hotset.memory.sqlite import SqliteStorage
 from hotset.memory.storage import Storage
 from hotset.memory.text import speaker, storable
-from hotset.paths import data_dir
 from hotset.store import is_postgres
 
 DEFAULT_BUDGET = 2_000

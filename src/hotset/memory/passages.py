@@ -6,7 +6,7 @@ from enum import IntFlag
 
 from xxhash import xxh3_64_intdigest
 
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.memory.records import Record
 from hotset.memory.text import cut, speaker, terms
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
+from hotset.base.paths import data_dir
 from hotset.memory.memory import Memory
-from hotset.paths import data_dir
 from hotset.store import Store
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 from hotset.memory.records import Hit
 
 OPENING = (

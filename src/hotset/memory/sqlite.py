@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from msgspec import json, msgpack
 
-from hotset.database import Connection, Database
+from hotset.base.database import Connection, Database
 from hotset.errors import StoreError
 from hotset.memory.embedding import Vectors
 from hotset.memory.matrix import Matrix, decode, encode

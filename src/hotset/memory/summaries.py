@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from http.client import HTTPException
 from urllib.error import HTTPError
 
-from hotset.core import jsonio
-from hotset.core.tokens import count_tokens
+from hotset.base import jsonio
+from hotset.base.tokens import count_tokens
 from hotset.errors import HotsetError
 from hotset.memory.text import keywords, speaker
 

@@ -10,10 +10,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 
-from hotset.core.history import Piece, Step, Voice
-from hotset.core.identity import without_reminders
+from hotset.base.credentials import Keys, redacted
+from hotset.core.conversation.history import Piece, Step, Voice
+from hotset.core.conversation.identity import without_reminders
 from hotset.core.policy import Source
-from hotset.credentials import Keys, redacted
 from hotset.errors import HotsetError
 from hotset.memory.dates import When
 from hotset.memory.memory import Memory

@@ -30,8 +30,8 @@ BUILT_IN = {
     "masking": "masking:ObservationMasking",
     "batch-clearing": "batch_clearing:BatchClearing",
 }
-VARIANTS = {"hotset-rules": "reuse:Rules", "hotset-embeddings": "reuse:with_embeddings"}
-"""They differ from `hotset` only inside the engine, so comparisons of whole blocks omit them."""
+VARIANTS = {"hotset-rules": "reuse:Rules"}
+"""It differs from `hotset` only inside the engine, so comparisons of whole blocks omit it."""
 
 
 def names() -> list[str]:
@@ -46,6 +46,8 @@ def load(name: str) -> "Policy":
         make = partial(resolve_name(f"{__name__}.reuse:Reuse"), without)
     elif target := BUILT_IN.get(name) or VARIANTS.get(name):
         make = resolve_name(f"{__name__}.{target}")
+    elif name == "hotset-embeddings":
+        raise HotsetError("The policy hotset-embeddings is gone: it did not help. Use hotset.")
     elif name in (plugins := _plugins()).names:
         try:
             make = plugins[name].load()

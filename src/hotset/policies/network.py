@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from hotset.core.arrays import Floats
-from hotset.core.jsonio import Json
+from hotset.base.arrays import Floats
+from hotset.base.jsonio import Json
 from hotset.policies.signals import Fact
 
 

@@ -9,12 +9,12 @@ from importlib.resources import files
 
 import numpy as np
 
-from hotset.core import jsonio
-from hotset.core.arrays import Floats
-from hotset.core.heat import HEAT_TOKENS, Heats
-from hotset.core.jsonio import Json
+from hotset.base import jsonio
+from hotset.base.arrays import Floats
+from hotset.base.jsonio import Json
+from hotset.core.planning.heat import HEAT_TOKENS, Heats
+from hotset.core.planning.table import Table
 from hotset.core.policy import MECHANISMS, Entry, Source
-from hotset.core.table import Table
 from hotset.errors import HotsetError
 from hotset.policies.network import Network, matrix
 from hotset.policies.signals import Signals
@@ -50,28 +50,17 @@ class Reuse(Rules):
         self,
         without: Collection[str] = (),
         *,
-        embeddings: bool = False,
         weights: Json | None = None,
     ):
         if unknown := sorted(set(without) - set(SWITCHES)):
             raise HotsetError(f"hotset has no {unknown[0]} to do without: {', '.join(SWITCHES)}.")
         self.without = frozenset(without)
         weights = weights or shipped_weights()
-        self._pages = Network(weights["pages with embeddings" if embeddings else "pages"], without)
-        self._names, self._embeddings = Network(weights["names"], without), embeddings
-        if embeddings:
-            from hotset.policies import meaning
-
-            meaning.load()
+        self._pages, self._names = (Network(weights[name], without) for name in ("pages", "names"))
 
     def weigh(self, table: Table) -> Heats:
         signals, words = Signals(table), table.words
-        facts = list(signals.of_pages())
-        if self._embeddings:
-            from hotset.policies import meaning
-
-            facts += meaning.facts(table)
-        logits = self._pages.logits(matrix(facts, table.pages.count))
+        logits = self._pages.logits(matrix(signals.of_pages(), table.pages.count))
         pages = _heat(logits, table.page_tokens)
         if "sleepers" not in self.without:
             # A decision or a constraint is followed without ever being quoted.
@@ -80,10 +69,6 @@ class Reuse(Rules):
             return Heats(pages)
         logits = self._names.logits(matrix(signals.of_names(), len(words.distinct_names)))
         return Heats(pages, _heat(logits, words.name_tokens))
-
-
-def with_embeddings() -> Reuse:
-    return Reuse(embeddings=True)
 
 
 def _heat(logits: Floats, tokens: Floats) -> Floats:

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hotset.core.arrays import Floats, Ints, Mask, marked, most, total
-from hotset.core.history import Voice
+from hotset.base.arrays import Floats, Ints, Mask, marked, most, total
+from hotset.core.conversation.history import Voice
+from hotset.core.planning.columns import Argument, FileType, Shape
+from hotset.core.planning.table import Table
 from hotset.core.policy import Source
-from hotset.core.sheet import Argument, FileType, Shape
-from hotset.core.table import Table
 from hotset.policies.tasks import task_starts
 
 Fact = tuple[str, str, NDArray[Any]]
@@ -165,19 +165,19 @@ class Signals:
     def _of_lines(self) -> Iterator[Fact]:
         table, rows, pages = self.table, self.table.rows, self.table.pages
         firsts = pages.first_row
-        telling = np.add.reduceat(rows.telling, firsts, dtype=float)
+        distinctive = np.add.reduceat(rows.distinctive, firsts, dtype=float)
         own, call, result = self._recency[rows.step], self.call[rows.piece], self.result[rows.piece]
-        copies = total(rows.line, rows.telling, rows.count)[rows.line]
+        copies = total(rows.line, rows.distinctive, rows.count)[rows.line]
 
         def latest(chosen: Mask) -> Floats:
             return self._latest(rows.line, rows.step, chosen)[rows.line]
 
         def share(values: NDArray[Any]) -> Floats:
-            return np.add.reduceat(values * rows.telling, firsts, dtype=float) / np.maximum(
-                telling, 1
+            return np.add.reduceat(values * rows.distinctive, firsts, dtype=float) / np.maximum(
+                distinctive, 1
             )
 
-        yield "kind", "telling", telling / pages.rows
+        yield "kind", "telling", distinctive / pages.rows
         yield "kind", "line length", np.log1p(share(rows.chars))
         written, found = (
             latest(call),
@@ -196,7 +196,7 @@ class Signals:
         yield "use", "most copies", np.log1p(np.maximum.reduceat(copies, firsts))
         yield "use", "copies", share(np.log1p(copies))
         writes = total(rows.line, call, rows.count)[rows.line]
-        yield "use", "most writes", np.log1p(np.maximum.reduceat(writes * rows.telling, firsts))
+        yield "use", "most writes", np.log1p(np.maximum.reduceat(writes * rows.distinctive, firsts))
 
     @cached_property
     def _spread(self) -> Floats:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hotset.core.arrays import Ints
-from hotset.core.history import Voice
-from hotset.core.table import Table
+from hotset.base.arrays import Ints
+from hotset.core.conversation.history import Voice
+from hotset.core.planning.table import Table
 
 TELLING_CALLS = 3
 """Until this many calls have named a file, a new message may be about anything."""

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from hotset.base.paths import data_dir
 from hotset.errors import HotsetError
-from hotset.paths import data_dir
 from hotset.store.sql import DEFAULT_TENANT, Store
 from hotset.store.sqlite import IN_MEMORY, SqliteStore
 

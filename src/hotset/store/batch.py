@@ -1,7 +1,7 @@
 """Writes that are made ready outside a transaction, so that the store is held only to run them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hotset.store.sql import Store
@@ -12,8 +12,6 @@ class Batch:
 
     def __init__(self) -> None:
         self._rows: dict[str, list[Sequence[Any]]] = defaultdict(list)
-        self.listeners: list[Callable[[bool], None]] = []
-        """To be told whether it was committed."""
 
     def execute(self, query: str, parameters: Sequence[Any] = (), /) -> Iterable[Any]:
         self._rows[query].append(parameters)

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hotset.core.history import Voice
-from hotset.core.records import AS_IT_CAME, Edit, Record, StepPlan
+from hotset.core.conversation.history import Voice
+from hotset.core.prompt.decisions import AS_IT_CAME, Edit, Record, StepPlan
 
 
 class Arrival(NamedTuple):

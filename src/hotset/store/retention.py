@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Generator, Iterator
 
-from hotset.core.history import REF
+from hotset.core.conversation.history import REF
 from hotset.store import upkeep
 from hotset.store.erase import erasing, last_active
 from hotset.store.sql import Store

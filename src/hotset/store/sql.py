@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 import msgspec
 from msgspec.structs import astuple, replace
 
-from hotset.core.history import Piece
-from hotset.core.ledger import Charge
+from hotset.base.credentials import Keyring, filled, filled_json, masked, masked_json
+from hotset.base.text import gutter_start
+from hotset.core.conversation.history import Piece
 from hotset.core.policy import Source
-from hotset.core.recall import Original
-from hotset.core.records import Outcome, Record
-from hotset.core.text import gutter_start
-from hotset.credentials import Keyring, filled, filled_json, masked, masked_json
+from hotset.core.prompt.decisions import Outcome, Record
+from hotset.core.prompt.recall import Original
 from hotset.errors import BadRequest, ForeignStore, StoreError
+from hotset.ledger.charges import Charge
 
 T = TypeVar("T")
 
@@ -123,9 +123,7 @@ def _candidates_query(anchors: int) -> str:
 
 
 _INDEXED = attrgetter("key", "parent", "conversation", "anchor", "variant", "words", "depth", "at")
-_SEAL = f"INSERT INTO records VALUES ({_slots(10)}) ON CONFLICT DO NOTHING"
-_SEAL_LATE = f"""INSERT INTO records SELECT {_slots(10)}
-    WHERE EXISTS (SELECT 1 FROM records WHERE tenant = ? AND key = ?) ON CONFLICT DO NOTHING"""
+_ADD_RECORD = f"INSERT INTO records VALUES ({_slots(10)}) ON CONFLICT DO NOTHING"
 _ARCHIVE = f"INSERT INTO blocks VALUES ({_slots(15)}) ON CONFLICT DO NOTHING"
 _ENTER = f"INSERT INTO ledger (tenant, {', '.join(_CHARGE)}) VALUES ({_slots(1 + len(_CHARGE))})"
 # A side request, such as one for a title, must not rename the conversation that it serves.
@@ -210,14 +208,10 @@ class Store(ABC):
             SELECT data FROM line ORDER BY depth DESC"""
         return [decode(data, Record) for (data,) in self.rows(query, key)]
 
-    def seal(self, record: Record) -> Record:
+    def add_record(self, record: Record) -> Record:
         """The first writer wins, and every other gets the winner's record back."""
-        won = self.inserted(_SEAL, self._row(record))
+        won = self.inserted(_ADD_RECORD, self._row(record))
         return record if won else self.record(record.key) or record
-
-    def seal_late(self, sql: Sql, record: Record) -> None:
-        """Unless its parent has been purged since it was planned."""
-        sql.execute(_SEAL_LATE, (*self._row(record), self.tenant, record.parent))
 
     def _row(self, record: Record) -> tuple[Any, ...]:
         return self.tenant, *_INDEXED(record), self._data(record.conversation, record)

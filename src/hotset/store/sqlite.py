@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from hotset.database import Connection, Database
+from hotset.base.database import Connection, Database
 from hotset.store.sql import FORMAT_VERSION, SCHEMA, Sql, Store
 
 IN_MEMORY = ":memory:"

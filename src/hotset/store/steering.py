@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import Literal
 
-from hotset.core.history import REF_PREFIX
+from hotset.core.conversation.history import REF_PREFIX
+from hotset.core.conversation.pins import FIXED
 from hotset.errors import HotsetError
 from hotset.store.sql import Store, storable
 
@@ -11,12 +12,11 @@ Action = Literal["pin", "unpin", "evict"]
 
 LATEST = "last"
 SHORTEST_REF = 4
-_FIXED = ("user text", "system text", "the provider needs it", "holds the user's words", "dialogue")
 
 
 def is_fixed(pin: str | None) -> bool:
     """For a block pinned for this reason, no setting and no choice makes a difference."""
-    return pin in _FIXED
+    return pin in FIXED
 
 
 def conversation_named(store: Store, name: str) -> str:

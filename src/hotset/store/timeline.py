@@ -7,15 +7,14 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from hotset.core.history import REF, Voice
-from hotset.core.identity import without_reminders
-from hotset.core.pins import EVICT, PIN
-from hotset.core.planner import THRASHING
+from hotset.base.text import shorten
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.history import REF, Voice
+from hotset.core.conversation.identity import without_reminders
+from hotset.core.conversation.pins import EVICT, PIN, WHILE_NEWEST, Reason
+from hotset.core.conversation.tools import LABEL_CHARS
 from hotset.core.policy import Source
-from hotset.core.records import Cause, Record, State, StepPlan
-from hotset.core.text import shorten
-from hotset.core.tokens import count_tokens
-from hotset.core.tools import LABEL_CHARS
+from hotset.core.prompt.decisions import Alert, Cause, Record, State, StepPlan
 from hotset.store.lineage import Arrival, Lineage
 from hotset.store.sql import Store, decode, storable
 from hotset.store.steering import is_fixed
@@ -23,8 +22,7 @@ from hotset.store.steering import is_fixed
 GONE = "gone"
 """Beside the states of an edit: the client no longer sends the block."""
 _DROPPED = "the client dropped it, by a rewind or a compaction of its own"
-_TAKEN_OVER = ("the latest plan", "rules or a skill", "its path is pinned")
-_TITLED = {THRASHING: f"Thrashing. {THRASHING}"}
+_TITLED = {str(Alert.THRASHING): f"Thrashing. {Alert.THRASHING}"}
 _OWN_KIND = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.RECALL)
 _OWN = "tenant = ? AND conversation = ?"
 
@@ -151,7 +149,7 @@ class Follower:
                 text = decode(data, list)[0]
                 label = storable(shorten(without_reminders(text) or text, LABEL_CHARS))
                 kind = "reply" if voice == Voice.REPLY else "prompt"
-            held = None if pin == "pinned by you" else pin
+            held = None if pin == Reason.CHOSEN else pin
             self._blocks[ref] = Block(
                 ref, step, voice, kind, label, tokens, held, is_fixed(pin), []
             )
@@ -215,8 +213,8 @@ def _explain(blocks: Sequence[Block], requests: Sequence[Moment]) -> None:
         if block.kind == Source.RECALL and (ref := REF.search(block.label)):
             recalled[ref[0]] += block.voice == Voice.RESULT
             block.label = f"Recall of {labels.get(ref[0], ref[0])}"
-        if block.pin in _TAKEN_OVER:
-            claim = (block.pin, block.label.split()[0] if "plan" in block.pin else block.label)
+        if block.pin in WHILE_NEWEST:
+            claim = (block.pin, block.label.split()[0] if block.pin == Reason.PLAN else block.label)
             block.pin = None if claim in held else block.pin
             held.add(claim)
         block.recalled = recalled[block.ref]

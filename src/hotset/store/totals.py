@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.store.sql import Store
 
 MONEY = ("cost", "cost_without", "read_cost", "rewrite_cost", "recall_cost")

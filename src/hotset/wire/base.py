@@ -2,31 +2,34 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any, ClassVar, TypeVar
 
+import msgspec
 from msgspec import Struct
 
-from hotset.core import jsonio
-from hotset.core.blocks import Answer, Block, Kind, Message, digest
-from hotset.core.history import History
-from hotset.core.jsonio import Bytes, Json
-from hotset.core.models import Caching
-from hotset.core.prices import Usage
-from hotset.core.records import Outcome
-from hotset.core.tokens import count_tokens
-from hotset.core.tools import RECALL_TOOL, arguments_text
+from hotset.base import jsonio
+from hotset.base.jsonio import Bytes, Json
+from hotset.base.prices import Usage
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.blocks import Answer, Block, Kind, Message, digest
+from hotset.core.conversation.history import History
+from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
+from hotset.core.planning.memo import Memo
+from hotset.core.prompt.decisions import Outcome
 from hotset.errors import BadRequest
+from hotset.providers.profile import Caching
 from hotset.wire.sse import Event
 
 T = TypeVar("T")
 
 IMAGE_TOKENS = 1_200
 LARGEST_REMEMBERED_HEAD = 2**20
+_IDS = ("id", "call_id", "tool_use_id", "tool_call_id")
 _RAW = attrgetter("raw")
 PING_EVERY = 20
 """Events of a call that is held back, for each sign of life that the client is given."""
@@ -139,6 +142,7 @@ class Request(Struct):
     """The fields that are not in the head, decoded."""
     size: int = 0
     """About the bytes of its body."""
+    memo: Memo = msgspec.field(default_factory=Memo)
 
     @property
     def model(self) -> str:
@@ -157,7 +161,7 @@ class Request(Struct):
 class Objection(Enum):
     """What a provider can refuse in a request that hotset has changed."""
 
-    SPOILED_THINKING = auto()
+    INVALID_THINKING = auto()
     ORPHAN = auto()
     """An item has lost the one that followed it."""
     DROPPING = auto()
@@ -173,7 +177,7 @@ class Outgoing(Struct):
     marks: Sequence[int] = ()
     """Indexes of messages that should get a cache mark, the most useful first."""
     long_head: bool = False
-    drop_spoiled: bool = False
+    drop_invalid: bool = False
     forbid_tools: bool = False
     want_usage: bool = False
     orphans: bytes = b""
@@ -181,7 +185,7 @@ class Outgoing(Struct):
 
 
 class Format(ABC):
-    """One API. It is also the engine's `Dialect`."""
+    """One API. It is also the engine's `MessageFormat`."""
 
     name: ClassVar[str]
     messages_field: ClassVar[str] = "messages"
@@ -240,7 +244,7 @@ class Format(ABC):
     def marks_in(self, parts: Sequence[Json]) -> list[str]:
         return []
 
-    def betas_to_drop_spoiled(self, request: Request) -> list[str]:
+    def betas_to_drop_invalid(self, request: Request) -> list[str]:
         """None if this request cannot ask the provider to drop spoiled thinking."""
         return []
 
@@ -250,8 +254,8 @@ class Format(ABC):
 
     def objections(self, error: bytes) -> set[Objection]:
         """Those that the body of a 400 may be making."""
-        spoiled = self.signs_thinking and b"bound to a different conversation" in error
-        return {Objection.SPOILED_THINKING} if spoiled else set()
+        invalidated = self.signs_thinking and b"bound to a different conversation" in error
+        return {Objection.INVALID_THINKING} if invalidated else set()
 
     def _fields(self, request: Request, outgoing: Outgoing) -> dict[str, Bytes]:
         fields = dict(request.fields)
@@ -269,6 +273,27 @@ class Format(ABC):
     @abstractmethod
     def echo(self, reply: Json, request: Request) -> list[Json]:
         """The reply as messages of the next request."""
+
+    def said_in(self, reply: Json, request: Request) -> list[Message]:
+        return [self.parse(data) for data in self.echo(reply, request)]
+
+    def reply_in(self, events: Iterable[Event], request: Request) -> Json | None:
+        """The reply that a stream adds up to, if it came to a proper end."""
+        splicer = self.splicer(request)
+        splicer.begin()
+        for event in events:
+            splicer.feed(event)
+        return splicer.reply()
+
+    def with_new_ids(self, messages: Sequence[Message], taken: Collection[str]) -> list[Message]:
+        """Hidden rounds, renamed where a later call has one of their ids. Twins are refused."""
+        suffix = f"_{len(messages)}"
+        return [
+            self.parse(_renamed(message.data, taken, suffix))
+            if any(block.call_id and block.call_id in taken for block in message.blocks)
+            else message
+            for message in messages
+        ]
 
     @abstractmethod
     def usage(self, reply: Json) -> Usage | None: ...
@@ -302,7 +327,7 @@ class Format(ABC):
         """It asks the client for something other than a function's result."""
         return False
 
-    def sequel(
+    def continuation(
         self, request: "Request", replies: Sequence[Json], held: list[Json]
     ) -> tuple[str, Outcome] | None:
         """If the provider keeps the history: the id that the client knows, and what it means."""
@@ -319,6 +344,15 @@ class Format(ABC):
     def error(self, status: int, message: str) -> Json:
         kind = "invalid_request_error" if status < 500 else "server_error"
         return {"error": {"message": message, "type": kind, "param": None, "code": None}}
+
+
+def _renamed(value: Any, taken: Collection[str], suffix: str) -> Any:
+    if isinstance(value, list):
+        return [_renamed(item, taken, suffix) for item in value]
+    if not isinstance(value, dict):
+        return value
+    renamed = {key: _renamed(item, taken, suffix) for key, item in value.items()}
+    return renamed | {key: value[key] + suffix for key in _IDS if str(value.get(key)) in taken}
 
 
 def _as_read(tools: Sequence[Json]) -> str:

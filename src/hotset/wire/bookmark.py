@@ -10,8 +10,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from msgspec import Struct
 from xxhash import xxh3_128
 
-from hotset.core import jsonio
-from hotset.core.jsonio import Bytes
+from hotset.base import jsonio
+from hotset.base.jsonio import Bytes
 from hotset.errors import BadRequest
 from hotset.wire.base import Format
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import ClassVar
 
-from hotset.core import jsonio
-from hotset.core.blocks import Answer, Block, Kind, Message, Role
-from hotset.core.jsonio import Json
-from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.tools import RECALL_TOOL
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.core.conversation.blocks import Answer, Block, Kind, Message, Role
+from hotset.core.conversation.tools import RECALL_TOOL
+from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.wire.base import (
     Outgoing,
     Request,

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from hotset.core.jsonio import Json
-from hotset.core.tools import RECALL_TOOL
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.wire.base import Check, Request, Splicer, decoded_arguments
 from hotset.wire.sse import Event, encode
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hotset.core import jsonio
-from hotset.core.blocks import Message, Role
-from hotset.core.jsonio import Bytes, Json
+from hotset.base import jsonio
+from hotset.base.jsonio import Bytes, Json
+from hotset.core.conversation.blocks import Message, Role
 from hotset.wire.base import Outgoing, Request, parts_of
 
 MOST = 4

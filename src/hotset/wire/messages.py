@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
-from hotset.core import jsonio
-from hotset.core.blocks import Answer, Block, Kind, Message, Role
-from hotset.core.jsonio import Json
-from hotset.core.models import Caching
-from hotset.core.prices import Usage
-from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.tools import RECALL_TOOL, arguments_text
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.core.conversation.blocks import Answer, Block, Kind, Message, Role
+from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
+from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.errors import BadRequest
+from hotset.providers.profile import Caching
 from hotset.wire import marks
 from hotset.wire.base import (
     Format,
@@ -61,8 +61,10 @@ def _block(part: Json, slot: int) -> Block:
             block.fixed = any(p.get("type") not in ("image", "document") for p in block.media)
         case "thinking" | "redacted_thinking":
             block = Block(Kind.THINKING, slot, str(part.get("thinking") or ""))
-            block.seal = str(part.get("signature") or part.get("data") or "")
-            block.hidden_tokens = 0 if block.text else len(block.seal) // SIGNATURE_CHARS_PER_TOKEN
+            block.signature = str(part.get("signature") or part.get("data") or "")
+            block.hidden_tokens = (
+                0 if block.text else len(block.signature) // SIGNATURE_CHARS_PER_TOKEN
+            )
         case "compaction" if part.get("content"):
             block = Block(Kind.COMPACTION, slot, str(part["content"]))
         case _:
@@ -165,13 +167,13 @@ class Messages(Format):
         fields = self._fields(request, outgoing)
         if outgoing.forbid_tools:
             fields["tool_choice"] = b'{"type":"none"}'
-        if outgoing.drop_spoiled and self.betas_to_drop_spoiled(request):
+        if outgoing.drop_invalid and self.betas_to_drop_invalid(request):
             thinking = request.options.get("thinking") or {"type": "adaptive"}
             binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
             fields["thinking"] = jsonio.dumps(thinking | binding)
         return self._assemble(fields, _system_last(marks.place(fields, request, outgoing)))
 
-    def betas_to_drop_spoiled(self, request: Request) -> list[str]:
+    def betas_to_drop_invalid(self, request: Request) -> list[str]:
         """Only two kinds of thinking take the setting, and a client's own choice stands."""
         thinking = request.options.get("thinking") or {"type": "adaptive"}
         takes_it = isinstance(thinking, dict) and thinking.get("type") in ("enabled", "adaptive")

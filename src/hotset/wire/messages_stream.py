@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.wire.base import Check, Splicer, decoded_arguments
 from hotset.wire.sse import Event, encode
 

@@ -1,17 +1,15 @@
 """What OpenAI's two APIs share: the prompt cache, and how usage is counted."""
 
-import re
 from typing import ClassVar
 
-from hotset.core.blocks import Role
-from hotset.core.jsonio import Json
-from hotset.core.models import Caching
-from hotset.core.prices import Usage
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.core.conversation.blocks import Role
+from hotset.providers import model_named
+from hotset.providers.profile import Caching
 from hotset.wire.base import Format, Request, count
 
-LOOKBACK = 20
 ROLES = {"system": Role.SYSTEM, "developer": Role.SYSTEM, "assistant": Role.ASSISTANT}
-_VERSION = re.compile(r"gpt-(\d{1,2})(?:\.(\d{1,2}))?")
 
 
 class OpenAIFormat(Format):
@@ -19,13 +17,7 @@ class OpenAIFormat(Format):
     output_key: ClassVar[str]
 
     def caching(self, request: Request) -> Caching:
-        """Lifetimes are upper bounds: a cache wrongly thought cold is rewritten for nothing."""
-        version = _VERSION.search(request.model)
-        if not version or (int(version[1]), int(version[2] or 0)) < (5, 6):
-            return Caching(3600)
-        options = request.options.get("prompt_cache_options")
-        long = isinstance(options, dict) and options.get("ttl") == "12h"
-        return Caching(12 * 3600 if long else 1800, long, reach=LOOKBACK)
+        return model_named(request.model).profile.automatic_cache(request.model, request.options)
 
     def usage(self, reply: Json) -> Usage | None:
         usage, details = reply.get("usage"), f"{self.prompt_key}_details"

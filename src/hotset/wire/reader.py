@@ -6,16 +6,17 @@ from copy import copy
 from datetime import datetime
 from operator import eq
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from xxhash import xxh3_64
 
-from hotset.core import jsonio
-from hotset.core.blocks import Message
-from hotset.core.history import History
-from hotset.core.jsonio import Bytes
-from hotset.errors import BadRequest, LongJob
+from hotset.base import jsonio
+from hotset.base.jsonio import Bytes
+from hotset.core.conversation.blocks import Message
+from hotset.core.conversation.history import History
+from hotset.core.planning.memo import Memo
+from hotset.errors import BadRequest
 from hotset.wire import bookmark
 from hotset.wire.base import Format, Request, expect
 from hotset.wire.bookmark import UNSETTLED, Bookmark
@@ -32,12 +33,19 @@ LEAST_BYTES = 96 * 2**10
 _CONSTANT = str | bytes | int | float | datetime | None
 
 
+class Unparsed(NamedTuple):
+    parse: Callable[[], Request]
+    slow: bool
+    """So much is new that parsing it would hold up an event loop."""
+
+
 class _Known(Struct, eq=False):
     key: Hashable
     history: History
     origins: list[Any]
     """What each message was made from: its bytes, or a copy of what a framework held."""
-    size: int
+    memo: Memo
+    size: int = 0
     mark: Bookmark | None = None
     label: Hashable = None
     request: Request | None = None
@@ -87,8 +95,11 @@ class Reader:
         view._tenant = tenant
         return view
 
-    def read(self, body: bytes, format: Format, *, hurried: bool = False) -> Request:
-        """If it is `hurried` and much of the body is new, raises LongJob."""
+    def read(self, body: bytes, format: Format) -> Request:
+        return self.compare(body, format).parse()
+
+    def compare(self, body: bytes, format: Format) -> Unparsed:
+        """Finds what is new in a body. That is quick, and parsing it may not be."""
         earlier, split = self._split(body, format)
         skipped = earlier.mark.messages if earlier and earlier.mark else 0
         if skipped + len(split.raws) > MOST_MESSAGES:
@@ -96,15 +107,19 @@ class Reader:
         raws = [*(earlier.origins[:skipped] if earlier else ()), *map(bytes, split.raws)]
         earlier = earlier or self._filed(raws.__getitem__, len(raws), format)
         changed = _changed(raws, earlier, skipped)
-        if hurried and sum([len(raws[n]) for n in changed]) > QUICK_BYTES:
-            raise LongJob
-        known = self._updated(earlier, len(raws), {n: (raws[n], raws[n]) for n in changed}, format)
-        known.size = len(body) + MESSAGE_BYTES * len(raws)
-        if mark := bookmark.advanced(body, split):
-            known.mark, known.label = mark, (self._tenant, format.name, mark.label)
-        known.request = _request(format, split.fields, known, earlier.request if earlier else None)
-        self._remember(known, earlier, changed)
-        return known.request
+
+        def parse() -> Request:
+            new = {n: (raws[n], raws[n]) for n in changed}
+            known = self._updated(earlier, len(raws), new, format)
+            known.size = len(body) + MESSAGE_BYTES * len(raws)
+            if mark := bookmark.advanced(body, split):
+                known.mark, known.label = mark, (self._tenant, format.name, mark.label)
+            last = earlier.request if earlier else None
+            known.request = _request(format, split.fields, known, last)
+            self._remember(known, earlier, changed)
+            return known.request
+
+        return Unparsed(parse, slow=sum([len(raws[n]) for n in changed]) > QUICK_BYTES)
 
     def follow(
         self,
@@ -169,9 +184,8 @@ class Reader:
             key = earlier.key
         else:
             *_, key = self._keys(lambda n: messages[n].raw, length, format)
-        return _Known(
-            key, History(messages, earlier.history if earlier else None, same), origins, 0
-        )
+        history = History(messages, earlier.history if earlier else None, same)
+        return _Known(key, history, origins, earlier.memo.fork() if earlier else Memo())
 
     def _remember(self, known: _Known, earlier: _Known | None, changed: Sequence[int]) -> None:
         same = changed[0] if changed else len(known.origins)
@@ -183,6 +197,7 @@ class Reader:
             idle = self._analysed.add(known)
         for other in idle:
             other.history.slim()
+            other.memo.slim()
 
 
 def _depth(length: int) -> int:
@@ -217,11 +232,15 @@ def _request(
     # Copied, or they would keep the whole body in memory.
     fields: dict[str, Bytes] = dict(zip(raws, map(bytes, raws.values()), strict=True))
     if last and last.format is format and last.fields == fields:
-        return Request(format, fields, known.history, last.head, last.options, known.size)
+        return Request(
+            format, fields, known.history, last.head, last.options, known.size, known.memo
+        )
     large = (format.system_field, "tools")
     options = {k: jsonio.loads_shallow(raw, 1) for k, raw in fields.items() if k not in large}
     expect(options.get("model", ""), str, "`model`")
-    return Request(format, fields, known.history, format.head(fields), options, known.size)
+    return Request(
+        format, fields, known.history, format.head(fields), options, known.size, known.memo
+    )
 
 
 def _parse(raw: bytes, index: int, format: Format) -> Message:

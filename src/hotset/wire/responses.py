@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
-from hotset.core import jsonio
-from hotset.core.blocks import Answer, Block, Kind, Message, Role, digest
-from hotset.core.jsonio import Bytes, Json
-from hotset.core.recall import DESCRIPTION, SCHEMA
-from hotset.core.records import Detour, Outcome
-from hotset.core.tools import RECALL_TOOL, arguments_text
+from hotset.base import jsonio
+from hotset.base.jsonio import Bytes, Json
+from hotset.core.conversation.blocks import Answer, Block, Kind, Message, Role, digest
+from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
+from hotset.core.prompt.decisions import HiddenRounds, Outcome
+from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.wire.base import (
     Objection,
     Outgoing,
@@ -209,22 +209,24 @@ class Responses(OpenAIFormat):
             for item in reply["output"]
         )
 
-    def sequel(
+    def continuation(
         self, request: Request, replies: Sequence[Json], held: list[Json]
     ) -> tuple[str, Outcome] | None:
         """A stream must keep its first id, but only the last response holds every round."""
         if request.options.get("store") is False:
             return None
         known = replies[0 if request.stream else -1]
-        return str(known.get("id")), Outcome(str(replies[-1].get("id")), 0, detour=Detour([], held))
+        return str(known.get("id")), Outcome(
+            str(replies[-1].get("id")), 0, hidden=HiddenRounds([], held)
+        )
 
     def resumed(self, request: Request, known: Callable[[str], Outcome | None]) -> bytes | None:
         previous = request.options.get("previous_response_id")
-        sequel = known(previous) if isinstance(previous, str) else None
-        if not (sequel and sequel.detour):
+        continuation = known(previous) if isinstance(previous, str) else None
+        if not (continuation and continuation.hidden):
             return None
-        fields = request.fields | {"previous_response_id": jsonio.dumps(sequel.link)}
-        held = [self.parse(data) for data in sequel.detour.held]
+        fields = request.fields | {"previous_response_id": jsonio.dumps(continuation.link)}
+        held = [self.parse(data) for data in continuation.hidden.held]
         return self._assemble(fields, [*held, *request.history.messages])
 
     def as_declared(self, reply: Json) -> Json:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from hotset.core.jsonio import Json
-from hotset.core.tools import RECALL_TOOL
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.wire.base import Check, Splicer, decoded_arguments
 from hotset.wire.sse import Event, encode
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hotset.core import jsonio
-from hotset.core.jsonio import Json
-from hotset.core.recall import SCHEMA
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.core.prompt.recall import SCHEMA
 from hotset.errors import BadRequest
 from hotset.wire import CHAT
 from hotset.wire.base import expect

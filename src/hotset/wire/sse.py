@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
-from hotset.core import jsonio
-from hotset.core.jsonio import Json
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
 from hotset.errors import BadRequest
 
 _END = re.compile(rb"\n\r?\n|\r\r")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from hotset.core.text import Span
+from hotset.base.text import Span
 from hotset.workspace.roots import Missing, Roots, Unavailable, is_same
 
 CONTEXT_LINES = 1

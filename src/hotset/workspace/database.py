@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from hotset.database import Connection, Database
+from hotset.base.database import Connection, Database
 
 FORMAT = 1
 BUSY_SECONDS = 30

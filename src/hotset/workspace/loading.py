@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from hotset.core.text import Span, shorten
+from hotset.base.text import Span, shorten
 from hotset.workspace.copies import Copy, spelled
 from hotset.workspace.room import Room
 from hotset.workspace.roots import Missing, Roots, Unavailable

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from hotset.core.tokens import count_tokens
+from hotset.base.tokens import count_tokens
 
 Measure = Callable[[str], int]
 _LEFT_OUT = "[{} more left out for room]"

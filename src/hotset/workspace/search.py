@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from hotset.core.recall import Original, best_pages
-from hotset.core.text import Page, Span, merge_spans
+from hotset.base.text import Page, Span, merge_spans
+from hotset.core.prompt.recall import Original, best_pages
 from hotset.workspace.copies import spelled
 from hotset.workspace.index import DEFINERS, LARGEST_INDEXED, Index, names_in, query_terms
 from hotset.workspace.loading import numbered

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hotset.core.blocks import digest
+from hotset.base.paths import data_dir
+from hotset.core.conversation.blocks import digest
 from hotset.errors import HotsetError
-from hotset.paths import data_dir
 from hotset.workspace.loading import Selection, load, parse, select
 from hotset.workspace.room import Room
 from hotset.workspace.roots import Roots, Unavailable

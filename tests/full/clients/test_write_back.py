@@ -1,6 +1,6 @@
 """The real Claude Code lets a model overwrite any file that it has read, whatever it was shown."""
 
-from hotset.core.tools import NOT_RUN
+from hotset.core.conversation.tools import NOT_RUN
 from tests.providers import Call
 
 

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from playwright.sync_api import expect
 
-from hotset.cli.stats import dollars
+from hotset.base.wording import dollars
 from hotset.store import open_store
 from tests.control.crowd import multiply, play
 from tests.providers import Reply, file_text

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from hotset import HotsetError, Window
-from hotset.core.blocks import Block, Kind
+from hotset.core.conversation.blocks import Block, Kind
 from hotset.integrations.items import Items
 from hotset.store import open_store
 from tests.full.integrations.hosts import HOSTS, MODELS, LangChain, LangGraph, PydanticAI

@@ -5,12 +5,12 @@ import json
 import pytest
 
 from hotset import wire
-from hotset.core.prices import Usage, cost
+from hotset.base.prices import Usage, cost
+from hotset.base.settings import Settings
 from hotset.lab.shadow import Shadow
 from hotset.lab.uses import LoggedWindow
 from hotset.logs.events import Call as LoggedCall
 from hotset.logs.events import Event, EventKind
-from hotset.settings import Settings
 from tests.lab.logs import source
 from tests.providers import Agent, Call, Provider, Proxy, Reply
 from tests.providers import Usage as Billed
@@ -89,7 +89,7 @@ def test_the_labs_prompts_are_the_proxys_and_it_prices_them_as_the_provider_does
     for sent in Shadow(
         LoggedWindow(events, json.dumps(agent.tools)), Settings(budget=BUDGET)
     ).requests():
-        predicted.append(as_the_model_reads_it(api, json.loads(sent.turn.body())))
+        predicted.append(as_the_model_reads_it(api, json.loads(sent.exchange.body())))
         usages.append(sent.usage.answered_in(0))
 
     prompts, billed = through_proxy(api, home, iter(usages))

@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from hotset import skill
-from hotset.core.tools import RECALL_TOOL
+from hotset.core.conversation.tools import RECALL_TOOL
 
 HOTSET = [sys.executable, "-m", "hotset"]
 START = {"jsonrpc": "2.0", "id": 1, "method": "initialize"}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hotset.serve.bodies import LARGEST_BODY
+from hotset.proxy.bodies import LARGEST_BODY
 from tests.providers import Agent, Proxy, request
 from tests.providers.process import STACK_FRAME
 

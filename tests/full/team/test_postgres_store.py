@@ -15,7 +15,7 @@ class TestPostgres(Contract):
 
 def test_the_first_use_after_a_restart_succeeds(postgres, url):
     store = open_store(url)
-    store.seal(record("k"))
+    store.add_record(record("k"))
     postgres.crash()
     postgres.start()
     assert store.record("k") == record("k")
@@ -23,7 +23,7 @@ def test_the_first_use_after_a_restart_succeeds(postgres, url):
 
 def test_a_frozen_server_is_a_failure_and_not_a_wait(url):
     store = open_store(url)
-    store.seal(record("k"))
+    store.add_record(record("k"))
     [(backend, _)] = store.rows("SELECT pg_backend_pid(), ?::text")
     # For the frozen connection alone, as a slow machine needs longer to make the others.
     store._idle[-1].patience = 0
@@ -53,7 +53,7 @@ def test_errors_name_the_cause_and_never_the_password(postgres, url):
 
 def test_it_keeps_to_its_own_schema_and_refuses_a_stranger_there(postgres, url):
     run(url, "CREATE TABLE records (name TEXT)")
-    assert open_store(url).seal(record("k"))
+    assert open_store(url).add_record(record("k"))
     assert run(url, "SELECT * FROM public.records") == []
 
     taken = postgres.database()
@@ -65,7 +65,7 @@ def test_it_keeps_to_its_own_schema_and_refuses_a_stranger_there(postgres, url):
 def test_a_role_needs_only_a_schema_of_its_own(url):
     run(url, f"CREATE ROLE modest LOGIN PASSWORD '{PASSWORD}'")
     run(url, "CREATE SCHEMA hotset AUTHORIZATION modest")
-    assert open_store(url.replace("team:", "modest:")).seal(record("k"))
+    assert open_store(url.replace("team:", "modest:")).add_record(record("k"))
 
 
 def test_a_database_that_cannot_hold_all_text_is_refused(postgres):

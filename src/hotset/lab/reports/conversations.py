@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import PureWindowsPath
 
-from hotset.core.jsonio import Json
-from hotset.core.tools import file_key
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import file_key
 from hotset.lab.words import count, duration, money
 
 NOTABLE_SHARE = 0.05

@@ -1,7 +1,7 @@
 """The study of policies against the optimum, in short and in full."""
 
-from hotset.core.jsonio import Json
-from hotset.core.tools import file_key
+from hotset.base.jsonio import Json
+from hotset.core.conversation.tools import file_key
 from hotset.lab.replay import PINNED
 from hotset.lab.reports.section import Section, Table
 from hotset.lab.study import Study

@@ -1,6 +1,6 @@
 """How a report opens: what the agent cost, where the money went, and what hotset would save."""
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab.advice import spent
 from hotset.lab.reports.section import Section, Table
 from hotset.lab.spending import Part

@@ -6,7 +6,8 @@ from pathlib import Path
 import jinja2
 from xxhash import xxh3_64_hexdigest
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
+from hotset.base.paths import private_file
 from hotset.errors import HotsetError
 from hotset.lab import summary
 from hotset.lab.analysis import Results
@@ -16,7 +17,6 @@ from hotset.lab.reports.opening import opening
 from hotset.lab.reports.reading import reading
 from hotset.lab.study import USUAL_BUDGET, Study
 from hotset.lab.words import one_line
-from hotset.paths import private_file
 
 CONVERSATIONS_SHOWN = 40
 NOTES_SHOWN = 200

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab.reports.section import Section
 from hotset.lab.words import count
 

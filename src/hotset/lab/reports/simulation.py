@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab.reports.terminal import plain_console, plain_table
 from hotset.lab.trace import Trace
 from hotset.lab.words import printable

@@ -4,7 +4,7 @@ from typing import IO
 
 import msgspec
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab import summary
 from hotset.lab.analysis import Row
 from hotset.lab.study import Study

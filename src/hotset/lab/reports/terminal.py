@@ -6,7 +6,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from hotset.core.jsonio import Json
+from hotset.base.jsonio import Json
 from hotset.lab.reports import conversations
 from hotset.lab.reports.findings import every_policy, findings, short_study
 from hotset.lab.reports.opening import opening

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from hotset.core.prices import Usage, tier_named
+from hotset.base.prices import Usage, tier_named
 from hotset.logs.events import (
     Conversation,
     Event,

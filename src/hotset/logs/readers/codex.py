@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
-from hotset.core import jsonio
-from hotset.core.prices import tier_named
+from hotset.base import jsonio
+from hotset.base.prices import tier_named
 from hotset.logs.events import (
     Call,
     Conversation,

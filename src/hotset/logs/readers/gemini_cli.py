@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from hotset.core.tools import arguments_text
+from hotset.core.conversation.tools import arguments_text
 from hotset.logs.events import Call, Conversation, Event, EventKind, seconds, usage_inside
 from hotset.logs.readers.content import Content, Count, said, text_of
 from hotset.logs.readers.records import Members, Records

@@ -7,7 +7,7 @@ from collections import defaultdict
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from hotset.core.history import Voice
+from hotset.core.conversation.history import Voice
 from hotset.logs.events import Call, Conversation, Event, EventKind, usage_inside
 from hotset.logs.readers.records import Tally, Unreadable
 from hotset.store.sql import FORMAT_VERSION, Sql

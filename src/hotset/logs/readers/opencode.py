@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from hotset.core.prices import Usage
+from hotset.base.prices import Usage
 from hotset.logs.events import (
     Call,
     Conversation,

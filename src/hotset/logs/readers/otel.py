@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from hotset.core.prices import tier_named
+from hotset.base.prices import tier_named
 from hotset.logs.events import Conversation, Event, EventKind, is_unique, usage_inside
 from hotset.logs.readers.chat import Message, ToolCall, events_of
 from hotset.logs.readers.content import MOST_TOKENS, Moment

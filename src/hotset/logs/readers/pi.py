@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Raw, Struct, field
 
-from hotset.core.prices import Usage
+from hotset.base.prices import Usage
 from hotset.logs.events import (
     Conversation,
     Event,

@@ -1,0 +1,1 @@
+"""A conversation as the engine reads it, whichever API it came in."""

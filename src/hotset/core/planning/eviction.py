@@ -1,0 +1,160 @@
+"""When what was sent is rewritten.
+
+It stays as sent unless the budget demands a rewrite, the cache has gone cold anyway, the rewrite
+pays for itself, or the user asks for one.
+"""
+
+from msgspec.structs import replace
+
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.blocks import Kind
+from hotset.core.conversation.history import Piece
+from hotset.core.planning import admission, feedback, prefetch
+from hotset.core.planning.draft import Draft
+from hotset.core.planning.rewrite import Rewrite, Rewriter, break_even
+from hotset.core.planning.state import Scores, WindowState
+from hotset.core.prompt.decisions import Alert, Cause
+
+SCORE_EVERY = 6_000
+LEFT_ALONE = 30_000
+"""A prompt below this, and below half its budget, is not worth a miss to shrink."""
+CROWDED = 0.7
+DIALOGUE_WATER = 0.5
+
+
+def needs_scores(draft: Draft) -> bool:
+    """Whether `evict` will score the whole history, which takes far longer than all else."""
+    over = draft.size > draft.limit(draft.size)
+    if not draft.inputs.limits.can_recall:
+        return over and bool(draft.inputs.limits.tiering)
+    return bool(over or _settings_changed(draft) or _occasion(draft) or _to_prefetch(draft))
+
+
+def evict(draft: Draft) -> Draft:
+    limits, scorer = draft.inputs.limits, _Scorer()
+    if not limits.can_recall:
+        return _moving_dialogue(draft, scorer) if limits.tiering else draft
+    draft = _rewritten(draft, scorer)
+    if (again := admission.supplied(draft, draft.newest)) is not draft:
+        # The rewrite took the very read that the newest step points to.
+        draft = _rewritten(again, scorer)
+    return _prefetched(admission.with_true_notices(draft), scorer)
+
+
+class _Scorer:
+    """Scores depend on the history alone, so one request's drafts share them."""
+
+    _scores: Scores | None = None
+
+    def state(self, draft: Draft) -> WindowState:
+        views, limits = draft.views, draft.inputs.limits
+        if not self._scores or self._scores.table.steps != [view.step for view in views]:
+            promoted = feedback.promoted(draft.decision.misses, views)
+            self._scores = Scores(views, limits, promoted, draft.inputs.memo)
+        return WindowState(views, self._scores, limits)
+
+    def rewriter(self, draft: Draft) -> Rewriter:
+        limit = draft.limit(draft.size) - draft.size + draft.messages_size
+        state = self.state(draft)
+        return Rewriter(state, draft.inputs.limits, draft.cache, draft.messages_size, limit)
+
+
+def _settings_changed(draft: Draft) -> bool:
+    previous = draft.inputs.previous
+    return bool(previous and not previous.same_settings and draft.newest)
+
+
+def _rewritten(draft: Draft, scorer: _Scorer) -> Draft:
+    if _settings_changed(draft):
+        draft = _applied(draft, scorer.rewriter(draft).for_user(), Cause.USER)
+    limit = draft.limit(draft.size)
+    if draft.size > limit:
+        return _fitted(draft, scorer, limit)
+    if cause := _occasion(draft):
+        draft = _applied(draft, scorer.rewriter(draft).if_it_pays(cause, draft.size / limit), cause)
+        return draft.deciding(scored_at=draft.size)
+    return draft
+
+
+def _occasion(draft: Draft) -> Cause | None:
+    """The reason to consider a rewrite that the budget does not demand, if there is one."""
+    limits, decision, size = draft.inputs.limits, draft.decision, draft.size
+    if not limits.uses("early-eviction") or size < min(LEFT_ALONE, draft.limit(size) // 2):
+        return None
+    if feedback.is_thrashing(decision.misses, draft.newest):
+        return None
+    if decision.cold and limits.caching.lifetime:
+        return Cause.COLD
+    if limits.binds and any(view.thoughts for view in draft.views):
+        return None
+    enough = max(SCORE_EVERY, size // 6) / (1 if draft.cache.held else 4)
+    return Cause.PAYS if size - decision.scored_at >= enough else None
+
+
+def _fitted(draft: Draft, scorer: _Scorer, limit: int) -> Draft:
+    """Under the limit, as far as anything can bring it there."""
+    inputs, before, size = draft.inputs, draft.inputs.before, draft.size
+    stuck = bool(before and Alert.OVER_BUDGET in before.warnings and not _settings_changed(draft))
+    if before and stuck and inputs.unsent <= draft.newest:
+        # The newest step could not leave then, and now it can.
+        last = draft.views[inputs.unsent - 1]
+        stuck = before.size - last.tokens > limit
+        calls = sum(call.tokens for call in last.step.blocks(Kind.CALL))
+        draft = draft.deciding(scored_at=draft.decision.scored_at - calls)
+    # When the budget cannot be held, a rewrite on every request would only multiply the bill.
+    if draft.newest and not (stuck and size - draft.decision.scored_at < limit // 5):
+        unread = draft.messages_size + inputs.limits.head - size
+        thrashing = feedback.is_thrashing(draft.decision.misses, draft.newest)
+        rewrite, floor = scorer.rewriter(draft).to_fit(thrashing=thrashing)
+        draft = _applied(draft, rewrite, Cause.BUDGET)
+        lasting = floor - unread - sum(piece.tokens for piece in draft.views[-1].step.results)
+        crowded = inputs.limits.head + lasting > limit * CROWDED and lasting > limit * (1 - CROWDED)
+        draft = draft.deciding(crowded=crowded, scored_at=draft.size)
+    if inputs.limits.tiering:
+        draft = _moving_dialogue(draft, scorer)
+    return draft if inputs.limits.reserve else admission.paged_to_fit(draft, limit)
+
+
+def _moving_dialogue(draft: Draft, scorer: _Scorer) -> Draft:
+    """With old turns left to long-term memory, once evicting results is not enough."""
+    head, limit = draft.inputs.limits.head, draft.limit(draft.size)
+    if draft.size <= limit and not draft.decision.crowded:
+        return draft
+    target = head + (limit - head) * DIALOGUE_WATER
+    rewrite = scorer.rewriter(draft).retire_dialogue(int(draft.size - target))
+    return _applied(draft, rewrite, Cause.BUDGET).deciding(crowded=False)
+
+
+def _applied(draft: Draft, rewrite: Rewrite | None, cause: Cause) -> Draft:
+    if rewrite is None:
+        return draft
+    old, cache = draft.views, draft.cache
+    draft = replace(draft, views=rewrite.views)
+    draft = draft.deciding(threshold=rewrite.threshold or draft.decision.threshold)
+    if rewrite.first >= draft.inputs.unsent:
+        return draft
+    edited = min(rewrite.first, draft.edited or rewrite.first)
+    return replace(draft, edited=edited).deciding(
+        cause=cause,
+        cached=min(draft.decision.cached, cache.surviving(old)[edited]),
+        marks=cache.marks_for(old, draft.views, edited),
+    )
+
+
+def _to_prefetch(draft: Draft) -> set[Piece]:
+    inputs, view = draft.inputs, draft.views[-1]
+    is_new = inputs.previous and inputs.previous.plans and inputs.unsent <= draft.newest
+    # Text beside the results would break a server tool's open call.
+    has_room = not view.plan.note and (view.step.can_fold or not view.step.results)
+    if not (is_new and has_room and inputs.limits.uses("prefetch")):
+        return set()
+    return prefetch.wanted(draft.views)
+
+
+def _prefetched(draft: Draft, scorer: _Scorer) -> Draft:
+    if not (wanted := _to_prefetch(draft)):
+        return draft
+    room = draft.limit(draft.size) - draft.size
+    heat = max(prefetch.HEAT * break_even(draft.cache), draft.decision.threshold)
+    note = prefetch.note(scorer.state(draft), wanted, heat, room * 0.8)
+    return draft.appended(note) if count_tokens(note) <= room else draft

@@ -1,0 +1,1 @@
+"""What is sent: the stored decisions, and the text that they turn a history into."""

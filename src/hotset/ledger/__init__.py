@@ -1,0 +1,1 @@
+"""What each request cost, and what it would have cost without hotset."""

@@ -1,0 +1,31 @@
+"""Anthropic. Its cache is written only at marks, which wire/marks.py reads and places."""
+
+import re
+from collections.abc import Mapping
+
+from hotset.providers.profile import Profile
+
+_VERSION = re.compile(r"claude-(opus|sonnet|haiku|fable|mythos)-(\d{1,2})(?:[-.](\d{1,2})(?!\d))?")
+_FIRST_TO_BIND = {"fable": (5, 1), "mythos": (5, 1)}
+
+
+def _is_addressed(path: str, headers: Mapping[str, str]) -> bool:
+    claimed = "anthropic-version" in headers or "x-api-key" in headers
+    return claimed or path.startswith(("/v1/messages", "/api/"))
+
+
+def _binds_thinking(model: str) -> bool:
+    if not (found := _VERSION.search(model)):
+        return False
+    family, major, minor = found.groups()
+    return (int(major), int(minor or 0)) >= _FIRST_TO_BIND.get(family, (5, 5))
+
+
+ANTHROPIC = Profile(
+    name="anthropic",
+    url="https://api.anthropic.com",
+    is_addressed=_is_addressed,
+    serves=lambda model: "claude" in model,
+    ratio=1.35,
+    binds_thinking=_binds_thinking,
+)

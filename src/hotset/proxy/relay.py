@@ -1,0 +1,180 @@
+"""Moves the bytes of one exchange between the client and the provider."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import ExitStack
+from typing import TypeVar
+
+import aiohttp
+from aiohttp import web
+
+from hotset.base import jsonio
+from hotset.proxy.monitor import visit
+from hotset.proxy.threads import Worker
+from hotset.proxy.upstream import Upstream, passed_on
+from hotset.session import Exchange, events
+from hotset.session.events import (
+    Broken,
+    Chunk,
+    Data,
+    Done,
+    Failed,
+    Job,
+    NeedData,
+    Refusal,
+    Reply,
+    Send,
+    Stream,
+)
+from hotset.wire.base import Format
+from hotset.wire.sse import Decoder
+
+T = TypeVar("T")
+
+PING_SECONDS = 5
+UNREACHABLE = (aiohttp.ClientError, TimeoutError)
+
+
+def error_response(format: Format, status: int, message: str) -> web.Response:
+    body = jsonio.dumps(format.error(status, f"hotset: {message}"))
+    return web.Response(status=status, body=body, content_type="application/json")
+
+
+def unreachable(error: Exception) -> str:
+    """Only the kind of error: its text can hold the URL, and a URL can hold a key."""
+    return f"the connection to the provider failed ({type(error).__name__})"
+
+
+def is_stream(response: aiohttp.ClientResponse, asked: bool) -> bool:
+    """Some backends stream with no content type."""
+    kind = response.content_type
+    return kind == "text/event-stream" or (asked and kind != "application/json")
+
+
+class _Outlet:
+    """The reply to the client. What is ready together leaves in one write."""
+
+    def __init__(self, request: web.Request, response: aiohttp.ClientResponse):
+        self._request, self._headers = request, passed_on(response.headers)
+        self._begun: web.StreamResponse | None = None
+        self.ready: list[bytes] = []
+
+    async def flush(self, more: bytes = b"") -> web.StreamResponse:
+        if self._begun is None:
+            self._begun = web.StreamResponse(headers=self._headers)
+            await self._begun.prepare(self._request)
+        if data := self._taken(more):
+            await self._begun.write(data)
+        return self._begun
+
+    async def end(self, last: bytes) -> web.StreamResponse:
+        data, response = self._taken(last), self._begun
+        if response is None:
+            response, data = web.Response(body=data, headers=self._headers), b""
+            await response.prepare(self._request)
+        # Clients hang up on the last event, before this handler has returned.
+        visit.get().status = response.status
+        await response.write_eof(data)
+        return response
+
+    def _taken(self, more: bytes) -> bytes:
+        data, self.ready = b"".join([*self.ready, more]), []
+        return data
+
+
+class Relay:
+    _response: aiohttp.ClientResponse
+
+    def __init__(self, request: web.Request, exchange: Exchange, upstream: Upstream, work: Worker):
+        self._request, self._exchange, self._upstream, self._work = (
+            request,
+            exchange,
+            upstream,
+            work,
+        )
+        self._body = b""
+        """Of the provider's last response, if that was not a stream."""
+        self._out: _Outlet | None = None
+        """Once a stream has begun."""
+        self._decoder = Decoder()
+        self._open = ExitStack()
+
+    async def run(self) -> web.StreamResponse:
+        try:
+            # If the client has hung up, closing the response is what stops the provider generating.
+            with self._open:
+                return await self._relay()
+        finally:
+            await self._work(self._exchange.close, vital=True)
+
+    async def _relay(self) -> web.StreamResponse:
+        exchange = self._exchange
+        while True:
+            match event := exchange.next_event():
+                case Job():
+                    if event.slow and self._out:
+                        await self._out.flush()
+                    await self._work(event.run, slow=event.slow, vital=event.vital)
+                case Send():
+                    exchange.receive(await self._pinging(self._send(event)))
+                case NeedData():
+                    exchange.receive(await self._read())
+                case Data():
+                    assert self._out
+                    self._out.ready.append(event.events)
+                case Done():
+                    body = self._body if event.reply is None else jsonio.dumps(event.reply)
+                    if self._out:
+                        return await self._out.end(event.ending)
+                    return await _Outlet(self._request, self._response).end(body)
+                case Failed():
+                    return await self._failure(event)
+
+    async def _send(self, send: Send) -> events.Answer:
+        try:
+            response = await self._upstream.send(self._request, send.body, send.betas)
+            self._response = response
+            self._open.callback(response.close)
+            if response.status == 200 and (
+                self._out or is_stream(response, self._exchange.request.stream)
+            ):
+                self._out, self._decoder = self._out or _Outlet(self._request, response), Decoder()
+                return Stream()
+            self._body = await response.read()
+        except UNREACHABLE as error:
+            return Broken(unreachable(error))
+        if response.status != 200:
+            return Refusal(response.status, self._body)
+        return Reply(jsonio.object_in(self._body))
+
+    async def _read(self) -> Chunk | Broken:
+        content = self._response.content
+        try:
+            if self._out and not content.is_eof():
+                await self._out.flush()
+            data = await content.readany()
+        except UNREACHABLE as error:
+            return Broken(unreachable(error))
+        return Chunk(self._decoder.feed(data), last=not data)
+
+    async def _failure(self, failed: Failed) -> web.StreamResponse:
+        if self._out and failed.ending is not None:
+            visit.get().status = failed.status
+            return await self._out.flush(failed.ending)
+        if failed.problem:
+            return error_response(self._exchange.format, failed.status, failed.problem)
+        headers = passed_on(self._response.headers)
+        return web.Response(status=failed.status, body=self._body, headers=headers)
+
+    async def _pinging(self, waiting: Awaitable[T]) -> T:
+        """Once a stream has begun, silence would trip the client's idle timeout."""
+        if not self._out:
+            return await waiting
+        task = asyncio.ensure_future(waiting)
+        try:
+            while not task.done():
+                await self._out.flush(self._exchange.ping)
+                await asyncio.wait([task], timeout=PING_SECONDS)
+            return await task
+        finally:
+            task.cancel()

@@ -1,0 +1,204 @@
+"""The proxy: three APIs through one pipeline, and every other route passed through."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import suppress
+from functools import partial
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from hotset import dashboard
+from hotset.base import jsonio
+from hotset.base.access import Guard
+from hotset.base.credentials import keys_in
+from hotset.base.jsonio import Json
+from hotset.errors import BadRequest, ForeignStore, log_fault
+from hotset.proxy import monitor
+from hotset.proxy.bodies import LARGEST_BODY, LIGHT_BODY, Bodies, drop_the_rest
+from hotset.proxy.monitor import Monitor, visit
+from hotset.proxy.relay import UNREACHABLE, Relay, error_response, is_stream, unreachable
+from hotset.proxy.threads import Threads, Worker
+from hotset.proxy.upstream import Upstream, passed_on
+from hotset.proxy.warmer import Warmer
+from hotset.session import Caller, Exchange, Manager
+from hotset.session.events import MALFORMED, Job
+from hotset.session.settlement import save_unmanaged
+from hotset.store.sql import DEFAULT_TENANT
+from hotset.wire import CHAT, MESSAGES, RESPONSES
+from hotset.wire.base import Format, Request
+from hotset.wire.sse import Decoder
+
+# By suffix, since gateways and subscription backends put prefixes of their own before these.
+_ROUTES = {"/v1/messages": MESSAGES, "/chat/completions": CHAT, "/responses": RESPONSES}
+_COUNTING = {"/v1/messages/count_tokens": MESSAGES, "/responses/input_tokens": RESPONSES}
+
+
+def _route(path: str, routes: dict[str, Format]) -> Format | None:
+    return next((format for suffix, format in routes.items() if path.endswith(suffix)), None)
+
+
+def format_of(request: web.Request) -> Format:
+    """The API whose shape of error this caller expects."""
+    anthropic = "anthropic-version" in request.headers or "/v1/messages" in request.path
+    return MESSAGES if anthropic else CHAT
+
+
+async def _unless(
+    refusal: tuple[int, str] | None, request: web.Request, handler: dashboard.Handler
+) -> web.StreamResponse:
+    response = error_response(format_of(request), *refusal) if refusal else await handler(request)
+    await drop_the_rest(request, response)
+    return response
+
+
+class Proxy:
+    upstream: Upstream
+
+    def __init__(self, managers: Mapping[str, Manager]):
+        """By tenant."""
+        self.managers, own = managers, managers[DEFAULT_TENANT]
+        self.settings, self.store = own.settings, own.store
+        self.guard = Guard(self.settings.host, self.settings.token, self.settings.tenants)
+        self.monitor, self.bodies = Monitor(managers), Bodies()
+        self.threads = Threads()
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._guarded])
+        app.cleanup_ctx.append(self._connected)
+        self.monitor.mount(app)
+        dashboard.mount(app, self.settings, self.store, self.settings.tenants)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        return app
+
+    async def _connected(self, _: web.Application) -> AsyncIterator[None]:
+        self.upstream = Upstream(self.settings.upstream)
+        self.warmer = Warmer(self.upstream)
+        yield
+        await self.warmer.close()
+        await self.upstream.close()
+
+    @web.middleware
+    async def _guarded(
+        self, request: web.Request, handler: dashboard.Handler
+    ) -> web.StreamResponse:
+        # A browser or a probe cannot send the token. These routes check what they need themselves.
+        if request.match_info.route.name in (dashboard.ROUTE, *monitor.ROUTES):
+            return await _unless(self.guard.foreign(request.headers), request, handler)
+        with self.monitor.visiting() as this:
+            this.tenant = self.guard.tenant(request.headers) or DEFAULT_TENANT
+            response = await _unless(self.guard.refusal(request.headers), request, handler)
+            this.status = this.status or response.status
+            return response
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        if request.headers.get("upgrade", "").lower() == "websocket":
+            # Codex posts at once on this status, and retries for seconds on any other.
+            return error_response(format_of(request), 426, "WebSockets are not proxied; use HTTP")
+        path = request.path.rstrip("/") if request.method == "POST" else ""
+        counted = _route(path, _COUNTING)
+        format = counted or _route(path, _ROUTES)
+        if format is None:
+            return await self._forward(request, request.content if request.body_exists else None)
+        visit.get().api = format.name
+        try:
+            return await self._manage(request, format, counting=bool(counted))
+        except BadRequest as error:
+            return error_response(format, 400, str(error))
+        except ForeignStore as error:
+            return error_response(format, 503, str(error))
+        except web.HTTPRequestEntityTooLarge:
+            return error_response(format, 413, f"the body is larger than {LARGEST_BODY >> 20} MB")
+        except TimeoutError:
+            return error_response(format, 408, "the compressed body came too slowly")
+        except (web.RequestPayloadError, HttpProcessingError):
+            return error_response(format, 400, "the body does not match its Content-Encoding")
+        except MALFORMED as error:
+            log_fault("A request could not be prepared", error)
+            return error_response(format, 500, "an internal fault; the proxy's log says where")
+
+    async def _manage(
+        self, request: web.Request, format: Format, counting: bool
+    ) -> web.StreamResponse:
+        body, this = await self.bodies.read(request), visit.get()
+        manager, began = self.managers[this.tenant], time.monotonic()
+        # Memory embeds and searches.
+        waits = manager.store.remote or manager.remembering is not None
+        work = partial(self.threads.run, waits or len(body) > LIGHT_BODY)
+        unparsed = await work(partial(manager.reader.compare, body, format))
+        parsed = await work(unparsed.parse, slow=unparsed.slow)
+        caller = Caller.of(request.headers, parsed.options, keys_in({}, request.query))
+        exchange = None
+        if not format.out_of_reach(parsed):
+            exchange = Exchange(manager, parsed, caller, dry=counting)
+            await _plan(exchange, work)
+        this.planning = time.monotonic() - began
+
+        if exchange and not manager.settings.watch:
+            if counting:
+                return await self._forward(request, await work(exchange.body), betas=exchange.betas)
+            try:
+                return await Relay(request, exchange, self.upstream, work).run()
+            finally:
+                if manager.settings.prewarm and exchange.settlement:
+                    self.warmer.start(request, exchange, work)
+        if counting:
+            return await self._forward(request, body)
+
+        async def overheard(reply: Json) -> None:
+            if exchange:
+                exchange.observe(reply)
+                await work(exchange.close)
+            else:
+                await work(lambda: save_unmanaged(manager, parsed, caller, format.usage(reply)))
+
+        resumed = await work(lambda: manager.resumed(parsed, caller))
+        return await self._forward(request, resumed or body, listener=(parsed, overheard))
+
+    async def _forward(
+        self,
+        request: web.Request,
+        body: bytes | AsyncIterable[bytes] | None,
+        *,
+        betas: list[str] | None = None,
+        listener: tuple[Request, Callable[[Json], Awaitable[None]]] | None = None,
+    ) -> web.StreamResponse:
+        """The reply goes back untouched. A listener is told of it afterwards."""
+        try:
+            response = await self.upstream.send(request, body, betas or ())
+        except UNREACHABLE as error:
+            return error_response(format_of(request), 502, unreachable(error))
+        out = web.StreamResponse(status=response.status, headers=passed_on(response.headers))
+        chunks: list[bytes] = []
+        try:
+            await out.prepare(request)
+            async for chunk in response.content.iter_any():
+                await out.write(chunk)
+                chunks += [chunk] * bool(listener)
+            visit.get().status = response.status
+        except UNREACHABLE:
+            # A clean ending would pass a cut reply off as a whole one.
+            visit.get().status = 502
+            if request.transport:
+                request.transport.close()
+        finally:
+            response.close()
+            if listener and response.status == 200:
+                with suppress(*MALFORMED):
+                    streamed = is_stream(response, listener[0].stream)
+                    reply = _reply_in(listener[0], b"".join(chunks), streamed)
+                    await asyncio.shield(listener[1](reply or {}))
+        return out
+
+
+async def _plan(exchange: Exchange, work: Worker) -> None:
+    for job in exchange.planning():
+        assert isinstance(job, Job)
+        await work(job.run, slow=job.slow)
+
+
+def _reply_in(request: Request, body: bytes, streamed: bool) -> Json | None:
+    if not streamed:
+        return jsonio.object_in(body)
+    return request.format.reply_in(Decoder().feed(body + b"\n\n"), request)

@@ -1,0 +1,323 @@
+"""One request of a client, from its planning to its ledger row, with all its rounds.
+
+An exchange does no I/O. Its host asks for the next event, does what that says, and hands back
+any answer, until the event is `Done` or `Failed`. Then, whatever has happened, it runs `close`:
+
+    while True:
+        match event := exchange.next_event():
+            case Job(): event.run()
+            case Send(): exchange.receive(...)
+            ...
+
+`_life` is the whole of it, from top to bottom. A host that cannot hide rounds from its client
+calls `plan`, sends `body()` itself, and reports the reply with `observe`.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from hotset.base import jsonio
+from hotset.base.jsonio import Json
+from hotset.base.prices import Usage
+from hotset.core.conversation import blocks
+from hotset.core.conversation.blocks import Message
+from hotset.core.planning.draft import HEADROOM, UNMEASURED_ERROR
+from hotset.core.prompt.decisions import Record
+from hotset.core.prompt.render import Prompt, View
+from hotset.errors import log_fault
+from hotset.session import events, summaries
+from hotset.session.billing import expected_usage
+from hotset.session.caller import Caller
+from hotset.session.events import (
+    MALFORMED,
+    Broken,
+    Chunk,
+    Data,
+    Done,
+    Failed,
+    Job,
+    NeedData,
+    Refusal,
+    Reply,
+    Send,
+    Steps,
+    Stream,
+    job,
+)
+from hotset.session.manager import Manager
+from hotset.session.placement import Placed, Placer
+from hotset.session.recalls import Recalls
+from hotset.session.retreat import Retreat
+from hotset.session.rounds import Rounds
+from hotset.session.settlement import Settlement
+from hotset.wire.base import Outgoing, Request, Splicer
+
+
+class Exchange:
+    def __init__(
+        self,
+        manager: Manager,
+        request: Request,
+        caller: Caller,
+        *,
+        offer: bool | None = None,
+        dry: bool = False,
+    ):
+        """`offer` overrides the rule that the recall tool goes only with the client's own tools.
+
+        Of a `dry` exchange nothing is saved.
+        """
+        self.manager, self.request, self.caller = manager, request, caller
+        self.format = request.format
+        self.offer = self.format.has_tools(request) if offer is None else offer
+        self._placer = Placer(manager, request, caller, offer=self.offer, dry=dry)
+        self._placements: list[Placed] = []
+        """The plan of the first round, and any that has made room for a recall since."""
+        self._retreat = Retreat(request, may_drop_thinking=caller.sets_headers)
+        self._recalls = Recalls(manager, request, caller)
+        self._rounds = Rounds(request, self._recalls)
+        self._splicer: Splicer | None = None
+        self._settlement: Settlement | None = None
+        self._steps: Steps[Done | Failed] | None = None
+        self._answer: events.Answer | None = None
+
+    # For a host that moves its bytes.
+
+    def next_event(self) -> events.Event:
+        self._steps = self._steps or self._life()
+        answer, self._answer = self._answer, None
+        try:
+            return self._steps.send(answer)
+        except StopIteration as end:
+            last: Done | Failed = end.value
+            return last
+
+    def next_io(self) -> events.Event:
+        """The next event that is no job, for a host that may as well run those at once."""
+        while isinstance(event := self.next_event(), Job):
+            event.run()
+        return event
+
+    def receive(self, answer: events.Answer) -> None:
+        self._answer = answer
+
+    def close(self) -> None:
+        """Saves what came of it. Rounds that finished were paid for, whether or not it did."""
+        self._steps = None
+        if not self._settlement and self._rounds.replies:
+            self._settlement = self._settled(delivered=False)
+        if self._settlement:
+            self._settlement.save()
+
+    @property
+    def ping(self) -> bytes:
+        """An event that keeps the client's stream alive, once one has begun."""
+        return self._splicer.ping if self._splicer else b""
+
+    def _life(self) -> Steps[Done | Failed]:
+        if not self._placements:
+            yield from self._planning()
+        while True:
+            response = yield Send((yield from job(self.body)), self.betas)
+            if isinstance(response, Broken):
+                return self._failed(502, response.problem)
+            if isinstance(response, Refusal):
+                if response.status == 400 and (yield from self._recovering(response.body)):
+                    continue
+                return self._refused(response)
+            try:
+                reply = yield from self._reading(response)
+                if isinstance(reply, Failed):
+                    return reply
+                if not (yield from self._taking(reply)):
+                    return (yield from self._ending())
+            except MALFORMED as error:
+                if not self._splicer:
+                    return Done()
+                log_fault("The provider's stream could not be read", error)
+                return self._failed(502, "the provider's stream breaks the API's grammar")
+            yield from self._making_room()
+
+    def _planning(self, *, thinking_refused: bool = False, reserve: int = 0) -> Steps[None]:
+        """Finds the request's place in the log, decides what to send, and saves that."""
+        placed = yield from self._placer.placing(thinking_refused=thinking_refused, reserve=reserve)
+        # Until a round has been paid for, only the latest plan counts.
+        self._placements = [*self._placements[: bool(self._rounds.replies or reserve)], placed]
+        if thinking_refused or (placed.record.cause and placed.limits.binds):
+            self._rounds.drop_thinking()
+
+    def _recovering(self, error: bytes) -> Steps[bool]:
+        """After a 400: whether hotset may have caused it, and has another body to try."""
+        if self._retreat.gives_up_thinking(error, self.placed):
+            yield from self._planning(thinking_refused=True)
+            return True
+        before = self.body(), self.betas
+        self._retreat.gives_up_options(error)
+        return (self.body(), self.betas) != before
+
+    def _reading(self, response: Reply | Stream) -> Steps[Json | Failed]:
+        """One round's reply. Of a stream, all that is the client's is passed on as it comes."""
+        if isinstance(response, Reply):
+            if response.body is None:
+                raise ValueError("the reply is not an object")
+            return response.body
+        splicer = self._splicer = self._splicer or self.format.splicer(self.request)
+        splicer.begin(self._rounds.check(self.placed))
+        while True:
+            chunk: Chunk | Broken = yield NeedData()
+            if isinstance(chunk, Broken):
+                return self._failed(502, chunk.problem)
+            if shown := b"".join(map(splicer.feed, chunk.events)):
+                yield Data(shown)
+            if chunk.last:
+                break
+        if (reply := None if splicer.failed else splicer.reply()) is None:
+            return self._failed(502, "the provider's stream ended before the reply did")
+        return response.completed(reply) if response.completed else reply
+
+    def _taking(self, reply: Json) -> Steps[bool]:
+        """Answers the calls that are hotset's. True if the provider is to be asked again."""
+        take = partial(self._rounds.take, reply, self.placed, self.manager.clock())
+        return (yield from job(take, slow=self._rounds.may_search(reply)))
+
+    def _making_room(self) -> Steps[None]:
+        """Older results leave if the hidden rounds would take the prompt past its budget."""
+        added = sum(message.tokens for message in self._rounds.messages)
+        record, reserve = self.record, round(added * (1 + 2 * UNMEASURED_ERROR))
+        if (record.size + reserve) * record.ratio > record.budget * HEADROOM:
+            yield from self._planning(reserve=reserve)
+
+    def _ending(self) -> Steps[Done]:
+        """The rounds as the one reply that the client sees."""
+        last, merged = self._rounds.replies[-1], self._rounds.merged()
+        if tokens := summaries.usage_to_report(self.placed):
+            merged = self.format.inflate(merged or last, tokens)
+        self._settlement = self._settled(delivered=True)
+        # The next request may reach another process, which must find what came of this one.
+        if self._rounds.answered or not self.manager.alone:
+            yield from job(self._settlement.save, vital=True)
+        if self._splicer:
+            return Done(ending=self._splicer.ending(merged))
+        shown = self.format.as_declared(merged or last)
+        return Done(reply=None if shown is last else shown)
+
+    def _refused(self, refusal: Refusal) -> Failed:
+        if not self._splicer:
+            return Failed(refusal.status)
+        error = jsonio.object_in(refusal.body) or {}
+        if not isinstance(error.get("error"), dict):
+            error = self.format.error(refusal.status, f"HTTP {refusal.status}")
+        return Failed(refusal.status, ending=self._splicer.error(error))
+
+    def _failed(self, status: int, problem: str) -> Failed:
+        if not self._splicer:
+            return Failed(status, problem)
+        error = self.format.error(status, f"hotset: {problem}")
+        return Failed(status, problem, b"" if self._splicer.failed else self._splicer.error(error))
+
+    def _settled(self, *, delivered: bool, model: str = "") -> Settlement:
+        first, last = self._placements[0], self.placed
+        return Settlement(self.manager, first, last, self._rounds, delivered=delivered, model=model)
+
+    # What is sent.
+
+    @property
+    def placed(self) -> Placed:
+        """The plan in force."""
+        return self._placements[-1]
+
+    @property
+    def record(self) -> Record:
+        return self.placed.record
+
+    @property
+    def views(self) -> list[View]:
+        return self.placed.views
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.placed.prompt
+
+    @property
+    def hidden(self) -> list[Message]:
+        """The rounds so far, which follow the prompt."""
+        return self._rounds.messages
+
+    @property
+    def expected_usage(self) -> Usage:
+        return expected_usage(self.placed)
+
+    @property
+    def betas(self) -> list[str]:
+        return self._retreat.betas(self.placed)
+
+    def body(self) -> bytes:
+        """The request of the next round."""
+        placed, hidden = self.placed, self._rounds.messages
+        messages = (summaries.flattened(self.manager, placed) or placed.prompt.messages) + hidden
+        marks = [placed.prompt.ends[step] for step in placed.record.marks]
+        if hidden:
+            rewritten = len(self._placements) > 1 and placed.record.cause
+            marks = [len(messages) - 1, *(marks[:1] if rewritten else ())]
+        outgoing = Outgoing(
+            messages,
+            offer_recall=self.offer,
+            marks=marks,
+            long_head=placed.record.long_head and self._retreat.may_lengthen_cache,
+            drop_invalid=bool(self.betas),
+            forbid_tools=self._rounds.are_spent,
+            want_usage=self.caller.sets_headers,
+            orphans=self._retreat.orphans,
+        )
+        return self.format.body(self.request, outgoing)
+
+    # For a host that sends the request itself, and shows its client every round.
+
+    def plan(self, *, reserve: int = 0) -> "Exchange":
+        events.at_once(self._planning(reserve=reserve))
+        return self
+
+    def planning(self) -> Steps[None]:
+        """`plan` as jobs, for a host with an event loop."""
+        return self._planning()
+
+    def archive(self) -> None:
+        """Saves the request's originals now, since no reply may ever be reported."""
+        Settlement(self.manager, self.placed, self.placed).save()
+
+    def recover(self, error: bytes) -> bool:
+        """After a 400: whether `body` now gives something else to try."""
+        return events.at_once(self._recovering(error))
+
+    def resume(self, rounds: Sequence[Message]) -> None:
+        """Goes on from rounds that only recalled. A framework runs each as a call of its own."""
+        outcome = self.manager.journal.outcome(self.placed.layout, None)
+        self._rounds.resume(rounds, outcome.ratio if outcome else None)
+        events.at_once(self._making_room())
+
+    def observe(self, reply: Json, model: str = "") -> None:
+        """Takes a reply that goes to the client as it is. `close` then saves it.
+
+        `model` is one that answered in place of the one planned for, at its own prices.
+        """
+        self._rounds.observe(reply, self.manager.clock())
+        self._settlement = self._settled(delivered=True, model=model)
+
+    def recall(self, arguments: Any, *, alone: bool = False) -> blocks.Answer:
+        """One that is asked `alone` shares the room with no earlier one."""
+        return self._recalls.recall(arguments, self.placed, alone=alone)
+
+    def answer(self, arguments: Any) -> blocks.Answer:
+        """A recall within the limits on a reply's rounds."""
+        return self._rounds.recall(arguments, self.placed)
+
+    def refusals(self, calls: Sequence[blocks.Block]) -> dict[int, blocks.Answer]:
+        """The calls among those that must not run, by position, each with the result to give it."""
+        return self._rounds.refusals(calls, self.placed)
+
+    # For warming the cache, which goes on from an exchange that has ended.
+
+    @property
+    def settlement(self) -> Settlement | None:
+        return self._settlement if self._settlement and self._settlement.delivered else None

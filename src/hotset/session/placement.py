@@ -1,0 +1,262 @@
+"""Takes a request to the point where it can be sent: gather the planner's inputs, plan, save."""
+
+import logging
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from hotset import providers
+from hotset.clients.client import near_window
+from hotset.core.conversation.blocks import digest
+from hotset.core.conversation.history import Voice
+from hotset.core.conversation.pins import Pins
+from hotset.core.planning import planner
+from hotset.core.planning.draft import Draft, Inputs, Previous
+from hotset.core.planning.limits import Limits, Tiering
+from hotset.core.prompt import compaction
+from hotset.core.prompt.decisions import Layout, Outcome, Record
+from hotset.core.prompt.render import Prompt, View
+from hotset.errors import log_fault
+from hotset.session.caller import Caller
+from hotset.session.events import Steps, job
+from hotset.session.journal import words_at
+from hotset.session.manager import Manager
+from hotset.session.position import Locator, Position
+from hotset.wire.base import Request
+
+log = logging.getLogger("hotset")
+
+RETRY_SECONDS = 60
+PLANNING_FAILED = "Planning failed, so the last prefix goes out with the new tail"
+
+
+class Placed(Struct, frozen=True):
+    """A request with its plan."""
+
+    request: Request
+    caller: Caller
+    limits: Limits
+    layout: Layout
+    views: list[View]
+    before: Record | None
+    """The record that it follows. None for the first, and for a request sent again."""
+    scope: str | None
+
+    @property
+    def record(self) -> Record:
+        return self.layout.record
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.request.memo.renderer.prompt(self.views)
+
+
+class _Begun(Struct, frozen=True):
+    """A request whose plan has come as far as the quick stages take it."""
+
+    record: Record
+    """Its position, with no decision yet."""
+    parent: Layout | None
+    inputs: Inputs
+    draft: Draft | None
+    """None if planning has failed."""
+    scope: str | None
+
+
+class Placer:
+    def __init__(
+        self, manager: Manager, request: Request, caller: Caller, *, offer: bool, dry: bool
+    ):
+        """With `offer` the recall tool goes out with the request. With `dry` nothing is saved."""
+        self._manager, self._request, self._caller = manager, request, caller
+        self._offer, self._dry = offer, dry
+        # A client's request for a title or a summary is not the user speaking.
+        is_turn = not (caller.aside or (caller.client and not offer))
+        self._remembering = manager.remembering if is_turn else None
+
+    def placing(self, *, thinking_refused: bool = False, reserve: int = 0) -> Steps[Placed]:
+        """It is placed again if its thinking is refused, or to `reserve` room for recalls."""
+        begun = yield from job(partial(self._begin, thinking_refused, reserve))
+        if isinstance(begun, Placed):
+            return begun
+        slow = begun.draft is not None and planner.needs_scores(begun.draft)
+        return (yield from job(partial(self._complete, begun), slow=slow))
+
+    def _begin(self, thinking_refused: bool, reserve: int) -> "Placed | _Begun":
+        manager, request, caller = self._manager, self._request, self._caller
+        with manager.serving(request, caller):
+            scope = manager.scope_of(request, caller) if manager.remembering else None
+            locator = Locator(manager, request, caller, scope)
+            found = locator.position()
+            self._withdraw(found)
+            position = replace(found, parent=None) if self._is_reopened(found) else found
+            parent = position.parent
+            limits = self._limits(position, thinking_refused)
+            again = thinking_refused or reserve
+            record = self._record(position, found.parent, limits, again)
+            if parent and not again and _is_same_request(parent.record, record):
+                return Placed(request, caller, limits, parent, self._views(parent), None, scope)
+
+            # Room for a recall is made within a reply, which has no outcome until it ends.
+            outcome = None if reserve else locator.outcome(position)
+            record = replace(record, archived=locator.archived(position, outcome))
+            previous = _previous(position, record, outcome)
+            if previous and not previous.same_conversation:
+                # A fork has its parent's history, and any key that was printed there.
+                keyring = manager.store.keyring
+                keyring.add(record.conversation, keyring.of(previous.record.conversation))
+            tiering = self._remember(record, parent, scope, limits)
+            inputs = Inputs(
+                request.history,
+                previous,
+                replace(limits, reserve=reserve, tiering=tiering),
+                record.at,
+                request.format,
+                request.memo,
+                thinking_refused,
+                self._after_summary(parent, limits),
+            )
+        try:
+            return _Begun(record, parent, inputs, planner.admit(planner.start(inputs)), scope)
+        except Exception as error:
+            log_fault(PLANNING_FAILED, error)
+            return _Begun(record, parent, inputs, None, scope)
+
+    def _complete(self, begun: _Begun) -> Placed:
+        manager, request, before = self._manager, self._request, begun.inputs.before
+        with manager.serving(request, self._caller):
+            plan = planner.finish(self._evicted(begun))
+            record = replace(begun.record, **asdict(plan.decision))
+            for warning in record.warnings:
+                if not (before and warning in before.warnings):
+                    log.warning("Conversation %s: %s", record.conversation, warning)
+            ours = Layout(record, plan.plans)
+            layout = ours if self._dry else manager.journal.add(ours, begun.parent)
+        views = plan.views if layout.plans is plan.plans else self._views(layout)
+        return Placed(
+            request, self._caller, begun.inputs.limits, layout, views, before, begun.scope
+        )
+
+    def _evicted(self, begun: _Begun) -> Draft:
+        """The client's own request is no fallback: it may no longer fit the model's window."""
+        try:
+            if begun.draft:
+                return self._with_memories(planner.evict(begun.draft), begun)
+        except Exception as error:
+            log_fault(PLANNING_FAILED, error)
+        return planner.start(begun.inputs)
+
+    def _views(self, layout: Layout) -> list[View]:
+        request = self._request
+        return request.memo.renderer.views(request.history, layout.plans, request.format)
+
+    def _record(
+        self, position: Position, found: Layout | None, limits: Limits, again: bool | int
+    ) -> Record:
+        tip, conversation = position.tip, position.conversation
+        chosen = repr((limits.budget, limits.can_recall, limits.pins))
+        settings = digest(conversation, limits.model.name, chosen)
+        return Record(
+            key=digest(found.record.key if found else "", *tip[1:], settings, str(again)),
+            parent=position.parent.record.key if position.parent else None,
+            depth=found.record.depth + 1 if found else 0,
+            conversation=conversation,
+            step=tip.step,
+            anchor=tip.anchor,
+            variant=tip.variant,
+            words=words_at(tip),
+            settings=settings,
+            at=self._manager.clock(),
+            owner=self._caller.owner,
+            watched=self._manager.settings.watch,
+        )
+
+    def _limits(self, position: Position, thinking_refused: bool) -> Limits:
+        manager, request, format = self._manager, self._request, self._request.format
+        settings, model = manager.settings, providers.model_named(request.model)
+        steering = manager.journal.attempt(lambda: manager.store.steering(position.conversation))
+        found_to_bind = thinking_refused or bool(position.parent and position.parent.record.binds)
+        compacts_at = self._caller.compacts_at or near_window(model, {})
+        return Limits(
+            budget=settings.budget or model.default_budget,
+            model=model,
+            caching=format.caching(request),
+            policy=manager.ranking,
+            pins=Pins(settings.pin_tools, settings.pin_paths, steering or {}),
+            head=request.head.tokens,
+            can_recall=self._offer and format.may_call_recall(request),
+            signs_thinking=format.signs_thinking,
+            binds=format.signs_thinking and (found_to_bind or model.binds_thinking),
+            keep_thinking=settings.keep_thinking,
+            floor=request.history.floor,
+            # A client that is only watched compacts for real.
+            compacts_at=None if settings.watch else compacts_at,
+        )
+
+    def _withdraw(self, position: Position) -> None:
+        """What the client has changed in its history goes out of recall's reach."""
+        if position.changed and self._caller.session and not self._dry:
+            kept = {piece.ref for step in self._request.history.steps for piece in step.pieces}
+            withdraw = self._manager.store.withdraw
+            self._manager.journal.attempt(
+                lambda: withdraw(position.conversation, position.changed, kept)
+            )
+
+    def _is_reopened(self, position: Position) -> bool:
+        """The same opening, sent much later, is a new conversation with newer memories."""
+        if not (position.parent and self._remembering) or self._caller.session or position.tip.step:
+            return False
+        return self._manager.clock() - position.parent.record.at > RETRY_SECONDS
+
+    def _remember(
+        self, record: Record, parent: Layout | None, scope: str | None, limits: Limits
+    ) -> Tiering | None:
+        """Stores the new dialogue in long-term memory. Only then may any leave the window."""
+        if not (remembering := self._remembering):
+            return None
+        first = parent.record.step if parent and parent.record.remembered else 0
+        steps = self._request.history.steps[first:]
+        keys = self._manager.store.keyring.of(record.conversation)
+        if not (self._dry or remembering.hear(steps, scope, record, keys)):
+            return None
+        policy = remembering.policy
+        return Tiering(policy.results_after, min(policy.recall_budget, limits.budget // 6))
+
+    def _with_memories(self, draft: Draft, begun: _Begun) -> Draft:
+        tiering, record = draft.inputs.limits.tiering, begun.record
+        if not (self._remembering and tiering and draft.inputs.unsent <= record.step):
+            return draft
+        keys = self._manager.store.keyring.of(record.conversation)
+        tokens = tiering.recall_tokens
+        return draft.appended(
+            self._remembering.recall(draft.views, begun.scope, record, keys, tokens)
+        )
+
+    def _after_summary(self, parent: Layout | None, limits: Limits) -> str:
+        """A list of what the client's summary has just replaced, which recall still gives."""
+        history = self._request.history
+        # opencode keeps its last few steps after the summary, so the first request may have many.
+        if (parent and history.tip.step > 1) or not (self._caller.session and limits.can_recall):
+            return ""
+        noted = parent and any(plan.note and not plan.prefetched for plan in parent.plans.values())
+        if noted or not compaction.opens_with_summary(history):
+            return ""
+        return compaction.manifest(self._manager.archive(self._caller, [Voice.RESULT]))
+
+
+def _previous(position: Position, record: Record, outcome: Outcome | None) -> Previous | None:
+    if not (parent := position.parent):
+        return None
+    return Previous(
+        parent.record,
+        parent.plans,
+        outcome,
+        same_conversation=parent.record.conversation == record.conversation,
+        same_settings=parent.record.settings == record.settings,
+        unproven=position.unproven,
+    )
+
+
+def _is_same_request(one: Record, other: Record) -> bool:
+    return (one.anchor, one.words, one.settings) == (other.anchor, other.words, other.settings)
