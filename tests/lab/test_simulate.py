@@ -43,7 +43,8 @@ def test_sizes_in_the_trace_give_bounds_on_the_optimum(trace, capsys):
     "text",
     [
         '"a, ""x""","3"\r\n"b","3"\r\n"",""\r\n"a, ""x""","3",""\r\n',
-        "a,3.0\nb,3.00\na,3\n",
+        "a,3.0\nb,3.00E+00\na,3\n",
+        '"key","size"\n"a",3\n"b",3\n"a",3\n',
         '"get";"a";"3.0"\n"set";"b";"3"\n"get";"a";"3"\n',
     ],
 )
@@ -79,8 +80,9 @@ def test_the_generator_is_seeded_and_its_outputs_are_seen_once(capsys):
         ("a 1\na 2\n", "--size 2", "line 2: this key had the size 1"),
         ("a 1\nb\n", "--size 2", "line 2: give a size for every key"),
         ("a 2.5\n", "--size 2", "line 1: the size 2.5 is not a whole number"),
-        ("a;1.000\n", "--size 2", "could be 1 or 1000"),
+        ("a;1.000\n", "--size 2", "could be a fraction or thousands"),
         ('"a,1\n', "--size 2", "line 1: expected a key"),
+        ("a,n/a\n", "--size 2", "line 1: the size n/a is not"),
         ("a 0\n", "--size 2", "line 1: a size must be"),
         ('{"type":"user"}', "--size 2", "hotset analyze"),
         ("a", "", "--size 100"),

@@ -8,16 +8,13 @@ from pathlib import Path
 
 from hotset.errors import HotsetError
 from hotset.lab.trace import Trace
+from hotset.lab.words import one_line
 from hotset.logs.readers.records import READ_ERRORS, open_utf8
 
 LARGEST_SIZE = 10**12
-_ACCESS = re.compile(
-    r"""(?:"?(?:get|set)"?[\s,;]+(?=[^\s,;]))?   # an operation, which changes nothing
-    (?:"(?P<quoted>(?:[^"\0]|"")+)"|(?P<key>[^\s,;\0"][^\s,;\0]*))
-    (?:[\s,;]+(?P<quote>"?)(?P<size>\d{1,13})(?P<fraction>\.\d+)?(?P=quote))?
-    (?:[\s,;]+(?:"")?)*+""",
-    re.ASCII | re.VERBOSE,
-)
+_FIELD = re.compile(r'"((?:[^"]|"")*+)"|([^\s,;]+)')
+_NUMBER = re.compile(r"\d{1,13}(\.\d+)?([eE][+-]?\d{1,2})?", re.ASCII)
+_SIZE_HEADING = re.compile(r"(\w+[ _])?(size|bytes|tokens|weight|length)", re.IGNORECASE)
 _SHAPE = "a key, or a key and its size"
 
 
@@ -30,36 +27,57 @@ def read_trace(path: Path) -> Trace:
         raise HotsetError(f"{path} cannot be read as a key trace: {reason}") from error
 
 
+def _fields(line: str) -> list[str]:
+    """Blanks, commas and semicolons all part fields, which the csv module cannot be told."""
+    found = _FIELD.findall(line)
+    if "\0" in line or any(plain.startswith('"') for _, plain in found):
+        raise ValueError(f"expected {_SHAPE}, with each quote closed")
+    fields = [plain or quoted.replace('""', '"') for quoted, plain in found if quoted or plain]
+    return fields[1:] if len(fields) > 1 and fields[0] in ("get", "set") else fields
+
+
+def _size(text: str) -> int:
+    if re.fullmatch(r"\d{1,3}[.,]\d{3}", text):
+        raise ValueError(f"the size {text} could be a fraction or thousands. Write it plainly")
+    if not _NUMBER.fullmatch(text) or float(text) % 1:
+        raise ValueError(f"the size {one_line(text, 20)} is not a whole number")
+    if not 0 < float(text) <= LARGEST_SIZE:
+        raise ValueError(f"a size must be from 1 to {LARGEST_SIZE:,}")
+    return int(float(text))
+
+
+def _access(line: str) -> tuple[str, int | None] | None:
+    """A key and its size. None for a blank line, a marker, a comment or a table's heading."""
+    text = line.strip()
+    if text.startswith(("#", '"#')):
+        return None
+    if text.startswith(("{", "[")):
+        raise ValueError(f"JSON is not {_SHAPE}. Agent logs go to `hotset analyze`")
+    fields = _fields(text)
+    if fields in ([], ["*"]) or (len(fields) > 1 and _SIZE_HEADING.fullmatch(fields[-1])):
+        return None
+    if len(fields) > 2:
+        raise ValueError(f"expected {_SHAPE}. Start a heading or a comment with #")
+    return fields[0], _size(fields[1]) if len(fields) > 1 else None
+
+
 def parse(lines: Sequence[str], name: str) -> Trace:
     """Each distinct line is parsed once, as traces repeat theirs many times."""
     numbers: dict[str, int] = {}
     sizes: dict[int, int] = {}
     key_of: dict[str, int] = {}
-
-    def refuse(line: str, why: str) -> HotsetError:
-        return HotsetError(f"{name}, line {lines.index(line) + 1}: {why}.")
-
     for line in dict.fromkeys(lines):
-        text = line.strip()
-        if text.strip(',;"\t') in ("", "*") or text.startswith(("#", '"#')):
-            continue
-        if text.startswith(("{", "[")):
-            raise refuse(line, f"JSON is not {_SHAPE}. Agent logs go to `hotset analyze`")
-        if not (access := _ACCESS.fullmatch(text)):
-            raise refuse(line, f"expected {_SHAPE}. Start a heading or a comment with #")
-        size, fraction = access["size"], access["fraction"] or ""
-        if fraction.strip(".0"):
-            raise refuse(line, f"the size {size}{fraction} is not a whole number")
-        if len(fraction) == len(".000"):
-            raise refuse(line, f"{size}{fraction} could be {size} or {size}000. Write it plainly")
-        spelt = access["key"] or access["quoted"].replace('""', '"')
-        key = key_of[line] = numbers.setdefault(spelt, len(numbers))
-        if size and sizes.setdefault(key, int(size)) != int(size):
-            raise refuse(line, f"this key had the size {sizes[key]} before")
-        if not 0 < sizes.get(key, 1) <= LARGEST_SIZE:
-            raise refuse(line, f"a size must be from 1 to {LARGEST_SIZE:,}")
-        if sizes and len(sizes) < len(numbers):
-            raise refuse(line, "give a size for every key or for none")
+        try:
+            if not (access := (line, None) if line.isalnum() else _access(line)):
+                continue
+            spelt, size = access
+            key = key_of[line] = numbers.setdefault(spelt, len(numbers))
+            if size and sizes.setdefault(key, size) != size:
+                raise ValueError(f"this key had the size {sizes[key]} before")
+            if sizes and len(sizes) < len(numbers):
+                raise ValueError("give a size for every key or for none")
+        except ValueError as error:
+            raise HotsetError(f"{name}, line {lines.index(line) + 1}: {error}.") from None
     if not numbers:
         raise HotsetError(f"{name} has no keys. Give one on each line.")
     keys = [key_of[line] for line in lines if line in key_of]
