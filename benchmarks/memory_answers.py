@@ -21,10 +21,10 @@ import numpy as np
 
 from benchmarks.memory_data import HELD_OUT, Cached, Turn, read_locomo, remember
 from hotset.base.tokens import count_tokens
+from hotset.base.words import terms
 from hotset.errors import HotsetError
 from hotset.memory.embedding import default_embedder
 from hotset.memory.summaries import ChatModel
-from hotset.memory.text import terms
 
 ANSWER = (
     "Answer the question from the conversation in a short phrase. Turn a relative time, such as"

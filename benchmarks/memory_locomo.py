@@ -17,9 +17,9 @@ import numpy as np
 
 from benchmarks.memory_data import HELD_OUT, TUNING, Cached, Turn, read_locomo, remember
 from hotset.base.tokens import count_tokens
+from hotset.base.words import keywords
 from hotset.memory import Embedder, Memory, MiniLM
 from hotset.memory.embedding import embed
-from hotset.memory.text import keywords
 
 BUDGETS = (3_500, 7_000)
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open", 4: "single-hop"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hotset import Memory
-from hotset.memory.text import keywords
+from hotset.base.words import keywords
 
 
 class Synonyms:

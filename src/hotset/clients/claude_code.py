@@ -37,6 +37,7 @@ CLAUDE_CODE = Client(
     hints=_hints,
     compacts_at=_compacts_at,
     summary_opening="This session is being continued from a previous conversation",
+    context_openings=("<command-", "<local-command-", "<bash-", "<ide_", "<task-notification>"),
     users_words=(
         r"The user doesn't want",
         r"User (?:has answered|rejected|denied)",

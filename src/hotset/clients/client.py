@@ -52,6 +52,8 @@ class Client(Struct, frozen=True, kw_only=True):
     flattened_opening: str = ""
     """How it opens a request for a summary, if that has the whole history in one message."""
 
+    context_openings: tuple[str, ...] = ()
+    """How the texts open that it puts in the user's role, though the user did not type them."""
     users_words: tuple[str, ...] = ()
     """Patterns for the opening of a result that holds the user's own words."""
     rule_files: tuple[str, ...] = ()

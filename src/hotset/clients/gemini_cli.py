@@ -4,6 +4,7 @@ from hotset.clients.client import Client
 
 GEMINI_CLI = Client(
     name="gemini",
+    context_openings=("<session_context>",),
     users_words=(r"\[Operation Cancelled\]",),
     rule_files=("GEMINI.md",),
 )

@@ -8,7 +8,7 @@ from typing import Literal
 from hotset import wire
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
-from hotset.evaluation.tasks import SYSTEM, Round, Said, Turn
+from hotset.evaluation.tasks import SYSTEM, Round, Said, Scripted
 from hotset.loop import rule_out
 from hotset.providers import model_named
 from hotset.wire.reader import Reader
@@ -26,7 +26,7 @@ class Speller:
     max_output: int
     temperature: float | None = None
 
-    def request(self, turns: Sequence[Turn]) -> Json:
+    def request(self, turns: Sequence[Scripted]) -> Json:
         request = self._blank()
         for number, turn in enumerate(turns):
             if isinstance(turn, Said):

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from hotset.base.jsonio import Json
 from hotset.evaluation.requests import Speller, tokens_in
-from hotset.evaluation.tasks import Round, Said, Turn
+from hotset.evaluation.tasks import Round, Said, Scripted
 from hotset.window import Window
 
 Send = Callable[[Json], Awaitable[Json]]
@@ -15,13 +15,13 @@ Send = Callable[[Json], Awaitable[Json]]
 MASK = "[older output omitted]"
 
 
-def _sliding(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
+def _sliding(turns: Sequence[Scripted], oldest: int) -> Sequence[Scripted]:
     """The oldest turns go, all but the opening message and the question."""
     asked = max(n for n, turn in enumerate(turns) if isinstance(turn, Round)) + 1
     return [turns[0], *turns[min(oldest + 1, asked) :]]
 
 
-def _masking(turns: Sequence[Turn], oldest: int) -> Sequence[Turn]:
+def _masking(turns: Sequence[Scripted], oldest: int) -> Sequence[Scripted]:
     """The oldest outputs go, and their calls stay (arXiv 2508.21433)."""
     old = [replace(t, output=MASK) if isinstance(t, Round) else t for t in turns[:oldest]]
     return [*old, *turns[oldest:]]
@@ -34,7 +34,7 @@ BASELINES = ("full", *_SHORTENERS)
 
 
 async def ask(
-    strategy: str, turns: Sequence[Turn], budget: int, speller: Speller, send: Send
+    strategy: str, turns: Sequence[Scripted], budget: int, speller: Speller, send: Send
 ) -> Json:
     """Any strategy but a baseline is the engine, with the policy of that name."""
     if strategy == "full":

@@ -49,12 +49,12 @@ class RuledOut:
     note: str
 
 
-Turn = Said | Round | RuledOut
+Scripted = Said | Round | RuledOut
 
 
 @dataclass(frozen=True)
 class Case:
-    turns: tuple[Turn, ...]
+    turns: tuple[Scripted, ...]
     answer: str
     decoys: frozenset[str]
 
@@ -77,7 +77,7 @@ class _Scene:
         self.services = self.chance.sample(SERVICES, len(SERVICES))
         self.ports = [str(port) for port in self.chance.sample(range(10_000, 65_000), 5)]
 
-    def rounds(self, facts: dict[int, str]) -> list[Turn]:
+    def rounds(self, facts: dict[int, str]) -> list[Scripted]:
         """Facts are planted by the number of their round, and nothing marks them out."""
         return [self._round(number, facts.get(number)) for number in range(self.count)]
 
@@ -98,7 +98,7 @@ class _Scene:
         text = f"Which port does the {self.services[0]} service listen on? Give the number only."
         return Said("user", text)
 
-    def case(self, *turns: Turn) -> Case:
+    def case(self, *turns: Scripted) -> Case:
         return Case(turns, self.ports[0], frozenset(self.ports[1:]))
 
 

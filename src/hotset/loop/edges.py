@@ -8,11 +8,12 @@ from hotset.base.text import shorten
 from hotset.core.conversation.history import Piece, Step, Voice
 from hotset.core.conversation.pins import Pins, pinned
 from hotset.core.conversation.tools import edit_was_made
+from hotset.core.conversation.typed import typed_in
 from hotset.core.policy import Source
 from hotset.core.prompt.stubs import quotation
 from hotset.errors import BadRequest
 from hotset.loop.plans import goal_of, latest_plan
-from hotset.loop.transcript import Request, Transcript, tagged, typed
+from hotset.loop.transcript import Request, Transcript, tagged
 
 T = TypeVar("T")
 
@@ -55,12 +56,12 @@ def pack_edges(
         cached = transcript.format.caching(transcript.request).lifetime > 0
     if cached or transcript.binds:
         for step in steps[every::every]:
-            if step.can_fold and not typed(step):
+            if step.can_fold and not typed_in(step):
                 transcript.note(_reminder(steps[: step.number + 1]), step.number)
         # Later thinking was produced with these reminders in place, so it is valid with them.
         return transcript.built(keep_thinking=True)
     # Text cannot follow a prefilled reply, nor a server tool that is still running.
-    if len(steps) == 1 or not (steps[-1].can_fold or typed(steps[-1])):
+    if len(steps) == 1 or not (steps[-1].can_fold or typed_in(steps[-1])):
         return transcript.built()
 
     reasons = pinned(steps, Pins(paths=tuple(pin_paths)))
@@ -73,7 +74,7 @@ def pack_edges(
             transcript.set_result(piece, f"[moved to the {where} of the conversation: {piece.ref}]")
             about = f"{piece.ref}: {piece.action.label}, turn {piece.step}"
             transcript.note(quotation(about, piece.text), number)
-    if not typed(steps[-1]):
+    if not typed_in(steps[-1]):
         transcript.note(_reminder(steps))
     return transcript.built()
 
@@ -87,7 +88,7 @@ def restate(request: Request, goal: str | None = None, plan: str | None = None) 
 
 def _reminder(steps: Sequence[Step], goal: str | None = None, plan: str | None = None) -> str:
     lines = [f"Goal: {goal or shorten(goal_of(steps), GOAL_CHARS)}"]
-    later = next(filter(None, map(typed, reversed(steps[1:]))), None)
+    later = next(filter(None, map(typed_in, reversed(steps[1:]))), None)
     if later and not goal:
         lines.append(f"The user's latest message: {shorten(later, GOAL_CHARS)}")
     tasks = (f"[{'x' if task.done else ' '}] {task.text}" for task in latest_plan(steps))

@@ -10,9 +10,10 @@ from hotset.base.jsonio import Json
 from hotset.core.conversation.blocks import Kind, Message, Role
 from hotset.core.conversation.history import Step, Voice
 from hotset.core.conversation.pins import Pins, Reason, pinned, users_words
+from hotset.core.conversation.typed import typed_in
 from hotset.core.prompt.stubs import quotation
 from hotset.errors import BadRequest
-from hotset.loop.transcript import Request, Transcript, halves, is_prompt, is_result, typed
+from hotset.loop.transcript import Request, Transcript, halves, is_prompt, is_result
 from hotset.wire.base import expect, parts_of
 
 GO_ON = "Continue."
@@ -35,7 +36,7 @@ def turns(request: Request) -> list[Turn]:
     return [
         Turn(
             number=step.number,
-            prompt=typed(steps[step.number - 1]),
+            prompt=typed_in(steps[step.number - 1]),
             reply="\n".join(p.text for p in step.pieces if p.voice is Voice.REPLY),
             calls={p.block.call_id: p.action.label for p in step.pieces if p.voice is Voice.CALL},
             results={piece.block.call_id: piece.text for piece in step.results},

@@ -7,13 +7,14 @@ from dataclasses import replace
 from hotset.base.jsonio import Json
 from hotset.core.conversation.blocks import Role
 from hotset.core.conversation.history import REF, Step
+from hotset.core.conversation.typed import typed_in
 from hotset.core.policy import Source
 from hotset.core.prompt.stubs import is_brief
 from hotset.errors import HotsetError
 from hotset.loop.plans import goal_of, handed_over, latest_plan
 from hotset.loop.progress import Progress
 from hotset.loop.retry import ruled_out
-from hotset.loop.transcript import Request, Transcript, typed
+from hotset.loop.transcript import Request, Transcript
 from hotset.window import Window
 
 MOST_REFS = 60
@@ -29,7 +30,7 @@ def progress_of(request: Request) -> Progress:
     plan = latest_plan(steps)
     done = [task.text for task in plan if task.done]
     waiting = [*earlier.next, *(task.text for task in plan)]
-    said = (text for text in map(typed, steps) if text != earlier.goal)
+    said = (text for text in map(typed_in, steps) if text != earlier.goal)
     return Progress(
         goal=earlier.goal,
         constraints=[*earlier.constraints, *said],

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hotset.core.conversation.history import Step, Voice
+from hotset.core.conversation.typed import typed_in
 from hotset.core.policy import Source
 from hotset.loop.progress import Progress
-from hotset.loop.transcript import typed
 
 
 class Task(NamedTuple):
@@ -16,7 +16,7 @@ class Task(NamedTuple):
 
 def goal_of(steps: Sequence[Step]) -> str:
     earlier = handed_over(steps)
-    return earlier.goal if earlier else next(filter(None, map(typed, steps)), "")
+    return earlier.goal if earlier else next(filter(None, map(typed_in, steps)), "")
 
 
 def handed_over(steps: Sequence[Step]) -> Progress | None:

@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 from hotset.base.jsonio import Json
 from hotset.base.text import shorten
 from hotset.core.conversation.history import Step, Voice
+from hotset.core.conversation.typed import typed_in
 from hotset.errors import BadRequest, HotsetError
 from hotset.loop.editing import remove
-from hotset.loop.transcript import Request, Transcript, tagged, typed
+from hotset.loop.transcript import Request, Transcript, tagged
 
 T = TypeVar("T")
 
@@ -174,7 +175,7 @@ def rule_out(
     transcript = Transcript(request)
     steps = transcript.steps
     if since is None:
-        since = max((step.number for step in steps[:-1] if typed(step)), default=0) + 1
+        since = max((step.number for step in steps[:-1] if typed_in(step)), default=0) + 1
     elif since != len(steps):  # The attempt may have failed before any reply was recorded.
         since = transcript.check(since)
     remove(transcript, range(since, len(steps)))

@@ -10,8 +10,7 @@ from hotset import wire
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
 from hotset.core.conversation.blocks import Block, Kind, Message, Role
-from hotset.core.conversation.history import Piece, Step, Voice
-from hotset.core.conversation.identity import without_reminders
+from hotset.core.conversation.history import Piece
 from hotset.core.prompt.stubs import escaped
 from hotset.errors import BadRequest
 from hotset.providers import model_named
@@ -117,12 +116,6 @@ def is_result(message: Message, block: Block) -> bool:
 
 def is_prompt(message: Message, block: Block) -> bool:
     return message.data.get("role") == "user" and block.kind is not Kind.RESULT
-
-
-def typed(step: Step) -> str:
-    """What the user wrote at the end of a step, without the notes of a client or of hotset."""
-    texts = (without_reminders(piece.text) for piece in step.pieces if piece.voice is Voice.USER)
-    return "\n\n".join(text for text in texts if text and not text.startswith("<hotset-"))
 
 
 def tagged(name: str, text: str, attributes: str = "") -> str:

@@ -3,7 +3,7 @@
 from hotset.memory.embedding import Embedder, MiniLM
 from hotset.memory.memory import Memory
 from hotset.memory.quoting import quote
-from hotset.memory.records import Hit, Record, project_scope
+from hotset.memory.records import Hit, MemoryRecord, project_scope
 from hotset.memory.storage import Storage
 from hotset.memory.summaries import ChatModel, ModelSummariser, extract
 from hotset.memory.tiers import TierPolicy, Tiers
@@ -13,9 +13,9 @@ __all__ = [
     "Embedder",
     "Hit",
     "Memory",
+    "MemoryRecord",
     "MiniLM",
     "ModelSummariser",
-    "Record",
     "Storage",
     "TierPolicy",
     "Tiers",

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hotset.memory.catalog import Ids
 from hotset.memory.embedding import Vectors
-from hotset.memory.timeline import Ids
 
 SHORTLIST = 4_096
 

@@ -21,7 +21,7 @@ from hotset.memory.embedding import Embedder, default_embedder
 from hotset.memory.files import read_text
 from hotset.memory.indexer import Indexer
 from hotset.memory.quoting import frame_tokens, quote, quoted_tokens
-from hotset.memory.records import TIERS, Hit, Record, Shelf, Tier, project_scope
+from hotset.memory.records import TIERS, Hit, MemoryRecord, Shelf, Tier, project_scope
 from hotset.memory.search import Query, Searcher, pack
 from hotset.memory.sqlite import SqliteStorage
 from hotset.memory.storage import Storage
@@ -94,7 +94,7 @@ class Memory:
             raise HotsetError("The origin of a summary must be a memory in the same scope.")
         if thread is None and key is None and origin is None and (at is not None or speaker(text)):
             thread = ""
-        record = Record(
+        record = MemoryRecord(
             text=storable(text),
             at=datetime.now(UTC) if at is None else moment(at),
             scope=self._scopes(scope)[0],
@@ -143,7 +143,7 @@ class Memory:
         wanted = (hit for hit in hits if not skip(hit))
         return quote(pack(wanted, budget - frame_tokens(), quoted_tokens))
 
-    def get(self, id: str, *, scope: Scopes = None) -> Record | None:
+    def get(self, id: str, *, scope: Scopes = None) -> MemoryRecord | None:
         """The whole memory, exactly as it was added."""
         self._indexer.index()
         record = self._storage.get(storable(id))
@@ -151,7 +151,7 @@ class Memory:
 
     def records(
         self, *, scope: Scopes = None, tier: Tiers = "recall", limit: int | None = None
-    ) -> Iterator[Record]:
+    ) -> Iterator[MemoryRecord]:
         """Newest first."""
         self._indexer.index()
         each = [self._storage.records(s, newest_first=True) for s in self._shelves(scope, tier)]
@@ -175,7 +175,7 @@ class Memory:
         """
         if not (ids or source or (containing and containing.strip()) or everything):
             raise HotsetError("Say what to forget: ids, a source, some text, or everything.")
-        records: Iterable[Record] = (
+        records: Iterable[MemoryRecord] = (
             filter(None, (self.get(id, scope=scope) for id in ids))
             if ids
             else self.records(scope=scope, tier="all")

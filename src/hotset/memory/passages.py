@@ -7,8 +7,9 @@ from enum import IntFlag
 from xxhash import xxh3_64_intdigest
 
 from hotset.base.tokens import count_tokens
-from hotset.memory.records import Record
-from hotset.memory.text import cut, speaker, terms
+from hotset.base.words import terms
+from hotset.memory.records import MemoryRecord
+from hotset.memory.text import cut, speaker
 
 # Embedding all of a 20 MB text would take a core for half an hour. The rest is found by keywords.
 EMBEDDED_PASSAGES = 200
@@ -38,7 +39,7 @@ class Passage:
     traits: int
 
 
-def split(record: Record) -> list[Passage]:
+def split(record: MemoryRecord) -> list[Passage]:
     """The texts of the passages join to give the record's text exactly."""
     thread, who, key = label(record.thread), label(speaker(record.text)), label(record.key)
     passages = []

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from msgspec import json, msgpack
 
+from hotset.memory.catalog import Ids
 from hotset.memory.embedding import Vectors
 from hotset.memory.passages import Passage, split
-from hotset.memory.records import Hit, Record, Shelf
+from hotset.memory.records import Hit, MemoryRecord, Shelf
 from hotset.memory.sqlite import BATCH_BYTES
 from hotset.memory.storage import Changes
-from hotset.memory.timeline import Ids
 from hotset.store.postgres import PostgresStore, lock
 from hotset.store.sql import Sql
 
@@ -84,7 +84,7 @@ class PostgresStorage:
         name = msgpack.encode([self._tenant, *shelf])
         return int.from_bytes(blake2b(name, digest_size=8).digest(), signed=True)
 
-    def append(self, records: Iterable[Record], *, count_repeats: bool = True) -> None:
+    def append(self, records: Iterable[MemoryRecord], *, count_repeats: bool = True) -> None:
         query = """INSERT INTO memory_inbox (tenant, counts, record)
             SELECT ?, ?, unnest(?::bytea[])"""
         self._rows(query, count_repeats, [msgpack.encode(record) for record in records])
@@ -98,7 +98,7 @@ class PostgresStorage:
         if not waiting:
             return 0
         # The slow part is done before the lock is taken.
-        records = [msgpack.decode(row[2], type=Record) for row in waiting]
+        records = [msgpack.decode(row[2], type=MemoryRecord) for row in waiting]
         passages = [split(record) for record in records]
         with self._writing() as sql:
             # Another thread or replica may have got to some first.
@@ -120,7 +120,7 @@ class PostgresStorage:
         return len(waiting)
 
     def _put(
-        self, sql: Sql, record: Record, passages: list[Passage], counts: bool, revision: int
+        self, sql: Sql, record: MemoryRecord, passages: list[Passage], counts: bool, revision: int
     ) -> bool:
         tenant, id, shelf = self._tenant, record.id, self._number(record.shelf)
         exists = "SELECT 1 FROM memory_records WHERE tenant = ? AND id = ?"
@@ -226,11 +226,11 @@ class PostgresStorage:
             )
         return hits
 
-    def get(self, id: str) -> Record | None:
+    def get(self, id: str) -> MemoryRecord | None:
         found = self._rows(f"{_RECORD} AND id = ?", id) if id.isalnum() else []
         return _record(*found[0]) if found else None
 
-    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[Record]:
+    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[MemoryRecord]:
         order = "ORDER BY at DESC, seq DESC" if newest_first else "ORDER BY seq"
         listing = f"SELECT seq FROM memory_records WHERE tenant = ? AND shelf = ? {order}"
         places = [seq for (seq,) in self._rows(listing, self._number(shelf))]
@@ -278,11 +278,11 @@ def _spelt(vector: Vectors) -> str:
     return json.encode(vector.tolist()).decode()
 
 
-def _labels(record: Record) -> bytes:
+def _labels(record: MemoryRecord) -> bytes:
     return msgpack.encode([getattr(record, name) for name in _LABELS])
 
 
-def _record(at: float, count: int, origin: str | None, labels: bytes, text: bytes) -> Record:
+def _record(at: float, count: int, origin: str | None, labels: bytes, text: bytes) -> MemoryRecord:
     named = dict(zip(_LABELS, msgpack.decode(labels), strict=True))
     when = datetime.fromtimestamp(at, UTC)
-    return Record(text=text.decode(), at=when, count=count, origin=origin, **named)
+    return MemoryRecord(text=text.decode(), at=when, count=count, origin=origin, **named)

@@ -4,16 +4,16 @@ A score is a sum of log-odds. The weights are rounded from a softmax regression 
 LoCoMo conversations, except those for recency and for a passage's own words, which are set by hand.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hotset.base import bm25
+from hotset.memory.catalog import Catalog, Ids, Scores
 from hotset.memory.dates import DAY, Period
 from hotset.memory.passages import Trait, label
-from hotset.memory.timeline import Ids, Scores, Timeline
 
 OWN_WORDS = 0.6
 NEARBY_WORDS = 3.6
@@ -39,7 +39,7 @@ HALF_LIFE = 30 * DAY
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """What the indexes say of a query, by place in the timeline."""
+    """What the indexes say of a query, by place in the catalog."""
 
     matches: Mapping[str, Ids]
     cosines: Scores
@@ -48,81 +48,76 @@ class Evidence:
     asks_when: bool
 
 
-def score(timeline: Timeline, evidence: Evidence) -> tuple[Ids, Scores]:
+def score(catalog: Catalog, evidence: Evidence) -> tuple[Ids, Scores]:
     """The places of the passages that bear on the query at all, and their scores."""
-    named = np.zeros(len(timeline), bool)
+    named = np.zeros(len(catalog), bool)
     topics = []
     for term, places in evidence.matches.items():
-        if len(places) and (timeline.speaker[places] == label(term)).any():
-            named |= timeline.speaker == label(term)
+        if len(places) and (catalog.speaker[places] == label(term)).any():
+            named |= catalog.speaker == label(term)
         elif len(places):
             topics.append(places)
     # With only names to go by, a mention is as good as a line of theirs.
     topics = topics or [places for places in evidence.matches.values() if len(places)]
-    own, nearby, sitting = _words(timeline, topics)
-    meaning, related = _meaning(timeline, evidence.cosines)
-    dated = _dated(timeline, evidence.periods)
+    own, nearby, sitting = _words(catalog, topics)
+    meaning, related = _meaning(catalog, evidence.cosines)
+    dated = _dated(catalog, evidence.periods)
 
     places = np.flatnonzero((nearby > 0) | related | named | (dated > 0.5))
     scores = OWN_WORDS * own + NEARBY_WORDS * nearby + MEANING * meaning + DATE * dated
-    scores = scores[places] + SPEAKER * named[places] + _prior(timeline, places, evidence.asks_when)
-    return places, (scores + SITTING_WORDS * sitting[timeline.sitting[places]]).astype(np.float32)
+    scores = scores[places] + SPEAKER * named[places] + _prior(catalog, places, evidence.asks_when)
+    return places, (scores + SITTING_WORDS * sitting[catalog.sitting[places]]).astype(np.float32)
 
 
-def _words(timeline: Timeline, topics: Sequence[Ids]) -> tuple[Scores, Scores, Scores]:
+def _words(catalog: Catalog, topics: Sequence[Ids]) -> tuple[Scores, Scores, Scores]:
     """The rarity of the query's words in each passage, around it, and in each sitting."""
-    own, nearby = np.zeros((2, len(timeline)), np.float32)
-    sitting = np.zeros(timeline.sitting.max() + 1, np.float32)
+    own, nearby = np.zeros((2, len(catalog)), np.float32)
+    sitting = np.zeros(catalog.sitting.max() + 1, np.float32)
     for places in topics:
-        rarity = _rarity(len(places), len(timeline))
+        rarity = bm25.rarity(len(places), len(catalog))
         own[places] += rarity
-        reach = np.zeros(len(timeline), np.float32)
+        reach = np.zeros(len(catalog), np.float32)
         for step, share in sorted(WORD_REACH.items(), key=lambda item: item[1]):
-            reach[timeline.neighbours(places, step)[0]] = share
+            reach[catalog.neighbours(places, step)[0]] = share
         reach[places] = 1
         nearby += rarity * reach
-        mentioned = np.bincount(timeline.sitting[places], minlength=len(sitting)) > 0
-        sitting[mentioned] += _rarity(int(mentioned.sum()), len(sitting))
+        mentioned = np.bincount(catalog.sitting[places], minlength=len(sitting)) > 0
+        sitting[mentioned] += bm25.rarity(int(mentioned.sum()), len(sitting))
     for part in (own, nearby, sitting):
         part /= max(part.max(), 1e-9)
     return own, nearby, sitting
 
 
-def _rarity(having: int, among: int) -> float:
-    """BM25's inverse document frequency."""
-    return math.log(1 + (among - having + 0.5) / (having + 0.5))
-
-
-def _meaning(timeline: Timeline, cosines: Scores) -> tuple[Scores, NDArray[np.bool_]]:
+def _meaning(catalog: Catalog, cosines: Scores) -> tuple[Scores, NDArray[np.bool_]]:
     close = np.flatnonzero(cosines > UNRELATED_COSINE)
     meaning = np.maximum(cosines - UNRELATED_COSINE, 0)
     related = cosines > RELATED_COSINE
-    questions = close[timeline.traits[close] & Trait.ASKS > 0]
+    questions = close[catalog.traits[close] & Trait.ASKS > 0]
     spreads = [(close, step, share) for step, share in MEANING_REACH.items()]
     for places, step, share in [*spreads, (questions, 1, MEANING_OF_QUESTION)]:
-        others, linked = timeline.neighbours(places, step)
+        others, linked = catalog.neighbours(places, step)
         meaning[others] += share * (cosines[places[linked]] - UNRELATED_COSINE)
         related[others] |= cosines[places[linked]] > RELATED_COSINE
     return meaning, related
 
 
-def _dated(timeline: Timeline, periods: Sequence[Period]) -> Scores:
+def _dated(catalog: Catalog, periods: Sequence[Period]) -> Scores:
     """One inside a period. It fades slowly after it, because people tell things afterwards."""
-    dated = np.zeros(len(timeline), np.float32)
+    dated = np.zeros(len(catalog), np.float32)
     for start, end in periods:
-        distance = np.maximum((start - timeline.at) / (2 * DAY), (timeline.at - end) / (7 * DAY))
+        distance = np.maximum((start - catalog.at) / (2 * DAY), (catalog.at - end) / (7 * DAY))
         np.maximum(dated, np.exp(-np.clip(distance, 0, 30)), out=dated)
     return dated
 
 
-def _prior(timeline: Timeline, places: Ids, asks_when: bool) -> Scores:
+def _prior(catalog: Catalog, places: Ids, asks_when: bool) -> Scores:
     """In dialogue, facts come where people speak of themselves, name a time, or open a sitting."""
-    traits = timeline.traits[places]
+    traits = catalog.traits[places]
     telling = (
         PERSONAL * (traits & Trait.PERSONAL > 0)
         + (TIMED + TIMED_WHEN_ASKED * asks_when) * (traits & Trait.TIMED > 0)
-        + OPENING / (1 + timeline.turn[places] / 2)
+        + OPENING / (1 + catalog.turn[places] / 2)
     )
     # Age counts back from the newest memory, so a scope left idle for a year keeps its order.
-    fresh = np.exp2((timeline.at[places] - timeline.at.max()) / HALF_LIFE)
-    return np.asarray(telling * (timeline.speaker[places] != 0) + RECENCY * fresh, np.float32)
+    fresh = np.exp2((catalog.at[places] - catalog.at.max()) / HALF_LIFE)
+    return np.asarray(telling * (catalog.speaker[places] != 0) + RECENCY * fresh, np.float32)

@@ -25,7 +25,7 @@ class Shelf(NamedTuple):
     tier: Tier
 
 
-class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class MemoryRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str
     at: datetime
     """When it was last said."""
@@ -69,7 +69,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
         identity = repr((self.scope, self.tier, self.key, self.origin, place)).encode()
         return blake2b(identity + text.encode(), digest_size=8).hexdigest()
 
-    def repeated(self, again: "Record") -> "Record":
+    def repeated(self, again: "MemoryRecord") -> "MemoryRecord":
         """The first wording and source stay; the time moves on."""
         at, source = max(self.at, again.at), self.source or again.source
         return structs.replace(self, at=at, source=source, count=self.count + again.count)

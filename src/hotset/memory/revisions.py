@@ -7,9 +7,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from hotset.base.words import keywords
 from hotset.memory.embedding import Vectors
 from hotset.memory.records import Hit
-from hotset.memory.text import keywords, speaker
+from hotset.memory.text import speaker
 
 _CHANGE = re.compile(
     r"\b(no longer|any ?more|instead|correction|changed|moved|switched|updated|renamed|replaced"

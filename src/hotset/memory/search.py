@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hotset.base.words import query_terms
+from hotset.memory.catalog import Catalog, Ids, Scores
 from hotset.memory.dates import Period, periods
 from hotset.memory.embedding import Vectors
 from hotset.memory.ranking import Evidence, score
 from hotset.memory.records import Hit, Shelf
 from hotset.memory.revisions import Statement, newest_first
 from hotset.memory.storage import Storage
-from hotset.memory.text import keywords, terms
-from hotset.memory.timeline import Ids, Scores, Timeline
 
 MAX_KEYWORDS = 48
 NEAREST = 2_000
@@ -36,63 +36,61 @@ class Query:
 class Searcher:
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._timelines: dict[Shelf, Timeline] = {}
+        self._catalogs: dict[Shelf, Catalog] = {}
 
     def search(self, shelf: Shelf, query: Query) -> list[Hit]:
         """Best first, and enough to fill the budget."""
-        timeline = self._timeline(shelf)
-        if not len(timeline):
+        catalog = self._catalog(shelf)
+        if not len(catalog):
             return []
-        evidence = self._evidence(shelf, timeline, query)
-        places, scores = score(timeline, evidence)
+        evidence = self._evidence(shelf, catalog, query)
+        places, scores = score(catalog, evidence)
         if not evidence.periods:  # Asked about a past date, the fact of that time is the answer.
-            places, scores = _with_successors(timeline, places, scores)
-        at = timeline.at[places]
+            places, scores = _with_successors(catalog, places, scores)
+        at = catalog.at[places]
         allowed = (at >= query.within[0]) & (at <= query.within[1])
-        places, scores = _best(timeline, places[allowed], scores[allowed], query.budget)
+        places, scores = _best(catalog, places[allowed], scores[allowed], query.budget)
 
-        found = self._storage.hits(timeline.ids[places].tolist())
-        replaced = (timeline.successor[places] != places).tolist()
+        found = self._storage.hits(catalog.ids[places].tolist())
+        replaced = (catalog.successor[places] != places).tolist()
         hits = [
             replace(found[id], score=value, replaced=stale)
             for id, value, stale in zip(
-                timeline.ids[places].tolist(), scores.tolist(), replaced, strict=True
+                catalog.ids[places].tolist(), scores.tolist(), replaced, strict=True
             )
             if id in found
         ]
         if not evidence.periods:
-            hits[:COMPARED] = self._corrections_first(hits[:COMPARED], timeline, evidence, query)
+            hits[:COMPARED] = self._corrections_first(hits[:COMPARED], catalog, evidence, query)
         return hits
 
-    def _timeline(self, shelf: Shelf) -> Timeline:
-        timeline = self._timelines.get(shelf) or Timeline()
-        changes = self._storage.changes(shelf, timeline.revision)
-        if changes.revision != timeline.revision:
-            base = Timeline() if changes.complete else timeline
-            timeline = base.updated(changes.revision, changes.outlines)
-            if len(self._timelines) >= SHELVES_KEPT:
-                self._timelines.clear()
-            self._timelines[shelf] = timeline
-        return timeline
+    def _catalog(self, shelf: Shelf) -> Catalog:
+        catalog = self._catalogs.get(shelf) or Catalog()
+        changes = self._storage.changes(shelf, catalog.revision)
+        if changes.revision != catalog.revision:
+            base = Catalog() if changes.complete else catalog
+            catalog = base.updated(changes.revision, changes.outlines)
+            if len(self._catalogs) >= SHELVES_KEPT:
+                self._catalogs.clear()
+            self._catalogs[shelf] = catalog
+        return catalog
 
-    def _evidence(self, shelf: Shelf, timeline: Timeline, query: Query) -> Evidence:
-        words = keywords(query.text) or list(dict.fromkeys(terms(query.text)))
-        if len(words) > MAX_KEYWORDS:  # What a long message asks is at one end or the other.
-            words = words[: MAX_KEYWORDS // 2] + words[-MAX_KEYWORDS // 2 :]
-        matches = {word: timeline.locate(self._storage.matching(shelf, word))[0] for word in words}
-        cosines = np.zeros(len(timeline), np.float32)
+    def _evidence(self, shelf: Shelf, catalog: Catalog, query: Query) -> Evidence:
+        words = query_terms(query.text, MAX_KEYWORDS)
+        matches = {word: catalog.locate(self._storage.matching(shelf, word))[0] for word in words}
+        cosines = np.zeros(len(catalog), np.float32)
         if query.vector is not None:
             ids, values = self._storage.nearest(shelf, query.model, query.vector, NEAREST)
-            places, known = timeline.locate(ids)
+            places, known = catalog.locate(ids)
             cosines[places] = values[known]
-        named = periods(query.text, time.time(), timeline.at.max())
+        named = periods(query.text, time.time(), catalog.at.max())
         return Evidence(matches, cosines, named, _ASKS_WHEN.match(query.text) is not None)
 
     def _corrections_first(
-        self, hits: list[Hit], timeline: Timeline, evidence: Evidence, query: Query
+        self, hits: list[Hit], catalog: Catalog, evidence: Evidence, query: Query
     ) -> list[Hit]:
         ids = [hit.position for hit in hits]
-        places = timeline.locate(np.array(ids, np.int64))[0]
+        places = catalog.locate(np.array(ids, np.int64))[0]
         vectors = self._storage.vectors(query.model, ids)
         has = {
             word: np.isin(places, found, kind="table") for word, found in evidence.matches.items()
@@ -110,26 +108,26 @@ class Searcher:
         return [replace(hit, score=displaced.score) for hit, displaced in moved]
 
 
-def _with_successors(timeline: Timeline, places: Ids, scores: Scores) -> tuple[Ids, Scores]:
+def _with_successors(catalog: Catalog, places: Ids, scores: Scores) -> tuple[Ids, Scores]:
     """Whatever finds a replaced fact finds the one that replaced it, and ranks that higher."""
-    successors = timeline.successor[places]
+    successors = catalog.successor[places]
     replaced = successors != places
     if not replaced.any():
         return places, scores
-    everything = np.full(len(timeline), -np.inf, np.float32)
+    everything = np.full(len(catalog), -np.inf, np.float32)
     everything[places] = scores - replaced
     np.maximum.at(everything, successors[replaced], scores[replaced])
     places = np.flatnonzero(np.isfinite(everything))
     return places, everything[places]
 
 
-def _best(timeline: Timeline, places: Ids, scores: Scores, budget: int) -> tuple[Ids, Scores]:
+def _best(catalog: Catalog, places: Ids, scores: Scores, budget: int) -> tuple[Ids, Scores]:
     """The top scores, with some to spare for hits that turn out not to fit."""
     if len(places) > (most := budget + COMPARED):
         top = np.argpartition(-scores, most)[:most]
         places, scores = places[top], scores[top]
     order = np.lexsort((-places, -scores))
-    filling = int(np.searchsorted(np.cumsum(timeline.tokens[places[order]]), budget))
+    filling = int(np.searchsorted(np.cumsum(catalog.tokens[places[order]]), budget))
     order = order[: filling + 2 * COMPARED]
     return places[order], scores[order]
 

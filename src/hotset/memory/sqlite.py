@@ -10,12 +10,12 @@ from msgspec import json, msgpack
 
 from hotset.base.database import Connection, Database
 from hotset.errors import StoreError
+from hotset.memory.catalog import Ids
 from hotset.memory.embedding import Vectors
 from hotset.memory.matrix import Matrix, decode, encode
 from hotset.memory.passages import Passage, split
-from hotset.memory.records import Hit, Record, Shelf
+from hotset.memory.records import Hit, MemoryRecord, Shelf
 from hotset.memory.storage import Changes
-from hotset.memory.timeline import Ids
 
 FORMAT = 1
 BUSY_SECONDS = 60
@@ -59,7 +59,7 @@ class SqliteStorage:
                 pass  # A file that will not do is refused now, and not at the first use.
         self._matrices: dict[tuple[int, str], Matrix] = {}
 
-    def append(self, records: Iterable[Record], *, count_repeats: bool = True) -> None:
+    def append(self, records: Iterable[MemoryRecord], *, count_repeats: bool = True) -> None:
         rows = [(count_repeats, msgpack.encode(record)) for record in records]
         with self._inbox.writing() as db:
             db.executemany("INSERT INTO inbox (counts, record) VALUES (?, ?)", rows)
@@ -74,7 +74,7 @@ class SqliteStorage:
         if not waiting:
             return 0
         # The slow part is done before the write lock is taken.
-        records = [msgpack.decode(row[2], type=Record) for row in waiting]
+        records = [msgpack.decode(row[2], type=MemoryRecord) for row in waiting]
         prepared = [(record, record.id, split(record)) for record in records]
         with self._db.writing() as db:
             for (seq, counts, _), (record, id, passages) in zip(waiting, prepared, strict=True):
@@ -172,11 +172,11 @@ class SqliteStorage:
             for row in rows
         }
 
-    def get(self, id: str) -> Record | None:
+    def get(self, id: str) -> MemoryRecord | None:
         with self._db.transaction() as db:
             return _get(db, id)
 
-    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[Record]:
+    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[MemoryRecord]:
         order = "at DESC, first DESC" if newest_first else "first"
         with self._db.transaction() as db:
             ids = db.execute(
@@ -247,7 +247,7 @@ def _exists(db: sqlite3.Connection, id: str) -> bool:
     return db.execute("SELECT 1 FROM memories WHERE id = ?", [id]).fetchone() is not None
 
 
-def _get(db: sqlite3.Connection, id: str) -> Record | None:
+def _get(db: sqlite3.Connection, id: str) -> MemoryRecord | None:
     names = ("scope", "tier", "source", "thread", "key", "origin", "count")
     found = db.execute(
         f"SELECT first, last, at, {', '.join(names)} FROM {_MEMORY} WHERE m.id = ?", [id]
@@ -256,7 +256,7 @@ def _get(db: sqlite3.Connection, id: str) -> Record | None:
         return None
     first, last, at, *values = found
     texts = db.execute("SELECT text FROM passages WHERE id BETWEEN ? AND ?", [first, last])
-    return Record(
+    return MemoryRecord(
         text="".join(text for (text,) in texts),
         at=datetime.fromtimestamp(at, UTC),
         **dict(zip(names, values, strict=True)),
@@ -264,7 +264,7 @@ def _get(db: sqlite3.Connection, id: str) -> Record | None:
 
 
 def _put(
-    db: sqlite3.Connection, record: Record, id: str, passages: list[Passage], counts: bool
+    db: sqlite3.Connection, record: MemoryRecord, id: str, passages: list[Passage], counts: bool
 ) -> None:
     if record.origin and not _exists(db, record.origin):
         return  # The original was forgotten while its summary was being written.

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol
 
+from hotset.memory.catalog import Ids, Outline
 from hotset.memory.embedding import Vectors
-from hotset.memory.records import Hit, Record, Shelf
-from hotset.memory.timeline import Ids, Outline
+from hotset.memory.records import Hit, MemoryRecord, Shelf
 
 
 class Changes(NamedTuple):
@@ -23,14 +23,14 @@ class Storage(Protocol):
     called from any thread, and other processes may be writing. Failures raise `StoreError`.
     """
 
-    def append(self, records: Iterable[Record], *, count_repeats: bool = True) -> None:
+    def append(self, records: Iterable[MemoryRecord], *, count_repeats: bool = True) -> None:
         """Put all or none in the inbox, safe from the death of this process on return."""
         ...
 
     def index(self, limit: int) -> int:
         """Move up to `limit` records, oldest first, out of the inbox. Returns how many.
 
-        A repeat merges (`Record.repeated`). A summary whose original is gone is dropped.
+        A repeat merges (`MemoryRecord.repeated`). A summary whose original is gone is dropped.
         """
         ...
 
@@ -60,9 +60,9 @@ class Storage(Protocol):
         """The passages that still exist, unscored, with their id as `position`."""
         ...
 
-    def get(self, id: str) -> Record | None: ...
+    def get(self, id: str) -> MemoryRecord | None: ...
 
-    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[Record]:
+    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[MemoryRecord]:
         """In the order they were added, or else by their time."""
         ...
 

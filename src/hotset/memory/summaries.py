@@ -12,8 +12,9 @@ from urllib.error import HTTPError
 
 from hotset.base import jsonio
 from hotset.base.tokens import count_tokens
+from hotset.base.words import keywords
 from hotset.errors import HotsetError
-from hotset.memory.text import keywords, speaker
+from hotset.memory.text import speaker
 
 Summariser = Callable[[str, int], str]
 """Given a text and a budget in tokens."""

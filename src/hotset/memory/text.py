@@ -1,46 +1,14 @@
-"""Cutting text into terms and passages."""
+"""Cutting text into passages, and finding who speaks in it."""
 
-import unicodedata
 from collections.abc import Iterator
 
 import regex
 
+from hotset.base.words import terms
+
 PASSAGE_CHARS = 900
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_TERM = regex.compile(
-    rf"(?V1)([{_UNSPACED}]+)|([\p{{L}}\p{{N}}][[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]*"
-    r"|\p{Regional_Indicator}{2}|\p{Extended_Pictographic})"
-)
-_ASCII_TERM = regex.compile(r"[a-z0-9]+")
-_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
 _SPEAKER = regex.compile(r"(?:[\[(][^\])\n]{1,40}[\])] )?(\p{L}+)(?: \p{Lu}\p{L}+)?: ")
-
-_STOP_WORDS = """
-a about after again all also am an and any are as at be been before being both but by can could d
-did do does doing don during each for from had has have having he her here hers herself him himself
-his how i if in into is it its just ll m me might more most my myself of on once only or other our
-ours re s she should so some such t than that the their theirs them then there these they this those
-through to too us ve very was we were what when where which while who whom whose why will with would
-you your yours
-"""
-STOP_WORDS = frozenset(_STOP_WORDS.split())
-
-
-def terms(text: str) -> list[str]:
-    """Words without case or accents; emoji; and characters and pairs where spaces part no words."""
-    if text.isascii():
-        return _ASCII_TERM.findall(text.lower())
-    plain = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
-    found = []
-    for run, word in _TERM.findall(unicodedata.normalize("NFC", plain).lower()):
-        found += [word] if word else [*run, *map(str.__add__, run, run[1:])]
-    return found
-
-
-def keywords(text: str) -> list[str]:
-    """The distinct terms that carry meaning, in order."""
-    return [term for term in dict.fromkeys(terms(text)) if term not in STOP_WORDS]
 
 
 def speaker(text: str) -> str | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from hotset.base.credentials import Keys, redacted
 from hotset.core.conversation.history import Piece, Step, Voice
-from hotset.core.conversation.identity import without_reminders
+from hotset.core.conversation.typed import typed
 from hotset.core.policy import Source
 from hotset.errors import HotsetError
 from hotset.memory.dates import When
@@ -25,9 +25,6 @@ from hotset.memory.text import storable
 log = logging.getLogger("hotset.memory")
 
 LINES_TRACKED = 20_000
-
-# Clients put context of their own in the user's role, and so does hotset.
-_NOT_TYPED = ("<hotset-", "<environment_context>", "<user_instructions>", "# AGENTS.md")
 
 
 @dataclass(frozen=True)
@@ -152,8 +149,7 @@ def _report(done: Future[None]) -> None:
 
 def _spoken(piece: Piece) -> str:
     """Without recalled text, which would otherwise be saved again each time it was recalled."""
-    text = QUOTE.sub("", without_reminders(piece.text)).strip()
-    return "" if text.startswith(_NOT_TYPED) else storable(text)
+    return storable(typed(QUOTE.sub("", piece.text)))
 
 
 def _dialogue(step: Step) -> list[tuple[Piece, str]]:

@@ -9,7 +9,7 @@ import msgspec
 
 from hotset.errors import HotsetError
 from hotset.memory.dates import moment
-from hotset.memory.records import Record, Tier
+from hotset.memory.records import MemoryRecord, Tier
 from hotset.memory.text import storable
 
 FORMAT = 1
@@ -29,13 +29,13 @@ class _Line(msgspec.Struct, forbid_unknown_fields=True):
     id: str | None = None
 
 
-def dump(records: Iterable[Record]) -> Iterator[bytes]:
+def dump(records: Iterable[MemoryRecord]) -> Iterator[bytes]:
     yield msgspec.json.encode({HEADER: FORMAT}) + b"\n"
     for record in records:
         yield msgspec.json.encode({"id": record.id, **msgspec.to_builtins(record)}) + b"\n"
 
 
-def load(text: str, name: str, default_scope: str, into: str | None) -> list[Record]:
+def load(text: str, name: str, default_scope: str, into: str | None) -> list[MemoryRecord]:
     """Every line is checked before any is returned. `into` overrides the scopes in the file."""
     now, records = datetime.now(UTC), []
     renamed: dict[str | None, str] = {}
@@ -51,7 +51,7 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Rec
             fields["scope"] = into or line.scope or default_scope
             # An id depends on the scope, so a summary follows its original's new id.
             fields["origin"] = renamed.get(line.origin)
-            records.append(record := Record(**fields))
+            records.append(record := MemoryRecord(**fields))
             if line.id:
                 renamed[line.id] = record.id
         except (ValueError, msgspec.MsgspecError, HotsetError, RecursionError) as error:

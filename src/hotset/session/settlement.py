@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from hotset.base.prices import Usage
 from hotset.base.text import shorten
 from hotset.core.conversation.blocks import Kind, Message, blocks_in
-from hotset.core.conversation.history import Step, Voice
-from hotset.core.conversation.identity import without_reminders
+from hotset.core.conversation.history import Step
 from hotset.core.conversation.pins import pinned
+from hotset.core.conversation.typed import typed_in
 from hotset.core.prompt.decisions import Outcome
 from hotset.ledger import charges
 from hotset.ledger.charges import Charge
@@ -154,15 +154,8 @@ def _enter_charge(
 ) -> None:
     if manager.on_charge:
         manager.on_charge(charge)
-    title = _title(request.history.steps[0])
+    title = storable(shorten(typed_in(request.history.steps[0]), TITLE_CHARS))
     about = Conversation(
         charge.conversation, caller.client, title, charge.model, steps, charge.at, charge.at
     )
     manager.store.save_charge(batch, charge, about)
-
-
-def _title(opening: Step) -> str:
-    typed = (without_reminders(p.text) for p in opening.pieces if p.voice is Voice.USER)
-    # Clients open with context of their own, in tags or under a heading.
-    own = (text for text in typed if text and not text.startswith(("<", "# AGENTS")))
-    return storable(shorten(next(own, ""), TITLE_CHARS))

@@ -52,7 +52,7 @@ class Change(Struct):
     why: str = ""
 
 
-class Block(Struct):
+class TrackedBlock(Struct):
     """Sizes are in our own tokens, which a request's ratio turns into the provider's."""
 
     ref: str
@@ -78,7 +78,7 @@ class Block(Struct):
 
 class Timeline(Struct):
     requests: list[Moment]
-    blocks: list[Block]
+    blocks: list[TrackedBlock]
     warnings: list[str]
 
 
@@ -93,7 +93,7 @@ class Follower:
         self.stand_ins: dict[tuple[str, int], str] = {}
         """What was sent in a block's place, by its ref and the request that first sent that."""
         self._charges: list[Any] = []
-        self._blocks: dict[str, Block] = {}
+        self._blocks: dict[str, TrackedBlock] = {}
         self._requests: list[Moment] = []
         self._lineage = Lineage()
         self._last: Record | None = None
@@ -150,7 +150,7 @@ class Follower:
                 label = storable(shorten(without_reminders(text) or text, LABEL_CHARS))
                 kind = "reply" if voice == Voice.REPLY else "prompt"
             held = None if pin == Reason.CHOSEN else pin
-            self._blocks[ref] = Block(
+            self._blocks[ref] = TrackedBlock(
                 ref, step, voice, kind, label, tokens, held, is_fixed(pin), []
             )
             self._lineage.arrivals[record].append(Arrival(ref, step, voice))
@@ -202,7 +202,7 @@ def _tokens_left(plan: StepPlan) -> dict[str, int]:
     return {ref: round(share * each) for ref, share in shares.items()}
 
 
-def _explain(blocks: Sequence[Block], requests: Sequence[Moment]) -> None:
+def _explain(blocks: Sequence[TrackedBlock], requests: Sequence[Moment]) -> None:
     later, rewrites = [], 0
     for moment in reversed(requests):
         later.append(rewrites)
@@ -221,7 +221,7 @@ def _explain(blocks: Sequence[Block], requests: Sequence[Moment]) -> None:
         block.why = _why(block, later[-1 - block.changes[-1].request])
 
 
-def _why(block: Block, rewrites: int) -> str:
+def _why(block: TrackedBlock, rewrites: int) -> str:
     if block.state != State.WHOLE:
         waiting = block.steered == PIN and block.state != GONE
         return (

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import msgpack
 from xxhash import xxh3_128_digest
 
-from hotset.memory.text import keywords, terms
+from hotset.base.words import query_terms, split_humps, terms
 from hotset.workspace.database import opened
 from hotset.workspace.roots import UNSETTLED, Roots, Unavailable, is_same, read_text
 
@@ -28,26 +28,20 @@ CREATE TABLE files (id INTEGER PRIMARY KEY AUTOINCREMENT, path UNIQUE, stamp);
 CREATE TABLE indexed (id INTEGER PRIMARY KEY, tree);
 CREATE VIRTUAL TABLE words USING fts5(name, body, content = '', tokenize = 'porter ascii')
 """
-_HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 _COMPOUND = re.compile(r"\w+")
 
 
 def _parted(text: str) -> str:
     """SQLite parts ASCII at punctuation by itself, but not camelCase, nor other scripts."""
-    text = _HUMP.sub(lambda hump: " " + hump[0], text)
+    text = split_humps(text)
     if text.isascii():
         return text
     return "\n".join(ln if ln.isascii() else " ".join(terms(ln)) for ln in text.split("\n"))
 
 
-def query_terms(query: str) -> list[str]:
-    parted = _parted(query)
-    return (keywords(parted) or terms(parted))[:MOST_TERMS]
-
-
 def names_in(query: str) -> list[list[str]]:
     """The words of each name that a query may mean: parse_header, or a short query as a whole."""
-    names = [terms(_parted(word)) for word in _COMPOUND.findall(query) if word.isascii()]
+    names = [terms(word, identifiers=True) for word in _COMPOUND.findall(query) if word.isascii()]
     whole = [word for name in names for word in name]
     compounds = [name for name in names if len(name) > 1][:MOST_NAMES]
     return compounds or [whole] * (0 < len(whole) <= LONGEST_NAME)
@@ -61,7 +55,8 @@ class Index:
         """The best files, and how many of `files` there was no time to index."""
         names = [" ".join(name) for name in names_in(query)]
         definitions = [f"{definer} {name}" for name in names for definer in DEFINERS]
-        phrases = dict.fromkeys([*query_terms(query), *names, *definitions])
+        words = query_terms(query, MOST_TERMS, identifiers=True)
+        phrases = dict.fromkeys([*words, *names, *definitions])
         if not phrases:
             return [], 0
         with opened(self._path, _SCHEMA) as db:

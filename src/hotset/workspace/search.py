@@ -7,7 +7,7 @@ from functools import lru_cache
 from hotset.base.text import Page, Span, merge_spans
 from hotset.core.prompt.recall import Original, best_pages
 from hotset.workspace.copies import spelled
-from hotset.workspace.index import DEFINERS, LARGEST_INDEXED, Index, names_in, query_terms
+from hotset.workspace.index import DEFINERS, LARGEST_INDEXED, Index, names_in
 from hotset.workspace.loading import numbered
 from hotset.workspace.room import Room
 from hotset.workspace.roots import UNSETTLED, Roots, Unavailable
@@ -77,9 +77,7 @@ def _ranked(originals: Sequence[Original], query: str) -> list[tuple[Original, P
         defined = named and bool(definition.search(text))
         return not defined, not named, place + 2 * originals.index(original)
 
-    # The index drops accents, and the pages still have theirs.
-    accented = [word for word in query.split() if not word.isascii()]
-    pages = best_pages(originals, " ".join(query_terms(query) + accented))
+    pages = best_pages(originals, query)
     return [hit for _, hit in sorted(enumerate(pages), key=order)]
 
 

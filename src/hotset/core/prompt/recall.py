@@ -3,7 +3,6 @@
 import math
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +11,7 @@ from typing import Any
 
 import regex
 
+from hotset.base import bm25
 from hotset.base.jsonio import Json
 from hotset.base.text import Page, paginate, split_lines
 from hotset.base.tokens import count_tokens
@@ -52,7 +52,6 @@ SHORTEST_REF = len(REF_PREFIX) + 6
 # Recursion and flags such as verbose escape both that limit and the time limit.
 _EXOTIC = re.compile(r"\(\?(?![=!>]|P?<|P=|[ims]*(?:-[ims]+)?[:)])")
 _RANGE = re.compile(r"\D*?(\d{1,9})(?:\s*(-|\u2013|:|,|\.\.|to)\D*(\d{1,9})?)?\D*")
-_TERM = re.compile(r"[A-Z]?[^\W\dA-Z_]+|[A-Z]+(?![a-z])|\d+")
 
 
 @dataclass(eq=False)
@@ -207,27 +206,15 @@ def _matches(scope: Sequence[Original], pattern: str) -> Iterator[Hit]:
         line_end += 1
 
 
-def _terms(text: str) -> list[str]:
-    return [term.lower().removesuffix("s") for term in _TERM.findall(text)]
-
-
 def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Page]]:
-    """BM25 over pages."""
-    wanted = list(dict.fromkeys(filter(None, _terms(query[:2000]))))[:32]
-    pages, total = [], 0
-    for original in scope:
-        title = Counter(_terms(original.label))
-        for start, end in paginate(original.lines, (0, len(original.lines))):
-            page = Page((start, end), "".join(original.lines[start:end]))
-            total += 1
-            lowered = page.text.lower()
-            found = {t: n for t in wanted if (n := lowered.count(t) + title[t] / 2)}
-            if found:
-                pages.append((original, page, found))
-    spread = Counter(term for _, _, found in pages for term in found)
-    weight = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in spread.items()}
-    pages.sort(key=lambda hit: -sum(weight[t] * n / (n + 1.2) for t, n in hit[2].items()))
-    return [(original, page) for original, page, _ in pages]
+    """The pages that match a query, best first. A label counts for all of its pages."""
+    pages = [
+        (original, Page((start, end), "".join(original.lines[start:end])))
+        for original in scope
+        for start, end in paginate(original.lines, (0, len(original.lines)))
+    ]
+    texts = [f"{original.label}\n{page.text}" for original, page in pages]
+    return [pages[n] for n in bm25.ranked(texts, query, identifiers=True)]
 
 
 def _ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:

@@ -27,7 +27,7 @@ _COLUMNS = {
 _ROW = np.dtype(list(_COLUMNS.items()))
 
 
-class Timeline:
+class Catalog:
     """Never changed once made, so searches on other threads need no lock."""
 
     def __init__(self, revision: int = 0, columns: Sequence[NDArray[Any]] = ()) -> None:
@@ -40,14 +40,14 @@ class Timeline:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def updated(self, revision: int, outlines: Sequence[Outline]) -> "Timeline":
+    def updated(self, revision: int, outlines: Sequence[Outline]) -> "Catalog":
         changed = np.array(outlines, _ROW)
         places, known = self.locate(changed["ids"])
         columns = []
         for name, column in zip(_COLUMNS, self._columns, strict=True):
             columns.append(np.concatenate([column, changed[name][~known]]))
             columns[-1][places] = changed[name][known]
-        return Timeline(revision, columns)
+        return Catalog(revision, columns)
 
     def locate(self, ids: Ids) -> tuple[Ids, NDArray[np.bool_]]:
         """The places of those ids that are here, and which those are."""
