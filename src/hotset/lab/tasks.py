@@ -46,9 +46,9 @@ def survey(task: Task) -> tuple[Survey, str]:
     with suppress(Unreadable, RecursionError):
         for conversation in log.conversations():
             found.add(conversation)
-            if not task.digest:
+            if log.member is not None:
                 digest.update(ascii((conversation, log)).encode())
-        return found, task.digest or digest.hexdigest()
+        return found, task.digest if log.member is None else digest.hexdigest()
     # `work` will say why.
     return Survey(), ""
 
