@@ -9,7 +9,7 @@ import pytest
 from hotset import Window
 from hotset.base.prices import Usage, cost, prices_of
 from tests.engine.rig import BINDING_MODEL, Oldest, Rig
-from tests.providers import Call, Reply, file_text
+from tests.providers import Agent, Call, Reply, file_text
 
 SETUPS = [
     ("messages", "claude-sonnet-4-6", "5m"),
@@ -58,6 +58,46 @@ def test_a_summary_that_the_provider_writes_is_charged_and_is_no_saving():
 
     assert summarised["cost"] == pytest.approx(10 * plain["cost"])
     assert summarised["saved"] == plain["saved"] == 0
+
+
+def test_an_advisor_is_charged_at_its_own_prices_and_two_passes_are_not_one_long_prompt():
+    window = Window()
+    window.pack({"model": "claude-sonnet-4-5", "messages": [{"role": "user", "content": "Hi"}]})
+    own = {"type": "message", "input_tokens": 150_000, "output_tokens": 50}
+    advisor = {"type": "advisor_message", "model": "claude-opus-4-7", "output_tokens": 8_000}
+
+    window.observe(
+        {"input_tokens": 300_000, "output_tokens": 100, "iterations": [own, advisor, own]}
+    )
+
+    total = window.stats()["total"]
+    assert (total["output"], total["saved"]) == (8_100, 0)
+    assert total["cost"] == pytest.approx((300_000 * 3 + 100 * 15 + 8_000 * 25) / 1e6)
+
+
+@pytest.mark.parametrize(
+    ("api", "model", "factor"),
+    [("messages", "claude-opus-4-8", 2), ("chat", "gpt-5.5", 2.5), ("responses", "gpt-5.5", 2.5)],
+)
+def test_a_faster_tier_costs_more_with_hotset_and_without(api, model, factor):
+    def total(tier):
+        window, agent = Window(), Agent("", api, model=model).say("Hi.")
+        window.pack(agent.body())
+        usage = {"input_tokens": 1_000, "prompt_tokens": 1_000}
+        if api == "messages":
+            window.observe({"content": [], "usage": usage | {"speed": tier}})
+        else:
+            said = {
+                "choices": [{"message": {"role": "assistant", "content": "Yes."}}],
+                "output": [],
+            }
+            window.observe(said | {"usage": usage, "service_tier": tier})
+        return window.stats()["total"]
+
+    usual, fast = total("default"), total("fast" if api == "messages" else "priority")
+
+    assert fast["cost"] == pytest.approx(factor * usual["cost"])
+    assert fast["cost_without"] == pytest.approx(factor * usual["cost_without"])
 
 
 def test_a_bedrock_id_has_a_price_and_a_window():

@@ -153,14 +153,15 @@ def charge(
         output=total.output,
         cost=spent,
         cost_without=spent if without is total else cost(model, without),
-        read_cost=cost(model, Usage(cache_read=total.cache_read)),
+        read_cost=cost(model, Usage(cache_read=total.cache_read, tier=total.tier)),
         recall_cost=_less(spent, spent if single is total else cost(model, single)),
     )
 
 
-def with_side_work(charge: Charge, usage: Usage) -> Charge:
-    """A summary that the provider wrote, and would have written without hotset too."""
-    credit = _less(0.0, cost(charge.model, usage))
+def with_side_work(charge: Charge, work: tuple[str, Usage]) -> Charge:
+    """An advisor's round or a provider's summary, which would have come without hotset too."""
+    model, usage = work
+    credit = _less(0.0, cost(model or charge.model, usage))
     return replace(
         charge,
         tokens_sent=charge.tokens_sent + usage.prompt,

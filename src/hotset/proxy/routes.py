@@ -151,7 +151,7 @@ class Proxy:
                 exchange.observe(reply)
                 await work(exchange.close)
             else:
-                await work(lambda: save_unmanaged(manager, parsed, caller, format.usage(reply)))
+                await work(lambda: save_unmanaged(manager, parsed, caller, reply))
 
         resumed = await work(lambda: manager.resumed(parsed, caller))
         return await self._forward(request, resumed or body, listener=(parsed, overheard))

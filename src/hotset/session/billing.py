@@ -36,7 +36,7 @@ class Bill(Struct, frozen=True):
     """Whose prices apply."""
     usages: Sequence[Usage | None]
     """One for each round."""
-    side_usages: Sequence[Usage]
+    side_usages: Sequence[tuple[str, Usage]]
     answered: int
     resumed: Resumed | None
     unsent: Sequence[int] = ()

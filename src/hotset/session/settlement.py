@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from hotset.base.jsonio import Json
 from hotset.base.prices import Usage
 from hotset.base.text import shorten
 from hotset.core.conversation.blocks import Kind, Message, blocks_in
@@ -121,13 +122,16 @@ def save(
         journal.note(last.layout, replace(outcome, archived=False))
 
 
-def save_unmanaged(manager: Manager, request: Request, caller: Caller, usage: Usage | None) -> None:
+def save_unmanaged(manager: Manager, request: Request, caller: Caller, reply: Json) -> None:
     """Enters a request that hotset had to pass through in the ledger."""
     name = manager.name(caller.session or "passed-through")
     manager.store.keyring.add(name, caller.keys)
+    usage = request.format.usage(reply)
     charge = charges.charge(
         name, manager.clock(), storable(request.model), [usage or Usage()], None
     )
+    for work in request.format.side_usage(reply):
+        charge = charges.with_side_work(charge, work)
     batch = Batch()
     charge = replace(charge, unmanaged=1, estimated=int(usage is None))
     _enter_charge(manager, batch, charge, request, caller, 0)

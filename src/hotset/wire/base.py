@@ -298,8 +298,8 @@ class Format(ABC):
     @abstractmethod
     def usage(self, reply: Json) -> Usage | None: ...
 
-    def side_usage(self, reply: Json) -> list[Usage]:
-        """What the provider bills beside `usage`, for work that is no part of the prompt."""
+    def side_usage(self, reply: Json) -> list[tuple[str, Usage]]:
+        """What the provider bills beside `usage`, each with its model if that is another."""
         return []
 
     @abstractmethod

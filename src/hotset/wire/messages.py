@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
-from hotset.base.prices import Usage
+from hotset.base.prices import Usage, tier_named
 from hotset.core.conversation.blocks import Answer, Block, Kind, Message, Role
 from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
 from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
@@ -100,6 +100,38 @@ def _system_last(messages: list[Message]) -> list[Message]:
             end += 1
         messages[start:end] = [*messages[start + 1 : end], messages[start]]
     return messages
+
+
+def _usage(counts: Json, tier: str) -> Usage:
+    written = count(counts, "cache_creation_input_tokens")
+    long = min(count(counts, "cache_creation", "ephemeral_1h_input_tokens"), written)
+    plain, read = count(counts, "input_tokens"), count(counts, "cache_read_input_tokens")
+    return Usage(plain, read, written - long, long, count(counts, "output_tokens"), tier)
+
+
+def _billed(usage: Any) -> tuple[Usage | None, list[tuple[str, Usage]]]:
+    """The usage of the prompt that was sent, and that of the reply's other iterations.
+
+    The top level adds up the model's own passes, and leaves out advisors and compactions.
+    """
+    if not isinstance(usage, dict):
+        return None, []
+    tier, entries = (
+        tier_named(usage.get("speed"), usage.get("service_tier")),
+        usage.get("iterations"),
+    )
+    listed = [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
+    passes = [entry for entry in listed if entry.get("type") in ("message", "fallback_message")]
+    others = [entry for entry in listed if entry.get("type") in ("compaction", "advisor_message")]
+    own = _usage(passes[0] if len(passes) > 1 else usage, tier)
+    side = [
+        (
+            str(entry.get("model") or ""),
+            _usage(entry, "" if entry["type"] == "advisor_message" else tier),
+        )
+        for entry in passes[1:] + others
+    ]
+    return own if own.prompt else None, side
 
 
 class Messages(Format):
@@ -206,19 +238,10 @@ class Messages(Format):
         return [{"role": "assistant", "content": content}] if content else []
 
     def usage(self, reply: Json) -> Usage | None:
-        usage = reply.get("usage")
-        written = count(usage, "cache_creation_input_tokens")
-        long = min(count(usage, "cache_creation", "ephemeral_1h_input_tokens"), written)
-        plain, read = count(usage, "input_tokens"), count(usage, "cache_read_input_tokens")
-        found = Usage(plain, read, written - long, long, count(usage, "output_tokens"))
-        return found if found.prompt else None
+        return _billed(reply.get("usage"))[0]
 
-    def side_usage(self, reply: Json) -> list[Usage]:
-        usage = reply.get("usage")
-        entries = usage.get("iterations") if isinstance(usage, dict) else None
-        listed = [e for e in entries if isinstance(e, dict)] if isinstance(entries, list) else []
-        found = (self.usage({"usage": e}) for e in listed if e.get("type") == "compaction")
-        return [usage for usage in found if usage]
+    def side_usage(self, reply: Json) -> list[tuple[str, Usage]]:
+        return _billed(reply.get("usage"))[1]
 
     def was_cut(self, reply: Json) -> bool:
         return reply.get("stop_reason") not in ("tool_use", "end_turn")

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from hotset.base.jsonio import Json
-from hotset.base.prices import Usage
+from hotset.base.prices import Usage, tier_named
 from hotset.core.conversation.blocks import Role
 from hotset.providers import model_named
 from hotset.providers.profile import Caching
@@ -25,7 +25,8 @@ class OpenAIFormat(Format):
         read = min(count(usage, details, "cached_tokens"), prompt)
         written = min(count(usage, details, "cache_write_tokens"), prompt - read)
         output = count(usage, self.output_key)
-        return Usage(prompt - read - written, read, written, 0, output) if prompt else None
+        tier = tier_named(reply.get("service_tier"))
+        return Usage(prompt - read - written, read, written, 0, output, tier) if prompt else None
 
     def inflate(self, reply: Json, tokens: int) -> Json:
         usage, details = reply.get("usage") or {}, f"{self.prompt_key}_details"
