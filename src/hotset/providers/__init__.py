@@ -7,6 +7,9 @@ from msgspec.structs import replace
 
 from hotset.base.prices import prices_of
 from hotset.providers.anthropic import ANTHROPIC
+from hotset.providers.deepseek import DEEPSEEK
+from hotset.providers.google import GOOGLE
+from hotset.providers.mistral import MISTRAL
 from hotset.providers.openai import OPENAI
 from hotset.providers.profile import Caching, Model, Profile
 
@@ -21,7 +24,7 @@ __all__ = [
     "model_named",
 ]
 
-PROFILES = (ANTHROPIC, OPENAI)
+PROFILES = (ANTHROPIC, OPENAI, GOOGLE, DEEPSEEK, MISTRAL)
 UNKNOWN = Profile(name="unknown")
 
 
@@ -32,7 +35,7 @@ def addressed(path: str, headers: Mapping[str, str]) -> Profile:
 
 @lru_cache(maxsize=256)
 def model_named(name: str) -> Model:
-    profile = next((profile for profile in PROFILES if profile.serves(name)), UNKNOWN)
+    profile = next((profile for profile in PROFILES if profile.serves(name.lower())), UNKNOWN)
     prices = prices_of(name)
     model = Model(name, profile, prices.window if prices else None, profile.binds_thinking(name))
     if not prices or not prices.input:

@@ -28,4 +28,10 @@ ANTHROPIC = Profile(
     serves=lambda model: "claude" in model,
     ratio=1.35,
     binds_thinking=_binds_thinking,
+    may_drop_thinking=True,
+    needs_marks=True,
+    most_tools=None,
+    most_bytes=32_000_000,
+    most_images=100,
+    window_varies=False,
 )

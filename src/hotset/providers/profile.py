@@ -7,19 +7,32 @@ from msgspec import Struct
 from hotset.base.jsonio import Json
 
 DEFAULT_BUDGET = 100_000
+HOUR, DAY = 3600, 24 * 3600
 
 
 class Caching(Struct, frozen=True):
     """How the provider will cache one request."""
 
     lifetime: float
-    """Seconds; zero if nothing is cached."""
+    """The seconds for which an entry can be counted on; zero if nothing is cached."""
     long: bool = False
     """Writes are charged at the dearer rate."""
     marked: bool = False
     """Entries are written only at marks, which hotset may add to."""
     reach: int | None = None
     """With no marks of ours, how many steps back the provider looks for an entry."""
+    may_last: float = 0
+    """The seconds for which an entry may live, where the lifetime is only a minimum."""
+
+    @property
+    def longest(self) -> float:
+        """After a pause of so many seconds the cache is surely cold, and not before."""
+        return max(self.lifetime, self.may_last)
+
+
+def _unknown_cache(model: str, options: Json) -> Caching:
+    """A local server keeps its prefix until it needs the room, however long that takes."""
+    return Caching(HOUR, may_last=DAY)
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -36,9 +49,24 @@ class Profile(Struct, frozen=True, kw_only=True):
     """A first guess at its tokens for each one of ours, until usage corrects it."""
     binds_thinking: Callable[[str], bool] = lambda model: False
     """Whether any edit before a thinking block makes that block invalid."""
-    automatic_cache: Callable[[str, Json], Caching] = lambda model, options: Caching(3600)
-    """How it caches a request that has no marks. A lifetime is an upper bound, because a cache
-    that is wrongly thought cold is rewritten for nothing."""
+    may_drop_thinking: bool = False
+    """Thinking may be left out of a message that stays."""
+    may_fold: bool = True
+    """A whole round of tool use may be left out. What remains is a history like any other."""
+    automatic_cache: Callable[[str, Json], Caching] = _unknown_cache
+    """How it caches a request by itself."""
+    reads_marks: bool = True
+    """Where a client sets `cache_control`, that decides what is cached."""
+    needs_marks: bool = False
+    """Without `cache_control` nothing is cached."""
+    takes_stream_options: bool = False
+    """A Chat Completions stream may be asked for its usage."""
+    most_tools: int | None = 128
+    most_bytes: int | None = None
+    """Of a request's body."""
+    most_images: int | None = None
+    window_varies: bool = True
+    """Anyone can host its models with a window of their choice, so the server is asked."""
 
 
 class Model(Struct, frozen=True):

@@ -22,7 +22,8 @@ from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
 from hotset.core.planning.memo import Memo
 from hotset.core.prompt.decisions import Outcome
 from hotset.errors import BadRequest
-from hotset.providers.profile import Caching
+from hotset.providers import model_named
+from hotset.providers.profile import Caching, Profile
 from hotset.wire.sse import Event
 
 T = TypeVar("T")
@@ -147,6 +148,10 @@ class Request(Struct):
     @property
     def model(self) -> str:
         return str(self.options.get("model") or "")
+
+    @property
+    def profile(self) -> Profile:
+        return model_named(self.model).profile
 
     @property
     def system_text(self) -> str:

@@ -191,9 +191,14 @@ class Messages(Format):
         moving: Sequence[str] = marks.lifetimes([request.options]) or next(
             (m.marks for m in reversed(request.history.messages[-8:]) if m.marks), ()
         )
-        if not moving:
-            return Caching(0)
-        return Caching(marks.SECONDS.get(moving[-1], 300), moving[-1] == marks.LONG, marked=True)
+        profile = request.profile
+        if not (moving and profile.reads_marks):
+            unmarked = profile.automatic_cache(request.model, request.options)
+            return Caching(0) if profile.needs_marks else unmarked
+        lifetime, long = marks.SECONDS.get(moving[-1], 300), moving[-1] == marks.LONG
+        # A server that only speaks this API may well take the marks and cache in its own way.
+        own = 0 if profile.needs_marks else profile.automatic_cache(request.model, {}).longest
+        return Caching(lifetime, long, marked=True, may_last=own)
 
     def body(self, request: Request, outgoing: Outgoing) -> bytes:
         fields = self._fields(request, outgoing)

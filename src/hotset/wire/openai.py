@@ -5,7 +5,6 @@ from typing import ClassVar
 from hotset.base.jsonio import Json
 from hotset.base.prices import Usage, tier_named
 from hotset.core.conversation.blocks import Role
-from hotset.providers import model_named
 from hotset.providers.profile import Caching
 from hotset.wire.base import Format, Request, count
 
@@ -17,7 +16,7 @@ class OpenAIFormat(Format):
     output_key: ClassVar[str]
 
     def caching(self, request: Request) -> Caching:
-        return model_named(request.model).profile.automatic_cache(request.model, request.options)
+        return request.profile.automatic_cache(request.model, request.options)
 
     def usage(self, reply: Json) -> Usage | None:
         usage, details = reply.get("usage"), f"{self.prompt_key}_details"

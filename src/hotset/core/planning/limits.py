@@ -27,7 +27,9 @@ class Limits(Struct, frozen=True):
     can_recall: bool
     """The model can call hotset_recall in this request. Without that nothing new is evicted."""
     signs_thinking: bool = False
-    """The format has thinking blocks that can be left out."""
+    """The provider lets thinking be left out of a message that stays."""
+    may_fold: bool = True
+    """It lets whole rounds be left out. Without that, results only become stubs in place."""
     binds: bool = False
     keep_thinking: bool = False
     """No rewrite may cost a thinking block, even to hold the budget."""

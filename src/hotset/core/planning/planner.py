@@ -58,7 +58,7 @@ def start(inputs: Inputs) -> Draft:
     outcome = previous.outcome
     measured = outcome.ratio if outcome else None
     idle = inputs.now - (outcome.at if outcome else before.at)
-    cold = idle > limits.caching.lifetime
+    cold = idle > limits.caching.longest
     decision = replace(
         decision,
         ratio=measured or before.ratio,

@@ -68,6 +68,7 @@ class WindowState:
             step.can_fold and step.number not in held and not any(map(users_words, step.results))
             for step in table.steps
         ]
+        self.may_fold &= limits.may_fold
         brief = np.array([stubs.is_brief(piece) for piece in pieces.all], bool)
         self.may_stub = (
             pieces.said_by(Voice.RESULT) & ~brief & ~pieces.among(pins) & ~self.settled[pieces.step]
