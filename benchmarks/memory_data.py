@@ -1,10 +1,13 @@
-"""LoCoMo (Maharana et al., 2024; CC BY-NC 4.0) as memories and questions, and a vector cache."""
+"""LoCoMo and BEAM as memories and questions, and a vector cache.
+
+LoCoMo is by Maharana et al., 2024 (CC BY-NC 4.0), and BEAM by Tavakoli et al., 2025.
+"""
 
 import json
 import re
 import sqlite3
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -32,7 +35,7 @@ class Turn:
 class Question:
     text: str
     answer: str
-    category: int
+    category: int | str
     evidence: frozenset[str]
 
 
@@ -70,6 +73,41 @@ def _turns(conversation):
 def _evidence(qa) -> frozenset[str]:
     pairs = re.findall(r"D:?(\d+):(\d+)", " ".join(qa["evidence"]))
     return frozenset(f"D{int(session)}:{int(turn)}" for session, turn in pairs)
+
+
+def read_beam(folder: Path, numbers: Iterable[int]) -> list[Conversation]:
+    """Those chats of a folder such as chats/100K. An abstention question has no evidence."""
+    conversations = []
+    for number in numbers:
+        chat = folder / str(number)
+        turns = list(_beam_turns(json.loads((chat / "chat.json").read_bytes())))
+        sources = {turn.source for turn in turns}
+        asked = json.loads((chat / "probing_questions/probing_questions.json").read_bytes())
+        questions = [
+            Question(qa["question"], "", kind, frozenset(_ids(qa.get("source_chat_ids"))) & sources)
+            for kind, questions in asked.items()
+            for qa in questions
+        ]
+        conversations.append(Conversation(turns, questions))
+    return conversations
+
+
+def _beam_turns(batches):
+    at = None
+    for message in (m for batch in batches for turn in batch["turns"] for m in turn):
+        if anchor := message.get("time_anchor"):
+            at = datetime.strptime(anchor, "%B-%d-%Y").replace(tzinfo=UTC)
+        # The generator's mark at the end of a message would give its place in the plan away.
+        text = f"{message['role'].title()}: {message['content'].partition(' ->->')[0]}"
+        yield Turn(str(message["id"]), text, at, count_tokens(text))
+
+
+def _ids(value):
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _ids(item)
+    elif value is not None:
+        yield str(value)
 
 
 def remember(turns: list[Turn], path: Path, embedder: Embedder | None) -> Memory:

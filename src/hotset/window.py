@@ -1,13 +1,16 @@
 """The engine as a library, for those who own their loop."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from msgspec.structs import replace
 
 from hotset import wire
+from hotset.base.credentials import keys_in
 from hotset.base.jsonio import Json
 from hotset.base.prices import Usage
 from hotset.base.settings import Settings, checked
@@ -17,8 +20,8 @@ from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.policy import Policy
 from hotset.core.prompt.decisions import Cause, State
 from hotset.errors import BadRequest, HotsetError, StoreError
+from hotset.sdks import calls as sdk_calls
 from hotset.session import Caller, Exchange, Manager
-from hotset.session.events import Done, Failed, Refusal, Reply, Send
 from hotset.store import IN_MEMORY, open_store, upkeep
 from hotset.store.retention import sweeping
 from hotset.store.sql import storable
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
     from hotset.memory.tiers import TierPolicy
 
 SWEEP_SECONDS = 3600
+
+SdkClient = TypeVar("SdkClient")
 
 
 @dataclass(frozen=True)
@@ -117,11 +122,13 @@ class Window:
             raise BadRequest("a request must be a dict")
         wire.refuse_unknown(request)
         format = self._format or wire.detect(request)
-        parsed = self.manager.reader.read(sdk.encoded(request), format)
-        if format.out_of_reach(parsed):
+        return self._managed(self.manager.reader.read(sdk.encoded(request), format), self._caller)
+
+    def _managed(self, parsed: Request, caller: Caller) -> Exchange | None:
+        if parsed.format.out_of_reach(parsed):
             return None
-        steps = parsed.history.steps
-        return self.plan(parsed, offer=format.has_tools(parsed) or any(s.results for s in steps))
+        offer = parsed.format.has_tools(parsed) or any(s.results for s in parsed.history.steps)
+        return self.plan(parsed, offer=offer, caller=caller)
 
     def plan(self, parsed: Request, *, offer: bool, caller: Caller | None = None) -> Exchange:
         """For an adapter that has read the request itself, and knows who sent it."""
@@ -161,29 +168,43 @@ class Window:
             self._exchange.observe(reply if "usage" in reply else {"usage": reply})
             self._exchange.close()
 
-    def call(self, send: Callable[[Json], Any], request: Mapping[str, Any]) -> Json:
-        """Pack, send and answer recalls, as the proxy does. The response has no recall in it."""
-        with closing(self._calling(request)) as call:
-            while (body := call.next_body()) is not None:
-                with call.sending():
-                    call.receive(send(body))
-            return call.reply
+    def call(self, send: Callable[[Json], Any], request: Mapping[str, Any]) -> Any:
+        """Pack, send and answer recalls, as the proxy does. The reply has no recall in it.
+
+        It is a dict, or with `"stream": True` an iterable of events that has it as `.reply`.
+        """
+        if exchange := self._calling(request):
+            return sdk_calls.call(send, request, exchange)
+        response = send(sdk.restored(sdk.encoded(request), request))
+        return response if request.get("stream") is True else sdk.plain(response)
 
     async def acall(
         self, send: Callable[[Json], Awaitable[Any]], request: Mapping[str, Any]
-    ) -> Json:
+    ) -> Any:
         """`call` for an async client."""
-        with closing(self._calling(request)) as call:
-            while (body := call.next_body()) is not None:
-                with call.sending():
-                    call.receive(await send(body))
-            return call.reply
+        if exchange := self._calling(request):
+            return await sdk_calls.acall(send, request, exchange)
+        response = await send(sdk.restored(sdk.encoded(request), request))
+        return response if request.get("stream") is True else sdk.plain(response)
 
-    def _calling(self, request: Mapping[str, Any]) -> "_Call":
-        if isinstance(request, Mapping) and request.get("stream") is True:
-            raise BadRequest("call and acall need whole replies. To stream, use pack and answer.")
+    def _calling(self, request: Mapping[str, Any]) -> Exchange | None:
         self._exchange = self.begin(request)
-        return _Call(self._exchange, request)
+        return self._exchange
+
+    def wrap(self, client: SdkClient) -> SdkClient:
+        """A copy of an Anthropic or OpenAI client whose requests all go through this window.
+
+        It gives the SDK's own objects and streams, and its helpers work, such as the tool runner.
+        """
+        from hotset.sdks.transport import wrapped
+
+        copy: SdkClient = wrapped(client, self.manager.reader.read, self._intercepted)
+        return copy
+
+    def _intercepted(self, parsed: Request, headers: Mapping[str, str]) -> Exchange | None:
+        caller = replace(self._caller, sets_headers=True, keys=keys_in(headers))
+        exchange = self._exchange = self._managed(parsed, caller)
+        return exchange
 
     @property
     def report(self) -> Report:
@@ -238,54 +259,6 @@ class Window:
         if self._exchange is None:
             raise HotsetError("No request has been packed yet: call pack first.")
         return self._exchange
-
-
-class _Call:
-    """An exchange in an SDK's terms: arguments out, and a response or an exception back.
-
-    With no exchange, the request goes out once as it came.
-    """
-
-    def __init__(self, exchange: Exchange | None, request: Mapping[str, Any]):
-        self._exchange, self._request = exchange, request
-        self._error: Exception | None = None
-        self._answered = False
-        self.reply: Json = {}
-
-    def next_body(self) -> Json | None:
-        """The arguments to send next. None once `reply` is final."""
-        if not self._exchange:
-            return (
-                None if self._answered else sdk.restored(sdk.encoded(self._request), self._request)
-            )
-        event = self._exchange.next_io()
-        if isinstance(event, Send):
-            return sdk.restored(event.body, self._request)
-        if isinstance(event, Failed) and self._error:
-            raise self._error
-        if isinstance(event, Done) and event.reply is not None:
-            self.reply = event.reply
-        return None
-
-    def receive(self, response: Any) -> None:
-        self.reply, self._answered = sdk.plain(response), True
-        if self._exchange:
-            self._exchange.receive(Reply(self.reply))
-
-    @contextmanager
-    def sending(self) -> Iterator[None]:
-        """A 400 within it goes to the exchange, which may have caused it."""
-        try:
-            yield
-        except Exception as error:
-            if not self._exchange or getattr(error, "status_code", None) != 400:
-                raise
-            self._error = error
-            self._exchange.receive(Refusal(400, str(error).encode(errors="replace")))
-
-    def close(self) -> None:
-        if self._exchange:
-            self._exchange.close()
 
 
 def _calls_in(exchange: Exchange, response: Any) -> list[Block]:

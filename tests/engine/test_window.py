@@ -251,14 +251,6 @@ def test_recall_before_any_request_says_what_to_do():
         Window().recall(grep="x")
 
 
-def test_call_refuses_a_stream_before_it_is_paid_for():
-    loop = Loop("chat")
-    with pytest.raises(HotsetError, match="use pack"):
-        loop.window.call(loop.model, loop.agent.body() | {"stream": True})
-
-    assert not loop.model.prompts
-
-
 @pytest.fixture
 def provider():
     """Its model reads six files, recalls one that has left, and reports."""

@@ -53,4 +53,5 @@ async def ask(
         for upto, turn in enumerate(turns[:-1], 1):
             if not (isinstance(turn, Said) and turn.role == "assistant"):
                 window.pack(speller.request(turns[:upto]))
-        return await window.acall(send, speller.request(turns))
+        reply: Json = await window.acall(send, speller.request(turns))
+        return reply

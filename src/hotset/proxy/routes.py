@@ -26,17 +26,11 @@ from hotset.session import Caller, Exchange, Manager
 from hotset.session.events import MALFORMED, Job
 from hotset.session.settlement import save_unmanaged
 from hotset.store.sql import DEFAULT_TENANT
-from hotset.wire import CHAT, MESSAGES, RESPONSES
+from hotset.wire import CHAT, MESSAGES, RESPONSES, format_at
 from hotset.wire.base import Format, Request
 from hotset.wire.sse import Decoder
 
-# By suffix, since gateways and subscription backends put prefixes of their own before these.
-_ROUTES = {"/v1/messages": MESSAGES, "/chat/completions": CHAT, "/responses": RESPONSES}
 _COUNTING = {"/v1/messages/count_tokens": MESSAGES, "/responses/input_tokens": RESPONSES}
-
-
-def _route(path: str, routes: dict[str, Format]) -> Format | None:
-    return next((format for suffix, format in routes.items() if path.endswith(suffix)), None)
 
 
 def format_of(request: web.Request) -> Format:
@@ -97,8 +91,8 @@ class Proxy:
             # Codex posts at once on this status, and retries for seconds on any other.
             return error_response(format_of(request), 426, "WebSockets are not proxied; use HTTP")
         path = request.path.rstrip("/") if request.method == "POST" else ""
-        counted = _route(path, _COUNTING)
-        format = counted or _route(path, _ROUTES)
+        counted = format_at(path, _COUNTING)
+        format = counted or format_at(path)
         if format is None:
             return await self._forward(request, request.content if request.body_exists else None)
         visit.get().api = format.name

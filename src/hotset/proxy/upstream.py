@@ -15,6 +15,7 @@ from yarl import URL
 
 from hotset import clients, providers
 from hotset.base.access import is_loopback
+from hotset.wire import with_betas
 
 log = logging.getLogger("hotset")
 
@@ -106,9 +107,9 @@ class Upstream:
         betas: Sequence[str] = (),
     ) -> aiohttp.ClientResponse:
         url, headers = self.url_for(request), passed_on(request.headers)
-        for beta in betas:
-            if beta not in (theirs := ",".join(headers.getall("anthropic-beta", []))):
-                headers["anthropic-beta"] = f"{theirs},{beta}" if theirs else beta
+        if betas:
+            theirs = ",".join(headers.getall("anthropic-beta", []))
+            headers["anthropic-beta"] = with_betas(theirs, betas)
         if body is request.content and request.content_length and not is_encoded(request):
             headers["content-length"] = str(request.content_length)
         return await self._session.request(

@@ -272,6 +272,11 @@ class Exchange:
         )
         return self.format.body(self.request, outgoing)
 
+    @property
+    def reply(self) -> Json:
+        """The one reply that the client has been given, once the exchange is done."""
+        return self.format.as_declared(self._rounds.merged() or self._rounds.replies[-1])
+
     # For a host that sends the request itself, and shows its client every round.
 
     def plan(self, *, reserve: int = 0) -> "Exchange":

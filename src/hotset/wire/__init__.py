@@ -1,6 +1,6 @@
 """The providers' formats. Each parses, renders and splices its own, and decides nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hotset.errors import BadRequest
@@ -11,9 +11,24 @@ from hotset.wire.responses import Responses
 
 MESSAGES, CHAT, RESPONSES = Messages(), Chat(), Responses()
 FORMATS: dict[str, Format] = {format.name: format for format in (MESSAGES, CHAT, RESPONSES)}
+# By suffix, since gateways and subscription backends put prefixes of their own before these.
+ROUTES: dict[str, Format] = {
+    "/v1/messages": MESSAGES,
+    "/chat/completions": CHAT,
+    "/responses": RESPONSES,
+}
 UNTYPED_WITHIN = 4
 _CONVERSE_FIELDS = {"modelId", "toolConfig", "inferenceConfig"}
 _CONVERSE_PARTS = {"text", "toolUse", "toolResult", "image", "document"}
+
+
+def format_at(path: str, routes: Mapping[str, Format] = ROUTES) -> Format | None:
+    return next((format for suffix, format in routes.items() if path.endswith(suffix)), None)
+
+
+def with_betas(header: str, betas: Iterable[str]) -> str:
+    """The value of an `anthropic-beta` header, with these added."""
+    return ",".join(filter(None, [header, *(beta for beta in betas if beta not in header)]))
 
 
 def detect(request: Mapping[str, Any]) -> Format:
