@@ -66,12 +66,12 @@ def test_only_a_binding_model_loses_thinking_that_was_made_without_hotset():
     assert (shed(BINDING), shed("claude-sonnet-4-6"), shed("gpt-5.6")) == ([1, 3], [], [])
 
 
-def test_with_no_recall_tool_nothing_names_it():
+def test_with_no_recall_tool_the_first_stub_says_so():
     for said in ("", file_text("said", 900)):
         sent = begin(reads(8, said=said), offers_recall=False).outgoing()
 
         words = [entry.text for entry in sent if entry.text]
-        assert words and all(adapter.RERUN in w and "hotset_recall" not in w for w in words)
+        assert words[0].endswith(adapter.NO_RECALL) and adapter.NO_RECALL not in "".join(words[1:])
 
 
 def test_values_that_are_not_json_are_counted_as_text():

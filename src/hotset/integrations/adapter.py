@@ -1,7 +1,6 @@
 """What the frameworks' adapters share. A host runs `hotset_recall` as one of its own tools."""
 
 import json
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,8 +14,8 @@ from hotset.base import jsonio
 from hotset.base.credentials import keys_among
 from hotset.base.jsonio import Json
 from hotset.base.prices import Usage
-from hotset.core.conversation.blocks import Answer, Message, Role
-from hotset.core.conversation.history import REF, History
+from hotset.core.conversation.blocks import Answer, Kind, Message, Role, blocks_in
+from hotset.core.conversation.history import History
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
 from hotset.integrations import items
@@ -30,8 +29,7 @@ from hotset.wire.base import decoded_arguments
 _SYSTEM_TEXT = "system_text"
 UNANSWERED = "hotset could not answer this call. Ask once more, and if that fails rerun the tool."
 RERUN = "run the tool again to see it"
-_WAY_BACK = re.compile(rf"{RECALL_TOOL} {REF.pattern}(?: gives it whole)?(?=\])")
-_MANIFEST_END = re.compile(rf"(?:Search them with {RECALL_TOOL}\.\n)?(?=</hotset-folded>$)")
+NO_RECALL = f"[{RECALL_TOOL} is not available here. For any text that is left out, {RERUN}.]"
 
 Scope = str | Callable[[Any], str | None] | None
 """Whose long-term memory a run has: one owner's, or a function of the run's context says."""
@@ -85,6 +83,8 @@ class Packed:
     def __init__(self, exchange: Exchange, given: Sequence[Message], offers_recall: bool):
         """`given` has a message for each item of the host's history."""
         self.exchange, self._given, self._offers_recall = exchange, given, offers_recall
+        self.refused: dict[str, str] | None = None
+        """Once the reply is known: its calls that must not run, by id, each with its result."""
 
     def outgoing(self, spare_marks: int = 0) -> list[Sent]:
         prompt, given = self.exchange.prompt, self._given
@@ -97,6 +97,8 @@ class Packed:
         for step in self.exchange.record.marks[: max(spare_marks, 0)]:
             end = prompt.ends[step]
             sent[end] = sent[end]._replace(mark=prompt.messages[end].role is Role.USER)
+        if not self._offers_recall:
+            _say_that_there_is_no_recall(sent)
         # The host adds its system text itself.
         return sent[1:] if prompt.messages[0].data.get(_SYSTEM_TEXT) else sent
 
@@ -104,11 +106,7 @@ class Packed:
         at = message.data.get("at")
         if message.role is Role.ASSISTANT and not message.data.get(WITHIN_REPLY):
             return Sent(at, drops_thinking=True)
-        words = message.blocks[0].text
-        if not self._offers_recall:
-            words = _WAY_BACK.sub(RERUN, words, count=1)
-            words = _MANIFEST_END.sub(f"[For any result here, {RERUN}.]\n", words, count=1)
-        return Sent(at, words)
+        return Sent(at, message.blocks[0].text)
 
     def recover(self, error: Exception) -> bool:
         """Whether the provider refused thinking that `outgoing` will now leave out."""
@@ -118,6 +116,22 @@ class Packed:
         """`fallback` is a model that answered in place of the one planned for, at its prices."""
         self.exchange.observe({"items": reply, "usage": usage}, fallback)
         self.exchange.close()
+        self.refused = self.refusals(reply)
+
+    def refusals(self, reply: Sequence[Json]) -> dict[str, str]:
+        """The calls that would write a shortened text over the real one, and those after them."""
+        said = self.exchange.format.said_in({"items": reply}, self.exchange.request)
+        calls = blocks_in(said, Kind.CALL)
+        answers = self.exchange.refusals(calls)
+        return {calls[position].call_id: answer.text for position, answer in answers.items()}
+
+
+def _say_that_there_is_no_recall(sent: list[Sent]) -> None:
+    """Once, after the first stub. That changes only when the cache is broken there anyway."""
+    for position, item in enumerate(sent):
+        if item.text is not None:
+            sent[position] = item._replace(text=f"{item.text}\n{NO_RECALL}")
+            return
 
 
 def recall(packed: Packed | None, arguments: Any) -> Answer:

@@ -4,13 +4,14 @@ Nothing in this format is ever sent. The engine's choices are applied to the hos
 so whatever the engine does not read, it cannot damage.
 """
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from hotset import wire
 from hotset.base.jsonio import Json
 from hotset.base.prices import Usage
-from hotset.core.conversation.blocks import Kind, Message, Role
+from hotset.core.conversation.blocks import Kind, Message, Role, blocks_in
 from hotset.providers.profile import Caching
 from hotset.wire.base import Format, Request
 from hotset.wire.messages import Messages
@@ -55,26 +56,19 @@ def opaque(kind: str, value: Any = None) -> Json:
 
 
 class Items(Messages):
-    """`api` is the one that the host will speak, which sets what tools and rewrites cost."""
+    """Each subclass is for one API that a host can speak."""
 
-    def __init__(self, api: Format):
-        self.api = api
-        # Instances differ where the wire formats differ by class.
-        vars(self).update(name=f"items/{api.name}", recall_tool=api.recall_tool)
+    api: ClassVar[Format]
+    """It sets what tools and rewrites cost."""
 
     def parse(self, data: Json) -> Message:
         message = super().parse(data)
         if data.get(WITHIN_REPLY):
             message.role = Role.ASSISTANT
-        for block in message.blocks:
-            part = data["content"][block.slot] if isinstance(data["content"], list) else {}
-            if block.kind is Kind.RESULT:
-                kinds = (str(media.get("type")) for media in block.media)
-                plain = all(any(word in kind for word in _ATTACHMENTS) for kind in kinds)
-                block.fixed = bool(part.get("fixed")) or not plain
-            elif block.kind is Kind.THINKING and self.api is wire.RESPONSES and part["signature"]:
-                block.text = ""
-                block.hidden_tokens = len(part["signature"]) // ENCRYPTED_CHARS_PER_TOKEN
+        for block in blocks_in([message], Kind.RESULT):
+            kinds = (str(media.get("type")) for media in block.media)
+            plain = all(any(word in kind for word in _ATTACHMENTS) for kind in kinds)
+            block.fixed = bool(data["content"][block.slot].get("fixed")) or not plain
         return message
 
     def join(self, messages: Sequence[Message]) -> list[Message]:
@@ -91,17 +85,50 @@ class Items(Messages):
         usage: Usage | None = reply["usage"]
         return usage if usage and usage.prompt else None
 
+    @abstractmethod
     def tool(self, name: str, description: str | None, schema: Any, **more: Any) -> Json:
         """A definition, spelt as the API spells it."""
-        if self.api is wire.MESSAGES:
-            return {"name": name, "description": description, "input_schema": schema}
+
+
+class MessagesItems(Items):
+    name = "items/messages"
+    api = wire.MESSAGES
+    recall_tool = api.recall_tool
+
+    def tool(self, name: str, description: str | None, schema: Any, **more: Any) -> Json:
+        return {"name": name, "description": description, "input_schema": schema}
+
+
+class ChatItems(Items):
+    name = "items/chat"
+    api = wire.CHAT
+    recall_tool = api.recall_tool
+
+    def tool(self, name: str, description: str | None, schema: Any, **more: Any) -> Json:
         function = {"name": name, "description": description, "parameters": schema, **more}
-        return {"type": "function"} | (
-            {"function": function} if self.api is wire.CHAT else function
-        )
+        return {"type": "function", "function": function}
 
 
-_MESSAGES, _CHAT, _RESPONSES = Items(wire.MESSAGES), Items(wire.CHAT), Items(wire.RESPONSES)
+class ResponsesItems(Items):
+    name = "items/responses"
+    api = wire.RESPONSES
+    recall_tool = api.recall_tool
+
+    def parse(self, data: Json) -> Message:
+        """The model reads its encrypted reasoning, and not the summary of it."""
+        message = super().parse(data)
+        for block in blocks_in([message], Kind.THINKING):
+            if encrypted := data["content"][block.slot]["signature"]:
+                block.text = ""
+                block.hidden_tokens = len(encrypted) // ENCRYPTED_CHARS_PER_TOKEN
+        return message
+
+    def tool(self, name: str, description: str | None, schema: Any, **more: Any) -> Json:
+        function = {"name": name, "description": description, "parameters": schema, **more}
+        return {"type": "function", **function}
+
+
+_MESSAGES, _CHAT, _RESPONSES = MessagesItems(), ChatItems(), ResponsesItems()
 
 
 def format_for(model: str, *, responses: bool) -> Items:

@@ -7,6 +7,8 @@ from threading import Lock
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from cachetools import FIFOCache
+
 from hotset import wire
 from hotset.base.jsonio import Json
 from hotset.core.conversation.tools import RECALL_TOOL
@@ -21,11 +23,18 @@ with needs_extra("langchain"):
     from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
     from langchain.tools import ToolRuntime
     from langchain_core.language_models import BaseChatModel
-    from langchain_core.messages import AIMessage, AnyMessage, SystemMessage, convert_to_messages
+    from langchain_core.messages import (
+        AIMessage,
+        AnyMessage,
+        SystemMessage,
+        ToolMessage,
+        convert_to_messages,
+    )
     from langchain_core.runnables import Runnable, RunnableLambda
     from langchain_core.runnables.config import var_child_runnable_config
     from langchain_core.tools import BaseTool, StructuredTool
     from langchain_core.utils.function_calling import convert_to_openai_tool
+    from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
     from langgraph.runtime import get_runtime
     from pydantic import SecretStr
 
@@ -33,6 +42,8 @@ with needs_extra("langchain"):
 
 MOST_WAITING = 1024
 """Recalls that were made and never run, as when a person rejects the calls."""
+REFUSED = "hotset_refused"
+"""In a reply's metadata. Kept there, a refusal outlasts an interrupt and a restart."""
 
 
 class HotsetMiddleware(AgentMiddleware):
@@ -45,7 +56,7 @@ class HotsetMiddleware(AgentMiddleware):
     def __init__(self, budget: int | Window | None = None, *, scope: Scope = None, **options: Any):
         self.window = adapter.window_of(budget, options)
         self._scope = scope
-        self._waiting: dict[tuple[str | None, ...], Packed] = {}
+        self._waiting: FIFOCache[tuple[str | None, ...], Packed] = FIFOCache(MOST_WAITING)
         self._lock = Lock()
         self._schemas: WeakKeyDictionary[type, Json] = WeakKeyDictionary()
 
@@ -87,11 +98,33 @@ class HotsetMiddleware(AgentMiddleware):
             response = await handler(_packed(request, packed))
         return await asyncio.to_thread(self._finish, packed, response)
 
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> Any:
+        return _refusal(request) or handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        return _refusal(request) or await handler(request)
+
+    def tool_node(self, tools: Sequence[Any], **options: Any) -> ToolNode:
+        """In place of `ToolNode(tools)`. It answers recalls, and runs no call that is refused."""
+        return ToolNode(
+            self._with_recall(tools),
+            wrap_tool_call=self.wrap_tool_call,
+            awrap_tool_call=self.awrap_tool_call,
+            **options,
+        )
+
+    def _with_recall(self, tools: Sequence[Any]) -> list[Any]:
+        return [*(tool for tool in tools if tool not in self.tools), *self.tools]
+
     def bind(
         self, model: BaseChatModel, tools: Sequence[Any], **settings: Any
     ) -> Runnable[Sequence[Any], AIMessage]:
-        """In place of `model.bind_tools(tools)`. Give the graph's `ToolNode` `self.tools` too."""
-        offered = [*(tool for tool in tools if tool not in self.tools), *self.tools]
+        """In place of `model.bind_tools(tools)`. Run its calls with `tool_node`."""
+        offered = self._with_recall(tools)
         bound = model.bind_tools(offered, **settings)
 
         def request(history: Sequence[Any]) -> ModelRequest:
@@ -178,13 +211,13 @@ class HotsetMiddleware(AgentMiddleware):
         for reply in response.result[:1]:
             if isinstance(reply, AIMessage):
                 packed.finish([messages.as_item(reply)], messages.usage_of(reply))
+                if packed.refused:
+                    reply.response_metadata[REFUSED] = packed.refused
                 thread = _thread(var_child_runnable_config.get())
                 with self._lock:
                     for call in reply.tool_calls:
                         if call["name"] == RECALL_TOOL:
                             self._waiting[thread, reply.id, call["id"]] = packed
-                    while len(self._waiting) > MOST_WAITING:
-                        del self._waiting[next(iter(self._waiting))]
         return response
 
     def _asked_in(self, runtime: ToolRuntime[Any, Any]) -> Packed | None:
@@ -197,6 +230,17 @@ class HotsetMiddleware(AgentMiddleware):
         return None
 
 
+def _refusal(request: ToolCallRequest) -> ToolMessage | None:
+    """The result for a call that must not run. Ids can repeat, so only the latest reply counts."""
+    call_id, name = request.tool_call["id"], request.tool_call["name"]
+    for reply in _replies_in(request.state):
+        if any(call["id"] == call_id for call in reply.tool_calls):
+            if text := reply.response_metadata.get(REFUSED, {}).get(call_id):
+                return ToolMessage(text, tool_call_id=call_id, name=name, status="error")
+            break
+    return None
+
+
 def _thread(config: Mapping[str, Any] | None) -> str | None:
     thread = ((config or {}).get("configurable") or {}).get("thread_id")
     return None if thread is None else str(thread)
@@ -207,7 +251,8 @@ def _replies_in(state: Any) -> Iterator[AIMessage]:
     if isinstance(state, list):
         yield from (message for message in reversed(state) if isinstance(message, AIMessage))
         return
-    for value in (state if isinstance(state, Mapping) else dict(vars(state))).values():
+    fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
+    for value in fields.values():
         if isinstance(value, list):
             yield from _replies_in(value)
 

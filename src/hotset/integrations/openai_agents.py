@@ -25,6 +25,9 @@ with needs_extra("openai-agents"):
         OpenAIChatCompletionsModel,
         RunContextWrapper,
         RunHooks,
+        ToolGuardrailFunctionOutput,
+        ToolInputGuardrail,
+        ToolInputGuardrailData,
     )
     from agents.models import get_default_model
     from agents.run import CallModelData, ModelInputData
@@ -55,6 +58,8 @@ class HotsetFilter(RunHooks[Any]):
         self.tool = FunctionTool(
             RECALL_TOOL, DESCRIPTION, SCHEMA, _recall, strict_json_schema=False
         )
+        self.guardrail = _GUARDRAIL
+        """Stops a refused call. An agent's own function tools are given it unasked."""
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         given = data.model_data
@@ -63,6 +68,7 @@ class HotsetFilter(RunHooks[Any]):
         _packed_call.set(packed)
         if packed is None:
             return given
+        _guard(data.agent)
         listed = [_as_sent(sent, given.input) for sent in packed.outgoing()]
         return ModelInputData(listed, given.instructions)
 
@@ -110,6 +116,31 @@ async def _recall(_: Any, arguments: str) -> Any:
     answer = await asyncio.to_thread(adapter.recall, _packed_call.get(), arguments)
     media = [part | {"type": part["type"].removeprefix("input_")} for part in answer.media]
     return [items.text(answer.text), *media] if media else answer.text
+
+
+async def _check(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+    """Lets every call pass in a run that has no filter."""
+    packed, made = _packed_call.get(), data.context
+    if packed is None:
+        return ToolGuardrailFunctionOutput.allow()
+    refused = packed.refused
+    if refused is None:
+        # Without the hooks the reply is not known, so each call is checked by itself.
+        call = items.call(made.tool_call_id, made.tool_name, decoded_arguments(made.tool_arguments))
+        refused = await asyncio.to_thread(packed.refusals, [items.item("assistant", call)])
+    if refusal := refused.get(made.tool_call_id):
+        return ToolGuardrailFunctionOutput.reject_content(refusal)
+    return ToolGuardrailFunctionOutput.allow()
+
+
+_GUARDRAIL: ToolInputGuardrail[Any] = ToolInputGuardrail(_check, "hotset")
+
+
+def _guard(agent: Agent[Any]) -> None:
+    """The SDK has no guardrail for all the tools of a run, so each tool needs its own."""
+    for tool in agent.tools:
+        if isinstance(tool, FunctionTool) and _GUARDRAIL not in (tool.tool_input_guardrails or ()):
+            tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), _GUARDRAIL]
 
 
 def _plain(entry: Any) -> Json:

@@ -18,8 +18,9 @@ from hotset.wire import marks
 from hotset.wire.base import decoded_arguments
 
 with needs_extra("pydantic-ai"):
-    from pydantic_ai import FunctionToolset, RunContext, Tool
+    from pydantic_ai import FunctionToolset, RunContext, Tool, ToolDefinition
     from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, ModelFallback
+    from pydantic_ai.exceptions import ToolFailed
     from pydantic_ai.messages import (
         BinaryContent,
         CachePoint,
@@ -136,6 +137,15 @@ class HotsetCapability(AbstractCapability[Any]):
                 "" if served is models[0] else served.model_name,
             )
         return response
+
+    async def before_tool_validate(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any
+    ) -> Any:
+        """Stops a refused call here, before it can be deferred to a person or to another run."""
+        refused = self._packed_call and self._packed_call.refused
+        if refused and (refusal := refused.get(call.tool_call_id)):
+            raise ToolFailed(refusal)
+        return args
 
 
 def _candidates(model: Model) -> list[Model]:

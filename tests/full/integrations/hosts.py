@@ -97,13 +97,14 @@ class LangGraph(LangChain):
     def graph(self):
         cache = {} if "claude" not in self.name else {"cache_control": {"type": "ephemeral"}}
         if self.adapter:
-            model, extra = self.adapter.bind(self.model(), self.tools, **cache), self.adapter.tools
+            model = self.adapter.bind(self.model(), self.tools, **cache)
+            tools = self.adapter.tool_node(self.tools)
         else:
-            model, extra = self.model().bind_tools(self.tools, **cache), []
+            model, tools = self.model().bind_tools(self.tools, **cache), ToolNode(self.tools)
         prompt = RunnableLambda(lambda state: [("system", SYSTEM), *state["messages"]])
         graph = StateGraph(MessagesState)
         graph.add_node("model", prompt | model | (lambda reply: {"messages": [reply]}))
-        graph.add_node("tools", ToolNode([*self.tools, *extra]))
+        graph.add_node("tools", tools)
         graph.add_edge(START, "model")
         graph.add_conditional_edges("model", tools_condition)
         graph.add_edge("tools", "model")

@@ -2,6 +2,7 @@
 
 import json
 
+from hotset.core.conversation.tools import NOT_RUN
 from tests.providers import Call, Reply, file_text
 from tests.providers.prompt import REF, new_id
 
@@ -78,6 +79,44 @@ class Story:
         return [
             [read(part) for part in prompt.parts if part.kind != "tool"] for prompt in self.prompts
         ]
+
+
+class Overwriter:
+    """A model that reads until a file has left, overwrites it, and tries again if it is refused."""
+
+    BLIND, INFORMED = "rate = 1", "rate = 2"
+
+    def __init__(self, name="billing"):
+        self.name, self.task = name, f"Tidy the {name} package."
+        self.paths, self.overwrite, self.refusal, self.after = [], None, None, None
+
+    def __call__(self, prompt):
+        results = prompt.results
+        if "call_again" in results:
+            return Reply("Done.")
+        if "call_blind" in results:
+            self.refusal, self.after = results["call_blind"], results["call_after"]
+            again = self.overwrite.arguments | {"content": self.INFORMED}
+            return Reply(calls=[Call("Write", again, "call_again")])
+        for path in self.paths:
+            if any(line not in prompt.text for line in self.code_of(path)):
+                arguments = {"file_path": path, "content": self.BLIND}
+                self.overwrite = Call("Write", arguments, "call_blind")
+                commit = Call("Bash", {"command": "git commit -a"}, "call_after")
+                return Reply(thinking="Rewrite it.", calls=[self.overwrite, commit])
+        assert len(self.paths) < 2 * READS, "nothing was evicted"
+        self.paths.append(f"{self.name}/module_{len(self.paths)}.py")
+        return Reply(calls=[Call("Read", {"file_path": self.paths[-1]})])
+
+    @staticmethod
+    def code_of(path):
+        return [line.partition("\t")[2].strip() for line in Read(path).splitlines()]
+
+    def check(self):
+        # Pydantic AI sends OpenAI's models a failure as JSON.
+        refusal = json.loads(self.refusal)["error"] if self.refusal[0] == "{" else self.refusal
+        assert refusal.startswith(NOT_RUN) and NOT_RUN in self.after
+        assert all(line in refusal for line in self.code_of(self.overwrite.arguments["file_path"]))
 
 
 def among(stories):

@@ -7,7 +7,7 @@ from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
-from hotset.integrations.adapter import RERUN, UNANSWERED
+from hotset.integrations.adapter import NO_RECALL, UNANSWERED
 from hotset.integrations.langchain import HotsetMiddleware
 from tests.full.integrations.hosts import LangChain
 from tests.full.integrations.story import BUDGET, PNG, RECALL, Read, Story, recalls_a_picture
@@ -69,7 +69,7 @@ def test_without_the_recall_tool_a_stub_says_to_run_the_tool_again(provider):
     agent(provider, "chat", selector, HotsetMiddleware(BUDGET)).invoke({"messages": story.task})
 
     assert provider.last.tokens <= BUDGET
-    assert RERUN in provider.last.text and RECALL not in provider.last.text
+    assert provider.last.text.count(NO_RECALL) == 1 and RECALL not in provider.last.tools
 
 
 @pytest.mark.parametrize("restarted", [False, True])

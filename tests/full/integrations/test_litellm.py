@@ -9,7 +9,7 @@ import pytest
 
 from hotset import Window
 from tests.full.integrations.gateway import DEPLOYED, MASTER_KEY, Gateway
-from tests.full.integrations.story import BUDGET, RECALL, Read, Story, among
+from tests.full.integrations.story import BUDGET, RECALL, Overwriter, Read, Story, among
 from tests.providers import Agent, Call, Failure, Refused, Reply, StreamError, request, until
 
 NATIVE = [
@@ -85,6 +85,24 @@ def test_a_recall_beside_the_clients_own_call_is_held_for_it(provider, gateway, 
 
     assert provider.last.results[own.id] == "text"
     assert "Find the needle" in provider.last.results[recall.id]
+
+
+@streamed_and_not
+@pytest.mark.parametrize("api, model", NATIVE[1:] + TRANSLATED[1:3])
+def test_an_overwrite_of_a_file_that_has_left_is_refused_unseen(
+    provider, gateway, api, model, stream
+):
+    provider.script = story = Overwriter(f"{api}_{model}_{stream}")
+    ran = []
+
+    def run(call):
+        ran.append(call.arguments.get("content", call.name))
+        return read(call) if call.name == "Read" else "Written."
+
+    answer = gateway.agent(api, model, stream=stream).run(story.task, run)
+
+    story.check()
+    assert answer.text == "Done." and set(ran) == {"Read", story.INFORMED}
 
 
 def test_conversations_at_once_stay_apart_though_their_ids_are_the_same(provider, gateway):

@@ -1,7 +1,7 @@
 import agents
 import pytest
 
-from hotset.integrations.adapter import RERUN
+from hotset.integrations.adapter import NO_RECALL
 from hotset.integrations.openai_agents import HotsetFilter
 from tests.full.integrations.hosts import OpenAIAgents
 from tests.full.integrations.story import BUDGET, PNG, RECALL, Read, Story, recalls_a_picture
@@ -20,7 +20,7 @@ async def test_an_agent_without_the_tool_is_told_to_run_its_own_again(provider, 
     await agents.Runner.run(host.agent(recall=False), story.task, **host.options())
 
     assert provider.last.tokens <= BUDGET
-    assert RERUN in provider.last.text and RECALL not in provider.last.text
+    assert provider.last.text.count(NO_RECALL) == 1 and RECALL not in provider.last.tools
 
 
 async def test_the_filter_recalls_without_the_hooks(provider, host):
