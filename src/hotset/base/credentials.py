@@ -7,7 +7,6 @@ mark that nothing fills.
 """
 
 import re
-from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +14,8 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from threading import Lock
 from typing import Any
+
+from cachetools import LRUCache
 
 from hotset.base import jsonio
 
@@ -122,20 +123,19 @@ class Keyring:
     """
 
     def __init__(self) -> None:
-        self._keys: OrderedDict[str, Keys] = OrderedDict()
+        self._keys: LRUCache[str, Keys] = LRUCache(CONVERSATIONS_KEPT)
         self._lock = Lock()
 
     def of(self, conversation: str) -> Keys:
-        return self._keys.get(conversation, ())
+        with self._lock:
+            return self._keys.get(conversation, ())
 
     def add(self, conversation: str, keys: Keys) -> None:
         if not keys:
             return
         with self._lock:
-            self._keys[conversation] = (*dict.fromkeys(keys + self.of(conversation)),)[:KEYS_KEPT]
-            self._keys.move_to_end(conversation)
-            if len(self._keys) > CONVERSATIONS_KEPT:
-                self._keys.popitem(last=False)
+            newest_first = dict.fromkeys(keys + self._keys.get(conversation, ()))
+            self._keys[conversation] = tuple(newest_first)[:KEYS_KEPT]
 
     @contextmanager
     def serving(self, conversation: str, holder: Holder) -> Iterator[None]:

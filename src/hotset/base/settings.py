@@ -64,6 +64,11 @@ class Settings(Struct, frozen=True, kw_only=True):
         if len(set(secrets)) < len(secrets) or {self.token, self.dashboard_key} & set(secrets):
             raise HotsetError("a tenant's token or dashboard_key is used twice. Give each its own.")
 
+    @property
+    def remembers(self) -> bool:
+        """Whether requests use long-term memory. One that is only watched leaves nothing there."""
+        return self.memory and not self.watch
+
     def of(self, tenant: Tenant) -> "Settings":
         budget = tenant.budget or self.budget
         return replace(self, budget=budget, dashboard_key=tenant.dashboard_key, tenants=())

@@ -104,6 +104,7 @@ def _conversations(store: "Store", last: int, json: bool) -> None:
 
 def _window(store: "Store", conversation: str, evicted: bool, json: bool) -> None:
     from hotset.core.prompt.decisions import State
+    from hotset.ledger.watching import WATCHED
     from hotset.store.timeline import timeline
 
     built = timeline(store, conversation)
@@ -127,7 +128,7 @@ def _window(store: "Store", conversation: str, evicted: bool, json: bool) -> Non
             for block in blocks
         ),
     )
-    verb = "would have had" if conversation.startswith("watch:") else "had"
+    verb = "would have had" if conversation.startswith(WATCHED) else "had"
     print(
         f"\n{inert(conversation)}: the last of {counted(len(built.requests), 'request')} {verb}"
         f" {now.sent:,} tokens of a budget of {now.budget:,}; {now.without:,} without hotset."

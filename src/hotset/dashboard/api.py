@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
+from cachetools import LRUCache
 
 from hotset.base import jsonio
 from hotset.base.access import is_secret
@@ -56,7 +57,7 @@ class Dashboard:
     def __init__(self, settings: Settings, store: Store, *, simulated: bool):
         self.settings, self.store, self.simulated = settings, store, simulated
         self._files = {file.name: file for file in (files(__package__) / "static").iterdir()}
-        self._followers: dict[str, Follower] = {}
+        self._followers: LRUCache[str, Follower] = LRUCache(FOLLOWED)
         self._lock = Lock()
         self._routes: dict[tuple[str, str], Callable[[Query], bytes | None]] = {
             ("GET", "api/conversations"): self._conversations,
@@ -113,8 +114,6 @@ class Dashboard:
             yield follower
             # One that failed halfway through a read is not put back.
             self._followers[conversation] = follower
-            if len(self._followers) > FOLLOWED:
-                del self._followers[next(iter(self._followers))]
 
     def _conversation(self, query: Query) -> bytes | None:
         conversation = _given(query, "id", str)

@@ -32,7 +32,7 @@ with needs_extra("litellm"):
     from litellm.integrations.custom_logger import CustomLogger
 
     from hotset.integrations.litellm_host import PREVIOUS, concealed, deployed_model, revealed
-    from hotset.integrations.litellm_rounds import Rounds, Watcher
+    from hotset.integrations.litellm_rounds import EDITED, Rounds, Watcher
 
 log = logging.getLogger("hotset")
 
@@ -41,8 +41,6 @@ _ROUTES = {
     "anthropic_messages": wire.MESSAGES,
     "aresponses": wire.RESPONSES,
 }
-# LiteLLM keeps its own objects, and the caller's keys, in the same dict as the request.
-_EDITED = ("messages", "input", "system", "instructions", "tools", "tool_choice")
 _READ = (
     *("stream", "stream_options", "n", "thinking", "cache_control", "prompt_cache_options"),
     *("store", "thread", "previous_response_id", "conversation", "background", "prompt"),
@@ -57,6 +55,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
         settings = settings or load_settings()
         manager = self.manager = Manager(settings, open_store(settings.store))
         manager.journal.attempt(lambda: manager.store.steering(""))
+        self._host = Watcher if settings.watch else Rounds
         self._upkeep = ExitStack()
         self._upkeep.enter_context(sweeper(manager))
         # Not by the call's id, which a client may choose. A failed call's entry goes with it.
@@ -77,7 +76,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
             return data
         if exchange:
             self._calls[data["litellm_logging_obj"]] = exchange, call_type
-            data.update({} if self.manager.settings.watch else _edited(exchange.body()))
+            data.update(self._host.first_round(exchange))
         return data
 
     async def async_post_call_success_hook(
@@ -100,7 +99,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
     def _begin(self, key: Any, data: Json, route: str) -> Exchange | None:
         model = deployed_model(data.get("model"), key)
         format = bridged.format_for(_ROUTES[route], model)
-        request = {name: data[name] for name in (*_EDITED, *_READ) if data.get(name) is not None}
+        request = {name: data[name] for name in (*EDITED, *_READ) if data.get(name) is not None}
         parsed = self.manager.reader.read(jsonio.dumps(request | {"model": model}), format)
         if format.out_of_reach(parsed):
             return None
@@ -136,8 +135,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
         if call is None or call not in self._calls:
             return None
         exchange, route = self._calls.pop(call)
-        host = Watcher if self.manager.settings.watch else Rounds
-        return host(self, exchange, route, key, data, _edited)
+        return self._host(self, exchange, route, key, data)
 
 
 def _as_sent(key: Any, data: Json) -> Caller:
@@ -153,11 +151,6 @@ def _as_sent(key: Any, data: Json) -> Caller:
 
 def _lowered(headers: Json) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items()}
-
-
-def _edited(raw: bytes) -> Json:
-    body = jsonio.loads(raw)
-    return {name: body[name] for name in _EDITED if name in body}
 
 
 @cache

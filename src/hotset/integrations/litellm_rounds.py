@@ -1,7 +1,7 @@
 """The rounds of one call through LiteLLM, given back as the one reply that LiteLLM expects."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from copy import copy
 from dataclasses import dataclass, field
@@ -17,12 +17,16 @@ from litellm.proxy import proxy_server
 from litellm.proxy.route_llm_request import route_request
 from litellm.types.guardrails import GuardrailEventHooks
 
+from hotset.base import jsonio
 from hotset.base.jsonio import Json
+from hotset.errors import HotsetError
 from hotset.integrations.bridged import THINKING_FIELD
 from hotset.session import Exchange, events
 from hotset.session.events import Chunk, Data, Done, Failed, Job, NeedData, Reply, Send, Stream
 from hotset.wire.sse import Decoder, Event, encode
 
+# LiteLLM keeps its own objects, and the caller's keys, in the same dict as the request.
+EDITED = ("messages", "input", "system", "instructions", "tools", "tool_choice")
 _OF_THE_FIRST_ROUND = ("litellm_logging_obj", "deployment", "_litellm_client_requested_model")
 
 
@@ -34,6 +38,12 @@ def _plain(value: Any) -> Json:
     return plain
 
 
+def _edited(raw: bytes) -> Json:
+    """The fields of a body that hotset may have changed."""
+    body = jsonio.loads(raw)
+    return {name: body[name] for name in EDITED if name in body}
+
+
 @dataclass
 class Rounds:
     callback: Any
@@ -41,11 +51,14 @@ class Rounds:
     route: str
     key: Any
     data: Json
-    edited: Callable[[bytes], Json]
-    """The fields of a body that hotset may have changed."""
     _chunks: dict[bytes, Any] = field(default_factory=dict)
     """LiteLLM's own object for each event of this round, which goes on if the event does."""
     _thinking: list[Any] = field(default_factory=list)
+
+    @staticmethod
+    def first_round(exchange: Exchange) -> Json:
+        """The changes to the request that LiteLLM is about to send."""
+        return _edited(exchange.body())
 
     async def whole(self, response: Any) -> Any:
         """LiteLLM has sent the first round itself."""
@@ -90,11 +103,14 @@ class Rounds:
                     case Data():
                         for passed in self._as_chunks(event.events):
                             yield passed
-                    case Done() | Failed():
-                        # A stream that LiteLLM has ended early is LiteLLM's to explain.
-                        ending = event.ending if isinstance(event, Done) else b""
+                    case Failed():
+                        # With no ending, the stream's own error has been passed on.
+                        if event.ending:
+                            raise HotsetError(f"hotset: {event.problem}")
+                        return
+                    case Done():
                         await self._close()
-                        for passed in self._as_chunks(ending):
+                        for passed in self._as_chunks(event.ending):
                             yield passed
                         return
 
@@ -123,7 +139,7 @@ class Rounds:
     async def _ask_again(self, send: Send) -> tuple[Json, Any]:
         """A call of its own, so that LiteLLM logs it and charges it to the same key."""
         data = {name: value for name, value in self.data.items() if name not in _OF_THE_FIRST_ROUND}
-        data |= self.edited(send.body) | {"litellm_call_id": str(uuid4())}
+        data |= _edited(send.body) | {"litellm_call_id": str(uuid4())}
         bucket = "litellm_metadata" if "litellm_metadata" in data else "metadata"
         data[bucket] = without_budget_reservation(data.get(bucket) or {})
         data["proxy_server_request"] = copy(data.get("proxy_server_request"))
@@ -179,6 +195,10 @@ class Rounds:
 
 class Watcher(Rounds):
     """In watch mode the reply goes on untouched, and is only entered in the ledger."""
+
+    @staticmethod
+    def first_round(exchange: Exchange) -> Json:
+        return {}
 
     async def whole(self, response: Any) -> Any:
         self.exchange.observe(_plain(response))

@@ -21,6 +21,7 @@ from hotset.lab.measuring import Measured
 from hotset.lab.study import Study
 from hotset.lab.tasks import Outcome, Task, survey, work
 from hotset.lab.words import count, printable
+from hotset.ledger.watching import WATCHED
 from hotset.logs.readers import Unreadable, logs_at, logs_in
 from hotset.logs.repeats import Survey, find_repeats
 
@@ -31,7 +32,6 @@ Progress = Callable[[str, int], object]
 READING, REPLAYING = "Reading", "Replaying"
 IN_FLIGHT = 64
 PROBLEMS_NAMED = 3
-WATCHED = "watch:"
 
 
 @dataclass

@@ -5,15 +5,18 @@ character than that, so it matters whether the provider's count follows our toke
 That is learnt from how each prompt grows.
 """
 
-from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from threading import Lock
 from typing import NamedTuple
 
+from cachetools import FIFOCache, LRUCache
+
 from hotset.core.conversation.blocks import BLOCK_OVERHEAD, Message
 from hotset.core.prompt.decisions import Record
 
+WATCHED = "watch:"
+"""Before the name of a conversation that was only watched, which has a ledger of its own."""
 PLAUSIBLE_RATIOS = (0.4, 4.0)
 CHARS_PER_TOKEN = 3.5
 """For what has tokens but no text."""
@@ -58,20 +61,16 @@ class _Fit:
 
 class Watching:
     def __init__(self) -> None:
-        self._fits: dict[str, _Fit] = defaultdict(_Fit)
-        self._seen: OrderedDict[str | None, tuple[Size, int]] = OrderedDict()
+        self._fits: LRUCache[str, _Fit] = LRUCache(REMEMBERED)
+        self._seen: FIFOCache[str | None, tuple[Size, int]] = FIFOCache(REMEMBERED)
         self._lock = Lock()
 
     def would_count(self, record: Record, sent: Size, counted: int, *unsent: Size) -> list[int]:
         """Given that it `counted` so many tokens in what was `sent`."""
         with self._lock:
-            if len(self._fits) > REMEMBERED:
-                self._fits.clear()
-            fit = self._fits[record.model]
+            fit = self._fits.setdefault(record.model, _Fit())
             if earlier := self._seen.pop(record.parent, None):
                 size, count = earlier
                 fit.add(sent.tokens - size.tokens, sent.chars - size.chars, counted - count)
             self._seen[record.key] = sent, counted
-            if len(self._seen) > REMEMBERED:
-                self._seen.popitem(last=False)
             return [round(counted * fit.weigh(size) / max(fit.weigh(sent), 1)) for size in unsent]

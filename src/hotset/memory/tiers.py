@@ -4,11 +4,13 @@ When anything leaves the window is the planner's decision. This only keeps what 
 """
 
 import logging
-from collections import OrderedDict
 from collections.abc import Container, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
+from threading import Lock
+
+from cachetools import FIFOCache
 
 from hotset.base.credentials import Keys, redacted
 from hotset.core.conversation.history import Piece, Step, Voice
@@ -49,8 +51,9 @@ class Tiers:
         self.memory, self.policy = memory, policy
         self.scope: str | None = None
         self._keys: Keys = ()
-        self._heard: OrderedDict[tuple[str | None, str], str] = OrderedDict()
+        self._heard: FIFOCache[tuple[str | None, str], str] = FIFOCache(LINES_TRACKED)
         """The id of each line that was stored lately, by its scope and ref."""
+        self._heard_lock = Lock()
         # Python waits for an executor's queue at exit, so a clean exit loses no summary.
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="hotset-summaries")
 
@@ -68,11 +71,11 @@ class Tiers:
         """Store at once what the user said in these new steps, and the replies meant for them."""
         for step in steps:
             for piece, line in _dialogue(step):
-                self._heard[self.scope, piece.ref] = self.memory.add(
+                id = self.memory.add(
                     self._storable(line), at, piece.ref, scope=self.scope, thread=conversation
                 )
-                if len(self._heard) > LINES_TRACKED:
-                    self._heard.popitem(last=False)
+                with self._heard_lock:
+                    self._heard[self.scope, piece.ref] = id
 
     def retire(self, pieces: Iterable[Piece], at: When | None = None) -> None:
         """Results that have left: the original is archived now, and its summary follows."""
@@ -88,7 +91,8 @@ class Tiers:
         Not if any of it has been forgotten or purged meanwhile, which this would undo.
         """
         said = [entry for step in steps for entry in _dialogue(step)]
-        ids = filter(None, (self._heard.get((self.scope, piece.ref)) for piece, _ in said))
+        with self._heard_lock:
+            ids = [id for piece, _ in said if (id := self._heard.get((self.scope, piece.ref)))]
         if said and all(self.memory.get(id, scope=self.scope) for id in ids):
             text = "\n".join(line for _, line in said)
             budget = self.policy.conversation_summary

@@ -17,7 +17,7 @@ def managers_for(settings: Settings, store: Store) -> dict[str, Manager]:
 
 def _manager(settings: Settings, store: Store, reader: Reader) -> Manager:
     remembering = None
-    if settings.memory and not settings.watch and (store.remote or store.tenant):
+    if settings.remembers and (store.remote or store.tenant):
         from hotset.memory import Memory
         from hotset.session.remembering import Remembering
 

@@ -1,10 +1,8 @@
 """Turns the usage of one request's rounds into a row of the ledger."""
 
-from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hotset.base.prices import Usage
@@ -15,10 +13,10 @@ from hotset.core.prompt.decisions import Alert
 from hotset.core.prompt.render import render
 from hotset.ledger import charges
 from hotset.ledger.charges import Charge
-from hotset.ledger.watching import Size
+from hotset.ledger.watching import Size, Watching
 from hotset.session.manager import Manager
 from hotset.session.placement import Placed
-from hotset.session.rounds import Resumed, Rounds
+from hotset.session.rounds import Rounds
 from hotset.store.sql import storable
 
 
@@ -29,45 +27,34 @@ def expected_usage(placed: Placed) -> Usage:
     return charges.expected_usage(tokens, cached, caching.lifetime, caching.long)
 
 
-class Bill(Struct, frozen=True):
-    first: Placed
-    last: Placed
-    model: str
-    """Whose prices apply."""
-    usages: Sequence[Usage | None]
-    """One for each round."""
-    side_usages: Sequence[tuple[str, Usage]]
-    answered: int
-    resumed: Resumed | None
-    unsent: Sequence[int] = ()
-    """If hotset only watched: what the provider would have counted in its prompt, and cached."""
+def bill_for(manager: Manager, first: Placed, last: Placed, rounds: Rounds, model: str) -> "Bill":
+    """`model` is one that answered in place of the one planned for."""
+    if first.record.watched:
+        return WatchedBill(first, last, rounds, model, manager.watching)
+    return Bill(first, last, rounds, model)
 
-    @classmethod
-    def of(
-        cls, manager: Manager, first: Placed, last: Placed, rounds: Rounds, model: str
-    ) -> "Bill":
+
+class Bill:
+    """Of a request that hotset sent. The cost without hotset is an estimate."""
+
+    def __init__(self, first: Placed, last: Placed, rounds: Rounds, model: str):
         format = first.request.format
-        usages = [format.usage(reply) for reply in rounds.replies]
-        side = [usage for reply in rounds.replies for usage in format.side_usage(reply)]
-        watched = usages[0] if first.record.watched else None
-        unsent = _would_count(manager, first, watched.prompt) if watched else ()
-        model = model or first.request.model
-        return cls(first, last, model, usages, side, rounds.answered, rounds.resumed, unsent)
-
-    @property
-    def counted(self) -> int:
+        self.first, self.last = first, last
+        self.model = model or first.request.model
+        """Whose prices apply."""
+        self.usages = [format.usage(reply) for reply in rounds.replies]
+        self.side_usages = [usage for reply in rounds.replies for usage in format.side_usage(reply)]
+        self.answered, self.resumed = rounds.answered, rounds.resumed
+        self.counted = self.usages[0].prompt if self.usages[0] else 0
         """The provider's tokens in the planned prompt, or zero."""
-        if self.unsent:
-            return self.unsent[0]
-        return self.usages[0].prompt if self.usages[0] else 0
+        self.is_estimate = None in self.usages
 
     def charge(self, conversation: str, now: float) -> Charge:
         record, before, last = self.first.record, self.first.before, self.last.record
-        rounds, without = self._watched() if record.watched else self._managed()
+        rounds, without = self._with_and_without()
         charge = charges.charge(conversation, now, storable(self.model), rounds, without)
         rereads, carried = self._rereads(), self._recalls_carried()
-        only_refetched = 0 < rereads + carried == len(self.last.views[-1].step.results)
-        if self.resumed or (only_refetched and not record.watched):
+        if self.resumed or self._only_refetches(rereads + carried):
             # Without hotset the model would have had all of that, and this request would not exist.
             charge = replace(charge, tokens_without=0, cost_without=charge.cost_without and 0.0)
         if before and charges.is_summarised(record, before) and not self.resumed:
@@ -85,7 +72,7 @@ class Bill(Struct, frozen=True):
             recalls=self.resumed.recalls if self.resumed else recalls,
             rereads=rereads,
             thinking_dropped=sum(plan.thinking_dropped for plan in new_plans),
-            estimated=int(record.watched or None in self.usages),
+            estimated=int(self.is_estimate),
             thrashing=int(Alert.THRASHING in record.warnings),
         )
 
@@ -93,7 +80,7 @@ class Bill(Struct, frozen=True):
         long = self.first.limits.caching.long
         return [_at_lifetime(u, long) if u else expected_usage(self.first) for u in self.usages]
 
-    def _managed(self) -> tuple[list[Usage], Usage]:
+    def _with_and_without(self) -> tuple[list[Usage], Usage]:
         """The usage of each round with hotset, and of the one request without it."""
         rounds, placed = self._reported(), self.first
         record, long = placed.record, placed.limits.caching.long
@@ -101,17 +88,8 @@ class Bill(Struct, frozen=True):
             rounds[0], record, placed.before, expired=record.cold, long=long
         )
 
-    def _watched(self) -> tuple[list[Usage], Usage]:
-        """The same, where it is the client's own request that was measured."""
-        record, reported = self.first.record, self._reported()[0]
-        without = reported
-        if not self.usages[0]:
-            tokens = round(record.original * record.ratio)
-            without = charges.resized(reported, tokens, reported.cache_read)
-        tokens, cached = self.unsent or (reported.prompt, reported.cache_read)
-        # A cache that the client lost would have been lost with hotset too.
-        added = max(tokens - without.prompt, 0) if without.cache_read else 0
-        return [charges.resized(without, tokens, min(cached, without.cache_read + added))], without
+    def _only_refetches(self, refetched: int) -> bool:
+        return 0 < refetched == len(self.last.views[-1].step.results)
 
     def _rereads(self) -> int:
         """The newest results that bring evicted text back by running a tool again."""
@@ -124,11 +102,39 @@ class Bill(Struct, frozen=True):
     def _recalls_carried(self) -> int:
         """A framework runs a recall as a tool of its own, so its answer comes as a new result."""
         newest = self.first.request.history.steps[-1]
-        recalled = () if self.first.record.watched else newest.recalled
-        return sum(newest.messages[piece.message].role is Role.USER for piece in recalled)
+        return sum(newest.messages[piece.message].role is Role.USER for piece in newest.recalled)
 
 
-def _would_count(manager: Manager, placed: Placed, counted: int) -> list[int]:
+class WatchedBill(Bill):
+    """Of a request that went out as the client wrote it. The cost with hotset is the estimate."""
+
+    def __init__(self, first: Placed, last: Placed, rounds: Rounds, model: str, watching: Watching):
+        super().__init__(first, last, rounds, model)
+        self.is_estimate = True
+        self._cached = 0
+        if self.usages[0]:
+            self.counted, self._cached = _would_count(watching, first, self.counted)
+
+    def _with_and_without(self) -> tuple[list[Usage], Usage]:
+        record, reported = self.first.record, self._reported()[0]
+        without, tokens, cached = reported, self.counted, self._cached
+        if not self.usages[0]:
+            tokens, cached = reported.prompt, reported.cache_read
+            without = charges.resized(reported, round(record.original * record.ratio), cached)
+        # A cache that the client lost would have been lost with hotset too.
+        added = max(tokens - without.prompt, 0) if without.cache_read else 0
+        return [charges.resized(without, tokens, min(cached, without.cache_read + added))], without
+
+    def _only_refetches(self, refetched: int) -> bool:
+        """Never: the model lacked nothing."""
+        return False
+
+    def _recalls_carried(self) -> int:
+        return 0
+
+
+def _would_count(watching: Watching, placed: Placed, counted: int) -> list[int]:
+    """What the provider would have counted in the planned prompt, and in its cached part."""
     record, request = placed.record, placed.request
     floor, head = request.history.floor, request.head
     theirs = (message for step in request.history.steps[floor:] for message in step.messages)
@@ -137,7 +143,7 @@ def _would_count(manager: Manager, placed: Placed, counted: int) -> list[int]:
     ends = accumulate(message.tokens for message in ours)
     cached = ours[: sum(head.tokens + end <= record.cached for end in ends)]
     unsent = Size.of(ours, head.tokens), Size.of(cached, min(head.tokens, record.cached))
-    return manager.watching.would_count(record, sent, counted, *unsent)
+    return watching.would_count(record, sent, counted, *unsent)
 
 
 def _at_lifetime(usage: Usage, long: bool) -> Usage:

@@ -15,7 +15,7 @@ from hotset.core.policy import Policy
 from hotset.core.prompt.decisions import Outcome
 from hotset.core.prompt.recall import Original
 from hotset.ledger.charges import Charge
-from hotset.ledger.watching import Watching
+from hotset.ledger.watching import WATCHED, Watching
 from hotset.session import scopes
 from hotset.session.caller import Caller
 from hotset.session.journal import Journal
@@ -42,7 +42,7 @@ class Manager:
     """By default, the user's own long-term memory if the settings ask for it."""
 
     def __post_init__(self) -> None:
-        if self.settings.memory and not self.settings.watch and not self.remembering:
+        if self.settings.remembers and not self.remembering:
             from hotset.memory import Memory
             from hotset.session.remembering import Remembering
 
@@ -58,7 +58,7 @@ class Manager:
 
     def name(self, conversation: str) -> str:
         """A conversation's name in the store. What was only watched has a ledger of its own."""
-        return f"watch:{conversation}" if self.settings.watch else conversation
+        return WATCHED + conversation if self.settings.watch else conversation
 
     def scope_of(self, request: Request, caller: Caller) -> str | None:
         """Whose long-term memory a request uses. A library's memory has a scope of its own."""

@@ -1,10 +1,12 @@
 """Joins long-term memory to the window: what a request stores, and what it gets back."""
 
 import logging
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
+from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from hotset.base.credentials import Keys
 from hotset.core.conversation.history import Step, Voice
@@ -33,11 +35,24 @@ def _bearable() -> Iterator[None]:
         log.warning("Long-term memory failed, so this request goes on without it: %s", error)
 
 
+class _Open(NamedTuple):
+    """A conversation that has yet to leave its summary."""
+
+    name: str
+    tiers: Tiers
+    steps: Sequence[Step]
+    at: float
+
+    def finish(self) -> None:
+        with _bearable():
+            self.tiers.finish(self.steps, self.name, self.at)
+
+
 class Remembering:
     def __init__(self, memory: Memory, policy: TierPolicy = DEFAULT_POLICY):
         self.policy = policy
         self._tiers = Tiers(memory, policy)
-        self._open: OrderedDict[str, tuple[Tiers, Sequence[Step], float]] = OrderedDict()
+        self._open: FIFOCache[str, _Open] = FIFOCache(OPEN_CONVERSATIONS)
         self._lock = Lock()
 
     def _within(self, scope: str | None, conversation: str, keys: Keys) -> Tiers:
@@ -83,21 +98,23 @@ class Remembering:
             tiers.hear([reply], name, record.at)
             left = (p for view in changed for p in view.step.results if view.edit_of(p))
             tiers.retire(left, record.at)
+        steps = [*(view.step for view in views), reply]
         with self._lock:
-            self._open.pop(name, None)
-            self._open[name] = (tiers, [*(view.step for view in views), reply], record.at)
+            is_full = name not in self._open and len(self._open) == self._open.maxsize
+            oldest = self._open.popitem()[1] if is_full else None
+            self._open[name] = _Open(name, tiers, steps, record.at)
+        if oldest:
+            oldest.finish()
         self.finish(before=record.at - IDLE_SECONDS)
 
     def finish(self, before: float = float("inf")) -> None:
         """Each conversation that has been idle since `before` leaves its summary."""
-        while True:
-            with self._lock:
-                name, (tiers, steps, at) = next(iter(self._open.items()), ("", (None, (), before)))
-                if tiers is None or (at >= before and len(self._open) <= OPEN_CONVERSATIONS):
-                    return
-                del self._open[name]
-            with _bearable():
-                tiers.finish(steps, name, at)
+        with self._lock:
+            idle = [each for each in self._open.values() if each.at < before]
+            for conversation in idle:
+                del self._open[conversation.name]
+        for conversation in idle:
+            conversation.finish()
 
     def close(self) -> None:
         self.finish()

@@ -51,7 +51,7 @@ class Settlement:
         self._bill: billing.Bill | None = None
         self._saved = False
         if rounds:
-            self._bill = billing.Bill.of(manager, first, last, rounds, model)
+            self._bill = billing.bill_for(manager, first, last, rounds, model)
             self._enter(rounds, self._bill)
 
     def _enter(self, rounds: Rounds, bill: billing.Bill) -> None:

@@ -68,6 +68,8 @@ class PostgresStore(Store):
     """Connections are made on demand and never in the background.
 
     So a failure is reported at once with its cause, and the first use after a restart succeeds.
+    psycopg_pool connects on its own threads: its caller waits out the whole timeout, and is told
+    only that, whether the server is down or the password is wrong.
     """
 
     remote = True

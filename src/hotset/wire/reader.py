@@ -52,7 +52,11 @@ class _Known(Struct, eq=False):
 
 
 class _Recent:
-    """Histories, up to a size. The newest large one stays beside them, whatever its own."""
+    """Histories, up to a size. The newest large one stays beside them, whatever its own.
+
+    cachetools refuses a value that is larger than its cache, and that history is the dearest to
+    parse again.
+    """
 
     def __init__(self, limit: int, least: int = 0):
         self.limit, self.least, self.size = limit, least, 0

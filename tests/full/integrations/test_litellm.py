@@ -169,6 +169,14 @@ def test_an_error_in_a_later_round_reaches_the_client(provider, gateway, stream)
         gateway.agent("chat", "chatty", stream=stream).say(f"Fail, {stream}.").send()
 
 
+@pytest.mark.parametrize("api, model", NATIVE[1:])
+def test_a_stream_that_breaks_off_ends_in_an_error(provider, gateway, api, model):
+    provider.queue(Reply("First words, and then the rest.", cut=True))
+
+    with pytest.raises((Refused, StreamError)):
+        gateway.agent(api, model).say("Speak until you are cut off.").send()
+
+
 @streamed_and_not
 def test_a_stored_response_that_recalled_can_be_continued(provider, gateway, stream):
     client = openai.OpenAI(base_url=f"{gateway.url}/v1", api_key=MASTER_KEY, max_retries=0)
