@@ -9,7 +9,6 @@ import os
 import re
 from collections import Counter
 from itertools import islice
-from pathlib import Path
 
 import pytest
 
@@ -17,7 +16,6 @@ from tests.providers import Agent, Call, Provider, Proxy, Reply, count_tokens, f
 from tests.providers.process import STACK_FRAME
 from tests.providers.prompt import REF
 
-RECORDINGS = Path(__file__).parents[3] / "shared" / "data" / "conversations.jsonl.xz"
 EVERY = int(os.environ.get("RECORDED_EVERY", "23"))
 BUDGET = 100_000
 SYSTEM = file_text("system", 20_000)
@@ -25,8 +23,8 @@ RECALL_EVERY = 10
 OVER_BUDGET_SHARE = 0.005
 
 
-def recordings():
-    with lzma.open(RECORDINGS) as lines:
+def recordings(folder):
+    with lzma.open(folder / "conversations.jsonl.xz") as lines:
         yield from map(json.loads, islice(lines, 0, None, EVERY))
 
 
@@ -101,10 +99,10 @@ class Replay:
 
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
-def test_recorded_conversations_are_accepted_and_held_to_the_budget(api, tmp_path):
+def test_recorded_conversations_are_accepted_and_held_to_the_budget(api, recorded_data, tmp_path):
     tally = Counter()
     with Provider(keep=1) as provider, Proxy(provider.url, tmp_path, budget=BUDGET) as proxy:
-        for recording in recordings():
+        for recording in recordings(recorded_data):
             Replay(provider, proxy, api, recording, tally).play()
     print(api, dict(tally))
 

@@ -20,14 +20,9 @@ def unpacked(name, folder):
     return folder / name
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_an_old_store_is_read_and_its_last_requests_go_out_as_before(
-    version, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("HOME", str(tmp_path))
-    facts = json.loads(unpacked(f"store-{version}.json", tmp_path).read_text())
-    options = {"store": str(unpacked(f"store-{version}.db", tmp_path)), "budget": facts["budget"]}
-
+def check_that_it_goes_on(store, facts):
+    """All that it held is there, and each conversation's last request goes out as before."""
+    options = {"store": str(store), "budget": facts["budget"]}
     with Provider() as provider, Desk(provider, retention_days=1e6, **options) as desk:
         assert totals(desk.store)["total"].items() >= facts["total"].items()
         for api, known in facts["conversations"].items():
@@ -37,6 +32,16 @@ def test_an_old_store_is_read_and_its_last_requests_go_out_as_before(
             scene.agent.history = known["history"]
             scene.ask()
             assert scene.seen.text == known["sent"]
+            scene.agent.say("And now?")
+            assert scene.recall(ref=known["ref"]) == known["text"]
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_old_store_is_read_and_its_conversations_go_on(version, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    facts = json.loads(unpacked(f"store-{version}.json", tmp_path).read_text())
+
+    check_that_it_goes_on(unpacked(f"store-{version}.db", tmp_path), facts)
 
 
 @pytest.mark.parametrize("version", range(1, MEMORY_FORMAT + 1))

@@ -1,7 +1,6 @@
 """With the real model, which is downloaded on first use."""
 
 import tarfile
-from pathlib import Path
 
 import pytest
 
@@ -9,8 +8,6 @@ from benchmarks.memory_data import HELD_OUT, Cached, read_locomo
 from benchmarks.memory_locomo import measure
 from hotset import Memory
 from hotset.memory import MiniLM
-
-LOGS = Path(__file__).parents[3].parent / "shared/data/logs.tar.xz"
 
 
 def best(memory, query):
@@ -42,8 +39,8 @@ def test_a_correction_outranks_and_other_news_does_not(tmp_path, old, new, query
         assert best(memory, query) == (new if corrects else old)
 
 
-def test_on_locomo_half_as_many_questions_lack_evidence(tmp_path):
-    with tarfile.open(LOGS, "r|xz") as archive:
+def test_on_locomo_half_as_many_questions_lack_evidence(recorded_data, tmp_path):
+    with tarfile.open(recorded_data / "logs.tar.xz", "r|xz") as archive:
         member = next(each for each in archive if each.name.endswith("locomo10.json"))
         (tmp_path / "locomo.json").write_bytes(archive.extractfile(member).read())
     conversations = read_locomo(tmp_path / "locomo.json")[HELD_OUT][:3]

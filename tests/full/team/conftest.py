@@ -8,7 +8,7 @@ from tests.full.team.servers import Postgres, nginx, run
 from tests.providers import Proxy
 from tests.providers.process import STACK_FRAME
 
-pytest.register_assert_rewrite("tests.store.contract")
+pytest.register_assert_rewrite("tests.store.contract", "tests.store.test_formats")
 
 
 @pytest.fixture(scope="session")
