@@ -1,1 +1,1 @@
-"""Benchmarks. Each runs as `python -m benchmarks.NAME` and times a peer in the same run."""
+"""Benchmarks, by topic. Each runs as a module, and times a peer in the same run."""

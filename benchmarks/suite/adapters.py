@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from benchmarks import adapters
 from benchmarks.harness import Figure
-from benchmarks.hosts import HOSTS
+from benchmarks.integrations import adapters
+from benchmarks.integrations.hosts import HOSTS
 from benchmarks.suite import Run
 
 USUAL_TOKENS = 100_000

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 
 from benchmarks.harness import Figure
-from benchmarks.local_speed import FIRST_TOKEN, SMOL
+from benchmarks.local.speed import FIRST_TOKEN, SMOL
 from benchmarks.suite import Run
 from hotset.local import generate
 from hotset.local.models import load

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from benchmarks import mcp
 from benchmarks.harness import Figure
+from benchmarks.integrations import mcp
 from benchmarks.suite import Run
 
 USUAL_FILES = 1_000

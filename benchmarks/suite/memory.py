@@ -1,7 +1,7 @@
 """Long-term memory, on comments from Python's library.
 
 Vectors are seeded noise of MiniLM's width, for hotset and for Mem0, so no model's time is counted.
-`benchmarks.memory_speed` counts it.
+`benchmarks.memory.speed` counts it.
 """
 
 import json
@@ -19,7 +19,7 @@ import numpy as np
 
 from benchmarks import workloads
 from benchmarks.harness import Figure
-from benchmarks.memory_speed import ask_mem0, milliseconds, start_mem0
+from benchmarks.memory.speed import ask_mem0, milliseconds, start_mem0
 from benchmarks.suite import Run
 from hotset import Memory
 

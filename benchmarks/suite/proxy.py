@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from statistics import mean, median
 
-from benchmarks import proxy, workloads
+from benchmarks import workloads
 from benchmarks.harness import Figure, cpu_seconds, settle
+from benchmarks.proxy import delay
 from benchmarks.suite import Run
 from tests.providers import APIS, Agent, Call, Provider, Proxy, Reply
 
@@ -12,8 +13,8 @@ USUAL_TOKENS = 100_000
 
 
 def figures(run: Run) -> Iterator[Figure]:
-    sizes = proxy.SIZES[:2] if run.quick else (*proxy.SIZES, USUAL_TOKENS * 10)
-    yield from proxy.measure(run.litellm, sizes, run.repeats * 4, seed=run.seed)
+    sizes = delay.SIZES[:2] if run.quick else (*delay.SIZES, USUAL_TOKENS * 10)
+    yield from delay.measure(run.litellm, sizes, run.repeats * 4, seed=run.seed)
     with Provider(keep=1) as provider, Proxy(provider.url, run.folder) as served:
         for api in APIS:
             for tokens in run.sizes(USUAL_TOKENS):

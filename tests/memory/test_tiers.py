@@ -4,7 +4,7 @@ import threading
 import openai
 import pytest
 
-from benchmarks import memory_answers
+from benchmarks.memory import answers as memory_answers
 from hotset.base.tokens import count_tokens
 from hotset.loop.transcript import Transcript
 from hotset.memory import ChatModel, ModelSummariser, TierPolicy, Tiers, extract

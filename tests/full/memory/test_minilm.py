@@ -4,8 +4,8 @@ import tarfile
 
 import pytest
 
-from benchmarks.memory_data import HELD_OUT, Cached, read_locomo
-from benchmarks.memory_locomo import measure
+from benchmarks.memory.data import HELD_OUT, Cached, read_locomo
+from benchmarks.memory.locomo import measure
 from hotset import Memory
 from hotset.memory import MiniLM
 

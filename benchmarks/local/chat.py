@@ -11,7 +11,7 @@ import time
 import torch
 from transformers import AutoTokenizer
 
-from benchmarks.local_speed import SMOL, llama_8b
+from benchmarks.local.speed import SMOL, llama_8b
 from hotset.evaluation import tasks
 from hotset.local import Chat, load
 

@@ -1,8 +1,8 @@
 """Retrieval on LoCoMo: how often a question's evidence is not all within the budget.
 
-    python -m benchmarks.memory_locomo locomo10.json [--tuning]
+    python -m benchmarks.memory.locomo locomo10.json [--tuning]
 
-This measures retrieval, not answers; `benchmarks.memory_answers` scores those.
+This measures retrieval, not answers; `benchmarks.memory.answers` scores those.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.memory_data import HELD_OUT, TUNING, Cached, Turn, read_locomo, remember
+from benchmarks.memory.data import HELD_OUT, TUNING, Cached, Turn, read_locomo, remember
 from hotset.base.tokens import count_tokens
 from hotset.base.words import keywords
 from hotset.memory import Embedder, Memory, MiniLM

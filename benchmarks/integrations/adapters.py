@@ -1,6 +1,6 @@
 """The CPU time that each adapter adds to a model call, beside its host's own way of clearing.
 
-    python -m benchmarks.adapters
+    python -m benchmarks.integrations.adapters
 
 Each entrant plays the same conversations, to a model that answers at once. The budget is 80% of
 the size shown, and calls are timed while the history grows from 90% of it to 125%, rewrites
@@ -19,7 +19,7 @@ import cyclopts
 
 from benchmarks import workloads
 from benchmarks.harness import Figure, in_turns, report
-from benchmarks.hosts import HOSTS, Host, LangChain
+from benchmarks.integrations.hosts import HOSTS, Host, LangChain
 from benchmarks.referee import RECORDED
 from benchmarks.workloads import Step
 

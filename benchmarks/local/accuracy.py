@@ -15,8 +15,8 @@ import torch
 from kvpress import BasePress, KeyDiffPress, SnapKVPress, StreamingLLMPress
 from transformers import DynamicCache
 
-from benchmarks.local_speed import SMOL
-from benchmarks.local_tasks import TASKS, trial
+from benchmarks.local.speed import SMOL
+from benchmarks.local.tasks import TASKS, trial
 from hotset.evaluation.stats import wilson
 from hotset.local import BoundedCache, attention, load
 from hotset.local.generation import read_all_but_last_chunk

@@ -1,6 +1,6 @@
 """Answers on LoCoMo from recalled memory, beside answers from the whole conversation.
 
-    python -m benchmarks.memory_answers locomo10.json --base-url URL/v1 --model NAME [--limit N]
+    python -m benchmarks.memory.answers locomo10.json --base-url URL/v1 --model NAME [--limit N]
 
 The key is read from OPENAI_API_KEY. Each question costs four requests, one of them about
 25,000 tokens long: two answers, and a model's judgement of each.
@@ -19,7 +19,7 @@ from statistics import mean
 
 import numpy as np
 
-from benchmarks.memory_data import HELD_OUT, Cached, Turn, read_locomo, remember
+from benchmarks.memory.data import HELD_OUT, Cached, Turn, read_locomo, remember
 from hotset.base.tokens import count_tokens
 from hotset.base.words import terms
 from hotset.errors import HotsetError

@@ -1,6 +1,6 @@
 """The proxy under load on loopback, against the tests' mock provider.
 
-python -m benchmarks.load streams|soak|huge|bombs|sizing [--postgres]
+python -m benchmarks.proxy.load streams|soak|huge|bombs|sizing [--postgres]
 """
 
 import json

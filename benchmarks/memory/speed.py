@@ -1,6 +1,6 @@
 """Search at 100,000 memories beside Mem0's local stores, and `add` beside a synchronous write.
 
-    python -m benchmarks.memory_speed locomo10.json --mem0 MEM0_VENV/bin/python
+    python -m benchmarks.memory.speed locomo10.json --mem0 MEM0_VENV/bin/python
 
 The memories are numbered copies of LoCoMo's turns. Both sides are loaded with the same prepared
 vectors: each turn's MiniLM vector with a little noise. Queries and timed writes are embedded live,
@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.memory_data import Cached, Turn, read_locomo, remember
+from benchmarks.memory.data import Cached, Turn, read_locomo, remember
 from hotset.memory import Memory, MiniLM
 from hotset.memory.embedding import embed
 
@@ -51,7 +51,7 @@ def corpus(turns: list[Turn], size: int, model: MiniLM) -> tuple[list[Turn], np.
 
 
 def start_mem0(python: str, store: str, folder: Path) -> subprocess.Popen:
-    script = Path(__file__).with_name("memory_mem0.py")
+    script = Path(__file__).with_name("mem0_peer.py")
     private = {"HOME": str(folder), "MEM0_TELEMETRY": "False", "OPENAI_API_KEY": "unused"}
     peer = subprocess.Popen(
         [python, "-I", script, store, folder],

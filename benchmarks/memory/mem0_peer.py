@@ -1,4 +1,4 @@
-"""Mem0's side of `benchmarks.memory_speed`, run by the Python of Mem0's own environment.
+"""Mem0's side of `benchmarks.memory.speed`, run by the Python of Mem0's own environment.
 
 Loads the prepared texts and vectors, then answers one search for each line of standard input.
 """

@@ -1,6 +1,6 @@
 """The referee's scores for one proxy on SQLite, and for two replicas on PostgreSQL behind nginx.
 
-    python -m benchmarks.replicas PATH_TO_REFEREE_PY [--every 5] [--drill 10] [--model NAME]
+    python -m benchmarks.proxy.replicas PATH_TO_REFEREE_PY [--every 5] [--drill 10] [--model NAME]
 
 It fails unless every score but the timings is the same.
 """

@@ -20,11 +20,10 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import cyclopts
 import uvloop
 
 from benchmarks.harness import Figure, cpu_seconds, in_turns, pinned, report, resident_mb, settle
-from benchmarks.traffic import NEW_RESULT_TOKENS, Exchange, Stage, stage
+from benchmarks.proxy.traffic import NEW_RESULT_TOKENS, Exchange, Stage, stage
 from tests.providers import APIS, free_port
 from tests.providers.clients.answer import KEY
 from tests.providers.process import wait_until_listening
@@ -213,7 +212,3 @@ def main(
         How many times each proxy is started.
     """
     report(measure(litellm_executable, sizes, rounds, starts, seed))
-
-
-if __name__ == "__main__":
-    cyclopts.run(main)

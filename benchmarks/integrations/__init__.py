@@ -1,0 +1,1 @@
+"""The frameworks' adapters, the MCP server and the hooks."""

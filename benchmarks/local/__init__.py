@@ -1,0 +1,1 @@
+"""Local models: accuracy, speed and memory, beside kvpress."""

@@ -1,0 +1,1 @@
+"""Long-term memory: what it finds, and how fast."""

@@ -1,0 +1,1 @@
+"""The proxy: its delay beside LiteLLM's, its limits under load, and replicas."""
