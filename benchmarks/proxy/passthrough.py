@@ -6,7 +6,6 @@ import uvloop
 from aiohttp import web
 from yarl import URL
 
-from hotset.proxy import allocator
 from hotset.proxy.bodies import LARGEST_BODY
 from hotset.proxy.upstream import passed_on
 
@@ -25,7 +24,6 @@ async def application(upstream: str) -> web.Application:
 
 
 def main(*, upstream: str, host: str, port: int) -> None:
-    allocator.tune()
     loop = uvloop.new_event_loop()
     web.run_app(application(upstream), host=host, port=port, access_log=None, loop=loop)
 

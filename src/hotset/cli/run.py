@@ -37,6 +37,7 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
         from hotset.launch.child import exit_as
         from hotset.launch.plan import LOOPBACK
         from hotset.launch.runner import run
+        from hotset.proxy.tuning import tune_process
 
         # Those of `hotset proxy` do not apply: the client's own config says where its key goes.
         settings = replace(
@@ -48,6 +49,7 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
             notice_seconds=0,
             upstream=managing.upstream,
         )
+        tune_process()
         exit_as(asyncio.run(run(client, words[named + 1 :], settings)))
 
     usage = "Usage: hotset run [OPTIONS] CLIENT [CLIENT'S ARGUMENTS]"

@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import gc
 import logging
 import os
 import signal
@@ -22,10 +21,10 @@ from hotset.base.settings import Settings
 from hotset.base.tokens import count_tokens
 from hotset.errors import HotsetError, log_fault
 from hotset.providers import model_named
-from hotset.proxy import allocator
 from hotset.proxy.monitor import Monitor
 from hotset.proxy.routes import Proxy
 from hotset.proxy.tenants import managers_for
+from hotset.proxy.tuning import tune_process
 from hotset.proxy.upstream import LONGEST_HEADER, ROUTES, Routes
 from hotset.session import Manager
 from hotset.store import Store, open_store
@@ -37,8 +36,6 @@ log = logging.getLogger("hotset")
 BACKLOG = 1024
 THREADS = 16
 """With a remote store most of them are waiting for it."""
-SWITCH_SECONDS = 0.0005
-YOUNG_OBJECTS = 10_000
 _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 
 
@@ -166,6 +163,8 @@ async def _running(
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:
+    """Runs a proxy that has this process to itself."""
+    tune_process()
     if sys.platform == "win32":
         asyncio.run(main)
     else:
@@ -182,15 +181,9 @@ def on_sigterm() -> asyncio.Event:
 
 
 def _warm_up() -> None:
-    allocator.tune()
+    """Loads the vocabulary and the prices, so that the first request need not."""
     count_tokens("")
     model_named("claude-sonnet-4-6")
-    # What start-up made lives for good, so the collector need not keep walking it.
-    gc.freeze()
-    # Nearly all that a request makes is freed by its count of references, or stays in a history.
-    gc.set_threshold(YOUNG_OBJECTS)
-    # Beside a busy thread, the event loop waits this long after each of its reads and writes.
-    sys.setswitchinterval(SWITCH_SECONDS)
 
 
 def _without_details(record: logging.LogRecord) -> bool:
