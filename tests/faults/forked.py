@@ -4,6 +4,7 @@ Run as a program, this is that process: it forks a proxy for each line on its st
 """
 
 import asyncio
+import gc
 import json
 import logging
 import os
@@ -17,7 +18,7 @@ from hotset.store import open_store
 from hotset.store.totals import totals
 from tests.providers import free_port
 
-WATCHED = tuple(f"hotset/{package}/" for package in ("manager", "serve", "store"))
+WATCHED = tuple(f"hotset/{package}/" for package in ("proxy", "session", "store"))
 """Where the order of saving and sending is decided."""
 
 
@@ -120,6 +121,8 @@ def _main():
     from hotset import Window
 
     Window(budget=1_000).pack({"model": "gpt-5", "messages": [{"role": "user", "content": "Hi"}]})
+    # Or each child's collector would walk all that it inherits, and so copy it.
+    gc.freeze()
     while line := sys.stdin.readline():
         if not (pid := os.fork()):
             try:
