@@ -7,10 +7,14 @@ import subprocess
 import termios
 import time
 
+import pyte
+
 from tests.providers import PATIENCE
 
 PROMPT = "shell>"
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\s")
+_EXTENSIONS = re.compile(rb"\x1b\[(?:[<=>][\d;]*[a-z]|\?[\d;$]*[a-gi-km-z])")
+"""Queries and keyboard modes, which pyte misreads."""
 
 
 class Terminal:
@@ -27,6 +31,8 @@ class Terminal:
         )
         os.close(theirs)
         self._unread = ""
+        self.screen = pyte.Screen(200, 50)
+        self._drawing = pyte.ByteStream(self.screen)
 
     def type(self, keys):
         os.write(self._fd, keys.encode())
@@ -36,13 +42,25 @@ class Terminal:
         wanted, deadline = _ESCAPES.sub("", text), time.monotonic() + PATIENCE
         while wanted not in (shown := _ESCAPES.sub("", self._unread)):
             assert time.monotonic() < deadline, f"no {text!r} in {shown[-2000:]}"
-            if select.select([self._fd], [], [], 0.1)[0]:
-                chunk = os.read(self._fd, 65536).decode(errors="replace")
-                self._unread += chunk
-                if "\x1b[6n" in chunk:
-                    self.type("\x1b[1;1R")
+            self._read()
         before, _, self._unread = shown.partition(wanted)
         return before
+
+    def expect_screen(self, pattern):
+        """The match in what is on the screen, for programs that redraw only what has changed."""
+        deadline = time.monotonic() + PATIENCE
+        while not (found := re.search(pattern, shown := "\n".join(self.screen.display))):
+            assert time.monotonic() < deadline, f"no {pattern!r} in\n{shown}"
+            self._read()
+        return found
+
+    def _read(self):
+        if select.select([self._fd], [], [], 0.1)[0]:
+            chunk = os.read(self._fd, 65536)
+            self._unread += chunk.decode(errors="replace")
+            self._drawing.feed(_EXTENSIONS.sub(b"", chunk))
+            if b"\x1b[6n" in chunk:
+                self.type("\x1b[1;1R")
 
     def __enter__(self):
         self.expect(PROMPT)

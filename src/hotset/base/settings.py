@@ -39,6 +39,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     prewarm: bool = False
     watch: bool = False
     memory: bool = False
+    statusline: bool = True
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 8787
     upstream: Annotated[str, Meta(pattern=r"^https?://[^/\s]")] | None = None
@@ -82,6 +83,7 @@ _EXPECTED = {
     "prewarm": "true or false",
     "memory": "true or false",
     "watch": "true or false",
+    "statusline": "true or false",
     "port": "a number from 0 to 65535",
     "upstream": "a URL that starts with http:// or https://",
     "dashboard_key": "16 or more letters, digits, - or _",
@@ -102,11 +104,11 @@ _SPELLING = (
 )
 
 
-def load_settings(**flags: Any) -> Settings:
-    """A flag that is None was not given."""
+def load_settings(*, user_only: bool = False, **flags: Any) -> Settings:
+    """A flag that is None was not given. `user_only` leaves out this folder and this shell."""
     user, project = config_dir() / FILE_NAME, Path.cwd() / FILE_NAME
     values = _from_file(user)
-    if project != user:
+    if project != user and not user_only:
         local = _from_file(project)
         if refused := [name for name in local if name not in PROJECT_SETTINGS]:
             raise HotsetError(
@@ -114,7 +116,7 @@ def load_settings(**flags: Any) -> Settings:
                 f"Move {refused[0]} to {user}."
             )
         values |= local
-    values |= _from_environment(os.environ)
+    values |= {} if user_only else _from_environment(os.environ)
     given = {name: value for name, value in flags.items() if value is not None}
     return Settings(**values | checked(given, "--{flag}"))
 

@@ -1,31 +1,15 @@
 """The command line. Each public module here is one command, held in its name `command`."""
 
-import importlib
-import io
-import os
-import pkgutil
 import sys
-
-from cyclopts import App
-
-from hotset.errors import HotsetError
 
 
 def main(argv: list[str] | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A pipe on Windows, or an old locale, cannot hold every character of a conversation.
-        sys.stdout.reconfigure(errors="backslashreplace")
     words = sys.argv[1:] if argv is None else argv
-    names = [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
-    app = App(name="hotset", help="Run an LLM agent's context window as a cache.")
-    # Importing only the command that was named keeps start-up quick and the proxy small.
-    for name in [name for name in names if name in words[:1]] or names:
-        app.command(importlib.import_module(f"{__name__}.{name}").command, name=name)
-    try:
-        app(words)
-    except HotsetError as error:
-        sys.exit(f"hotset: {error}")
-    except BrokenPipeError:
-        # The reader has had enough, as `head` does, and Python would flush again on exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+    # A client runs this one after every reply, and the parser's import alone would be felt.
+    if words == ["statusline"] or (words[:2] == ["statusline", "--beside"] and len(words) == 3):
+        from hotset.statusline import show
+
+        return show(*words[2:])
+    from hotset.cli._app import dispatch
+
+    dispatch(words)

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from msgspec.structs import replace
 
@@ -42,11 +42,15 @@ def command(
     settings = load_settings(**vars(flags.pop("managing")), **flags)
     from hotset import dashboard
     from hotset.proxy import logs
+    from hotset.proxy.listing import listed
 
     logs.configure(settings.log_format)
     keyed = dashboard.with_key(settings)
 
+    stack = ExitStack()
+
     def announce(url: str) -> None:
+        stack.enter_context(listed(url, keyed))
         if settings.log_format == "json":
             logging.getLogger("hotset").info("listening", extra={"fields": {"url": url}})
             return
@@ -57,7 +61,7 @@ def command(
         link = dashboard.link(url, hidden if settings.dashboard_key else keyed)
         print(f"  Dashboard: {link}", file=sys.stderr, flush=True)
 
-    with suppress(KeyboardInterrupt):
+    with stack, suppress(KeyboardInterrupt):
         if settings.workers > 1:
             from hotset.proxy.workers import supervise
 

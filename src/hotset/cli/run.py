@@ -10,7 +10,7 @@ from hotset.base.settings import load_settings
 from hotset.cli._options import UNSET, Managing
 
 _VALUED = [f"--{field.name}" for field in fields(Managing) if field.type != bool | None]
-_SUMMARY = "Run claude, codex or opencode through a proxy of its own."
+_SUMMARY = "Run claude, codex or opencode through hotset."
 
 # Every word after the client's name is the client's, `--help` and `--` too. No word can be a NUL.
 command = App(help=_SUMMARY, help_flags=[], version_flags=[], end_of_options_delimiter="\0")
@@ -23,8 +23,9 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
         named += 2 if words[named] in _VALUED else 1
 
     def launch(client: str, /, *, managing: Managing = UNSET) -> None:
-        """Run a client through a proxy of its own, with none of its files changed.
+        """Run a client through hotset, with none of its files changed.
 
+        It uses the service, if that is running with the same settings, or else a proxy of its own.
         A base URL in the client's own config is followed, in place of any --upstream.
 
         Parameters
@@ -34,8 +35,8 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
         """
         from msgspec.structs import replace
 
+        from hotset.base.running import LOOPBACK
         from hotset.launch.child import exit_as
-        from hotset.launch.plan import LOOPBACK
         from hotset.launch.runner import run
         from hotset.proxy.tuning import tune_process
 

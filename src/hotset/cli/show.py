@@ -12,6 +12,7 @@ import msgspec
 from hotset.base import jsonio
 from hotset.base.settings import Settings, load_settings
 from hotset.base.wording import counted, dollars
+from hotset.cli._conversations import SIMULATION, described, short_id
 from hotset.cli._text import Flag, inert, print_table
 from hotset.errors import HotsetError
 
@@ -79,25 +80,23 @@ def _print_json(value: Any) -> None:
 
 
 def _conversations(store: "Store", last: int, json: bool) -> None:
-    from hotset.store.totals import totals
+    from hotset.store.totals import families, totals
 
     rows = totals(store)["conversations"]
     if json:
         return _print_json(rows)
     if not rows:
-        return print("No conversations yet. Start `hotset proxy` and point a client at it.")
+        return print("No conversations yet. Start a client with `hotset run`.")
     print_table(
-        ("Conversation", "Last active", ">Steps", ">Saved", "Title"),
+        ("Conversation", "Project", "Last active", ">Steps", ">Saved", "First prompt"),
         (
             (
-                # Enough of a long id to name it, and the part that names a sub-agent.
-                re.sub(r"(?<=[0-9a-f]{8})(-[0-9a-f]{4}){4}[0-9a-f]{8}$", "", row["id"]),
+                *(short_id(row), row["project"]),
                 time.strftime("%b %d %H:%M", time.localtime(row["updated"])),
-                f"{row['steps']:,}",
-                dollars(row["saved"]),
-                row["title"],
+                *(f"{row['steps']:,}", dollars(row["saved"]), described(row)),
             )
-            for row in rows[: max(last, 0)]
+            for family in families(rows)[: max(last, 0)]
+            for row in family
         ),
     )
 
@@ -106,13 +105,15 @@ def _window(store: "Store", conversation: str, evicted: bool, json: bool) -> Non
     from hotset.core.prompt.decisions import State
     from hotset.ledger.watching import WATCHED
     from hotset.store.timeline import timeline
+    from hotset.store.totals import is_simulated
 
     built = timeline(store, conversation)
     blocks = [block for block in built.blocks if not (evicted and block.state == State.WHOLE)]
     if json:
         rows = [msgspec.to_builtins(block) | {"state": block.state} for block in blocks]
-        about = {"id": conversation, "warnings": built.warnings, "requests": built.requests}
-        return _print_json(about | {"blocks": rows})
+        about = {"id": conversation, "simulated": is_simulated(conversation)}
+        history = {"warnings": built.warnings, "requests": built.requests, "blocks": rows}
+        return _print_json(about | history)
     if not built.requests:
         return print("Its requests passed through untouched, so there is no window to show.")
     now = built.requests[-1]
@@ -129,10 +130,16 @@ def _window(store: "Store", conversation: str, evicted: bool, json: bool) -> Non
         ),
     )
     verb = "would have had" if conversation.startswith(WATCHED) else "had"
+    limit = f"with no budget and a limit of {now.budget:,}"
+    limit = f", {limit}" if now.automatic else f" of a budget of {now.budget:,}"
     print(
         f"\n{inert(conversation)}: the last of {counted(len(built.requests), 'request')} {verb}"
-        f" {now.sent:,} tokens of a budget of {now.budget:,}; {now.without:,} without hotset."
+        f" {now.sent:,} tokens{limit}; {now.without:,} without hotset."
     )
+    if is_simulated(conversation):
+        print(SIMULATION)
+    if store.is_paused(conversation):
+        print("It is paused, so requests now pass through untouched. `hotset resume` undoes that.")
     for warning in built.warnings:
         print(f"Warning: {warning}")
 

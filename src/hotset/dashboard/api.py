@@ -17,6 +17,7 @@ from hotset.base.jsonio import Json
 from hotset.base.settings import Settings
 from hotset.core.conversation.blocks import digest
 from hotset.dashboard import KEY_HEADER, PREFIX
+from hotset.dashboard.status import status
 from hotset.errors import HotsetError, StoreError
 from hotset.store import Store
 from hotset.store.sql import storable
@@ -63,6 +64,7 @@ class Dashboard:
             ("GET", "api/conversations"): self._conversations,
             ("GET", "api/conversation"): self._conversation,
             ("GET", "api/block"): self._block,
+            ("GET", "api/status"): self._status,
             ("POST", "api/steer"): self._steer,
         }
 
@@ -138,6 +140,10 @@ class Dashboard:
                     follower.read()
                 shown["sent"] = follower.stand_ins.get(place)
         return jsonio.dumps(shown)
+
+    def _status(self, query: Query) -> bytes:
+        session = _given(query, "id", str)
+        return jsonio.dumps(status(self.store, session, watched=self.settings.watch))
 
     def _steer(self, query: Query) -> None:
         conversation, ref = _given(query, "id", str), _given(query, "ref", str)

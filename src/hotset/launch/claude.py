@@ -1,127 +1,103 @@
-"""Claude Code. The `env` of a settings file beats the environment, and `--settings` beats both."""
+"""Claude Code. It is steered by variables, and by a settings file that hotset writes."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+import shlex
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hotset.base.paths import private_file
+from hotset.core.conversation.blocks import digest
 from hotset.errors import HotsetError
+from hotset.launch.claude_settings import BASE_URL, ClaudeSettings
 from hotset.launch.plan import (
+    NeedsOwnProxy,
     Plan,
     Site,
     occurrences,
     options_of,
     past_web_proxies,
-    read_config,
-    reading,
     table,
     without,
 )
 from hotset.session.caller import COMPACTION_HEADER
 
 INSTALL = "npm install -g @anthropic-ai/claude-code"
-BASE_URL = "ANTHROPIC_BASE_URL"
 HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
 """It then says which requests are side requests, as it does to its vendor."""
-_CLOUD = re.compile(r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)")
-_NETWORK = re.compile(r"(https?|no)_proxy|NODE_EXTRA_CA_CERTS", re.I)
-_BESIDE_THE_FILE = re.compile(r'"(?:Read|Edit|Write)\(/(?!/)')
-_PROJECT_FILES = {"project": "settings.json", "local": "settings.local.json"}
+NO_BACKGROUND = "CLAUDE_CODE_DISABLE_AGENT_VIEW"
+REFRESH_SECONDS = 30
+_NEEDS_SERVICE = "a background session would outlive this run. `hotset service install` allows it."
+_JOB_COMMANDS = ("agents", "attach", "daemon", "kill", "logs", "respawn", "rm", "stop")
+"""They act on sessions that run elsewhere, and are known only as the first word."""
 
 
 def plan(args: Sequence[str], site: Site) -> Plan:
-    if {"--bg", "--background"} & set(options_of(args)):
-        raise HotsetError(
-            f"a background session would outlive this run. Set {BASE_URL} to `hotset proxy`."
-        )
-    given = list(occurrences(args, "--settings"))
-    flagged = _flagged(given[-1][1]) if given else {}
-    layers = [*_files(args, site), ("--settings", flagged)]
-    envs = [(place, table(settings, "env")) for place, settings in layers]
-    configured = {name: value for _, layer in envs for name, value in layer.items()}
-    env = {**site.env, **configured}
-    for name, value in env.items():
-        if _CLOUD.fullmatch(name) and _is_on(value):
-            raise HotsetError(
-                f"{name} is set, and hotset does not speak that API. Unset it to use hotset."
-            )
+    options = set(options_of(args))
+    if args and args[0] in _JOB_COMMANDS:
+        return Plan(list(args))
+    if {"--bg", "--background"} & options and not site.lasting:
+        raise HotsetError(_NEEDS_SERVICE)
+    theirs = ClaudeSettings(args, site.env)
+    theirs.refuse_clouds()
 
-    network = {name: str(value) for name, value in configured.items() if _NETWORK.fullmatch(name)}
-    ours = {BASE_URL: site.proxy, **past_web_proxies(env)}
-    if HINTS not in env:
+    env, notices = _variables(theirs, site), []
+    interactive = not {"-p", "--print"} & options
+    background = not (theirs.is_on(NO_BACKGROUND) or theirs.value("disableAgentView"))
+    if interactive and background and not site.lasting:
+        env[NO_BACKGROUND] = "1"
+        notices.append(f"/background is off, since {_NEEDS_SERVICE}")
+    wanted = interactive and site.statusline and theirs.flag_can_move
+    settings = _status_line(theirs) if wanted else {}
+    # A background session is started again from its arguments, and not from our environment.
+    if settings or (interactive and site.lasting) or theirs.configured.keys() & env:
+        file = _written(settings | {"env": env}, theirs, site)
+        flags = [at for at, _ in occurrences(args, "--settings")]
+        args = ["--settings", str(file), *without(args, flags)]
+    return Plan(list(args), env, theirs.network, notices)
+
+
+def _variables(theirs: ClaudeSettings, site: Site) -> dict[str, str]:
+    ours = {BASE_URL: site.proxy, **past_web_proxies(theirs.env)}
+    if HINTS not in theirs.env:
         ours[HINTS] = "1"
-    if base := env.get(BASE_URL):
-        place = next((f" in {name}" for name, layer in reversed(envs) if BASE_URL in layer), "")
-        ours[BASE_URL] = site.way_to(base, BASE_URL + place)
-    if not _compacts(env, [settings for _, settings in layers]):
-        ours[HEADERS] = f"{env.get(HEADERS, '')}\n{COMPACTION_HEADER}: off".strip()
-    if configured.keys().isdisjoint(ours):
-        return Plan(list(args), ours, network)
+    if base := theirs.env.get(BASE_URL):
+        ours[BASE_URL] = site.way_to(base, theirs.where(BASE_URL))
+    if not theirs.compacts:
+        ours[HEADERS] = f"{theirs.env.get(HEADERS, '')}\n{COMPACTION_HEADER}: off".strip()
+    return ours
 
-    if _BESIDE_THE_FILE.search(json.dumps(flagged)) and not _is_json(given[-1][1]):
+
+def _status_line(theirs: ClaudeSettings) -> dict[str, Any]:
+    """There is room for one command, so ours runs the user's own."""
+    own = table(theirs.value("statusLine"))
+    command = str(own.get("command") or "")
+    if "hotset statusline" in command:
+        return {}
+    # Without -P, a project's own json.py or hotset/ would be imported in place of the real one.
+    words = [Path(sys.executable).as_posix(), "-P", "-m", "hotset", "statusline"]
+    words += ["--beside", command] if command else []
+    ours = {"type": "command", "command": shlex.join(words)}
+    return {"statusLine": {"refreshInterval": REFRESH_SECONDS} | own | ours}
+
+
+def _written(ours: dict[str, Any], theirs: ClaudeSettings, site: Site) -> Path:
+    """With the user's own --settings merged in. A file keeps those out of the process list."""
+    if not theirs.flag_can_move:
+        if site.lasting:
+            raise NeedsOwnProxy(f"{theirs.flag} cannot be copied")
         raise HotsetError(
-            f"{given[-1][1]} has rules relative to its own folder, which hotset's copy of it would "
+            f"{theirs.flag} has rules relative to its own folder, which hotset's copy of it would "
             "break. Write them as absolute paths, with //."
         )
-    # Only the last --settings counts. A file keeps what the user's holds out of the process list.
-    merged = site.scratch / "settings.json"
-    merged.write_text(json.dumps(flagged | {"env": table(flagged, "env") | ours}))
-    rest = without(args, [at for at, _ in given])
-    return Plan(["--settings", str(merged), *rest], ours, network)
-
-
-def _is_on(value: object) -> bool:
-    return str(value).lower() in ("1", "true", "yes", "on")
-
-
-def _compacts(env: Mapping[str, Any], layers: Sequence[dict[str, Any]]) -> bool:
-    choices = [layer["autoCompactEnabled"] for layer in layers if "autoCompactEnabled" in layer]
-    disabled = any(_is_on(env.get(name)) for name in ("DISABLE_AUTO_COMPACT", "DISABLE_COMPACT"))
-    return not disabled and choices[-1:] != [False]
-
-
-def _is_json(value: str) -> bool:
-    return value.lstrip().startswith("{")
-
-
-def _flagged(value: str) -> dict[str, Any]:
-    with reading("--settings"):
-        return table(json.loads(value if _is_json(value) else Path(value).read_text("utf-8-sig")))
-
-
-def _files(args: Sequence[str], site: Site) -> Iterator[tuple[object, dict[str, Any]]]:
-    """Each settings file that this launch loads, the weakest first."""
-    custom = site.env.get("CLAUDE_CONFIG_DIR")
-    state_file = Path(custom or Path.home()) / ".claude.json"
-    state = read_config(state_file, json.loads)
-    yield state_file, state
-
-    chosen = [value.split(",") for _, value in occurrences(args, "--setting-sources")]
-    sources = [name.strip() for name in chosen[-1]] if chosen else ["user", *_PROJECT_FILES]
-    if "--restricted" in options_of(args):
-        sources = []
-    user = Path(custom or Path.home() / ".claude") / "settings.json"
-    if "user" in sources:
-        yield user, read_config(user, json.loads)
-    for source, name in _PROJECT_FILES.items():
-        path = Path.cwd() / ".claude" / name
-        if source in sources and path != user:
-            settings = read_config(path, json.loads)
-            steering = [n for n in table(settings, "env") if n == BASE_URL or _NETWORK.fullmatch(n)]
-            if steering and not _trusted(args, state):
-                raise HotsetError(
-                    f"{path} sets {steering[0]}, and this folder is not trusted yet. "
-                    "Run claude here once to decide that."
-                )
-            yield path, settings
-
-
-def _trusted(args: Sequence[str], state: dict[str, Any]) -> bool:
-    """A cloned repository must not get the key sooner than Claude Code itself would send it."""
-    folders = (Path.cwd(), *Path.cwd().parents)
-    return bool({"-p", "--print"} & set(options_of(args))) or any(
-        table(state, "projects", folder.as_posix()).get("hasTrustDialogAccepted")
-        for folder in folders
-    )
+    flagged_env = table(theirs.flagged, "env")
+    if site.lasting and (flagged_env or (HEADERS in ours["env"] and HEADERS in theirs.env)):
+        raise NeedsOwnProxy("a copy of your settings may hold a key, which must not stay on disk")
+    text = json.dumps(theirs.flagged | ours | {"env": flagged_env | ours["env"]})
+    # Named by what it says, so that the service's folder does not grow with every run.
+    file = site.scratch / f"claude-{digest(text)[:12]}.json"
+    if not file.exists():
+        private_file(file).write_text(text)
+    return file

@@ -23,7 +23,8 @@ def plan(args: Sequence[str], site: Site) -> Plan:
         config = table(json.loads(site.env.get(CONFIG) or "{}"))
     # With any plugin, opencode first waits for an npm install, which offline retries for minutes.
     lent = {} if RETRIES in site.env else {RETRIES: "0"}
-    options = {"proxy": site.proxy + site.routes.add(None), "unset": list(lent)}
+    proxy = site.proxy + site.routes.add(None)
+    options = {"proxy": proxy, "unset": list(lent), "servicePort": str(site.service_port)}
     # Lists of plugins from several configs are joined.
     config["plugin"] = [*(config.get("plugin") or ()), [PLUGIN.as_uri(), options]]
     return Plan(list(args), {CONFIG: json.dumps(config), **lent})

@@ -8,10 +8,13 @@ from typing import Any
 
 from yarl import URL
 
+from hotset.base.running import LOOPBACK, port_in
 from hotset.errors import HotsetError
 from hotset.proxy.upstream import Routes
 
-LOOPBACK = "127.0.0.1"
+
+class NeedsOwnProxy(Exception):
+    """The service cannot serve this run as a proxy of its own would. The message says why."""
 
 
 @dataclass
@@ -22,15 +25,33 @@ class Site:
     proxy: str
     routes: Routes
     scratch: Path
-    """A folder for this user alone, which goes when the run ends."""
+    """A folder for this user alone."""
+    lasting: bool = False
+    """The proxy is the service, so it, the routes and the folder all outlive the run."""
+    statusline: bool = False
+    service_port: int | None = None
+    service_upstream: str | None = None
+    """Where the service sends requests, for a client that the user has pointed at it."""
 
     def way_to(self, base: object, where: str) -> str:
         """The proxy's stand-in for a base URL that the user has set in `where`."""
-        with suppress(ValueError):
-            url = URL(str(base).strip())
-            if url.scheme in ("http", "https") and url.host:
-                return self.proxy + self.routes.add(url)
-        raise HotsetError(f"{where} must be a URL that starts with http:// or https://.")
+        url = http_url(base, where)
+        if self.service_port and port_in(str(url)) == self.service_port:
+            # Two proxies in a row would both manage the conversation, so ours takes its place.
+            if self.lasting or not self.service_upstream:
+                return self.proxy + url.raw_path_qs.rstrip("/")
+            url = URL(self.service_upstream.rstrip("/").removesuffix("/v1") + url.raw_path_qs)
+        if self.lasting and (url.user or url.password or url.query_string):
+            raise NeedsOwnProxy(f"{where} may hold a key, which must not go to disk")
+        return self.proxy + self.routes.add(url)
+
+
+def http_url(base: object, where: str) -> URL:
+    with suppress(ValueError):
+        url = URL(str(base).strip())
+        if url.scheme in ("http", "https") and url.host:
+            return url
+    raise HotsetError(f"{where} must be a URL that starts with http:// or https://.")
 
 
 @dataclass
@@ -40,6 +61,8 @@ class Plan:
     """Beside the user's own variables."""
     network: dict[str, str] = field(default_factory=dict)
     """Web proxies and certificates from the client's config, which hotset now has to use."""
+    notices: list[str] = field(default_factory=list)
+    """What a person should know before the client starts."""
 
 
 def past_web_proxies(env: Mapping[str, str]) -> dict[str, str]:

@@ -22,7 +22,7 @@ from hotset.proxy.relay import UNREACHABLE, Relay, error_response, is_stream, un
 from hotset.proxy.threads import Threads, Worker
 from hotset.proxy.upstream import Upstream, passed_on
 from hotset.proxy.warmer import Warmer
-from hotset.session import Caller, Exchange, Manager
+from hotset.session import Caller, Exchange, Manager, pausing
 from hotset.session.events import MALFORMED, Job
 from hotset.session.settlement import save_unmanaged
 from hotset.store.sql import DEFAULT_TENANT
@@ -124,7 +124,8 @@ class Proxy:
         parsed = await work(unparsed.parse, slow=unparsed.slow)
         caller = Caller.of(request.headers, parsed.options, keys_in({}, request.query))
         exchange = None
-        if not format.out_of_reach(parsed):
+        paused = await work(partial(pausing.is_paused, manager, parsed, caller))
+        if not (paused or format.out_of_reach(parsed)):
             exchange = Exchange(manager, parsed, caller, dry=counting)
             await _plan(exchange, work)
         this.planning = time.monotonic() - began
@@ -137,8 +138,9 @@ class Proxy:
             finally:
                 if manager.settings.prewarm and exchange.settlement:
                     self.warmer.start(request, exchange, work)
+        body, betas = pausing.passed(parsed, body) if paused else (body, [])
         if counting:
-            return await self._forward(request, body)
+            return await self._forward(request, body, betas=betas)
 
         async def overheard(reply: Json) -> None:
             if exchange:
@@ -148,7 +150,9 @@ class Proxy:
                 await work(lambda: save_unmanaged(manager, parsed, caller, reply))
 
         resumed = await work(lambda: manager.resumed(parsed, caller))
-        return await self._forward(request, resumed or body, listener=(parsed, overheard))
+        return await self._forward(
+            request, resumed or body, betas=betas, listener=(parsed, overheard)
+        )
 
     async def _forward(
         self,

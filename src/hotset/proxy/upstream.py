@@ -6,6 +6,7 @@ import secrets
 import ssl
 from collections.abc import AsyncIterable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from pathlib import Path
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -15,6 +16,7 @@ from yarl import URL
 
 from hotset import clients, providers
 from hotset.base.access import is_loopback
+from hotset.base.paths import private_file
 from hotset.wire import with_betas
 
 log = logging.getLogger("hotset")
@@ -49,18 +51,35 @@ class Routes:
     Each is random, so it tells the process list nothing, and no stranger can pick a destination.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path | None = None):
+        """With a `folder` they are kept there, so that other processes can add to them."""
+        self._folder = folder
         self._bases: dict[str, URL | None] = {}
 
     def add(self, base: URL | None) -> str:
         """The path. With no base, each request to it names its whole URL in `x-hotset-url`."""
-        path = f"/via/{secrets.token_hex(12)}"
-        self._bases[path] = base
-        return path
+        self._load()
+        if known := [path for path, its in self._bases.items() if its == base]:
+            return known[0]
+        name = secrets.token_hex(12)
+        self._bases[f"/via/{name}"] = base
+        if self._folder:
+            # An empty file would read as a route with no base.
+            draft = private_file(self._folder / f"{name}.new")
+            draft.write_text(str(base or ""))
+            draft.replace(draft.with_suffix(".url"))
+        return f"/via/{name}"
+
+    def _load(self) -> None:
+        for file in self._folder.glob("*.url") if self._folder else ():
+            base = file.read_text()
+            self._bases[f"/via/{file.stem}"] = URL(base, encoded=True) if base else None
 
     def url_for(self, request: web.Request) -> URL | None:
         given = request.rel_url
         path = "/".join(given.raw_path.split("/")[:3])
+        if path not in self._bases:
+            self._load()
         if path not in self._bases:
             return None
         if (base := self._bases[path]) is None:

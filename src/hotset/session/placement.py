@@ -23,6 +23,7 @@ from hotset.session.events import Steps, job
 from hotset.session.journal import words_at
 from hotset.session.manager import Manager
 from hotset.session.position import Locator, Position
+from hotset.store.sql import BUDGET
 from hotset.wire.base import Request
 
 log = logging.getLogger("hotset")
@@ -176,6 +177,8 @@ class Placer:
         manager, request, format = self._manager, self._request, self._request.format
         settings, model = manager.settings, providers.model_named(request.model)
         steering = manager.journal.attempt(lambda: manager.store.steering(position.conversation))
+        chosen = int(steering.pop(BUDGET, 0)) if steering else 0
+        settings = replace(settings, budget=chosen) if chosen else settings
         found_to_bind = thinking_refused or bool(position.parent and position.parent.record.binds)
         compacts_at = self._caller.compacts_at or near_window(model, {})
         return Limits(

@@ -40,9 +40,14 @@ def scope_of(request: Request, caller: Caller, *, shared: bool, tenant: bool = F
 def _project_of(request: Request, caller: Caller) -> str | None:
     from hotset.memory import project_scope
 
+    folder = working_folder(request, caller)
+    return project_scope(Path(folder)) if folder else None
+
+
+def working_folder(request: Request, caller: Caller) -> str | None:
     # Unless a coding client wrote it, a user's message is what anyone may have typed.
     opening = request.history.steps[0].pieces
     trusted = (p.text for p in opening if caller.client or p.voice is Voice.SYSTEM)
     found = (_WORKING_FOLDER.search(text) for text in (request.system_text, *trusted))
     folder = next((match[1].strip() for match in found if match), None)
-    return project_scope(Path(folder)) if folder and "\0" not in folder else None
+    return folder if folder and "\0" not in folder else None

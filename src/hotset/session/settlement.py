@@ -21,6 +21,7 @@ from hotset.session.journal import link_to
 from hotset.session.manager import Manager
 from hotset.session.placement import Placed
 from hotset.session.rounds import Rounds
+from hotset.session.scopes import working_folder
 from hotset.store.batch import Batch
 from hotset.store.sql import Conversation, storable
 from hotset.wire.base import Request
@@ -115,6 +116,8 @@ def save(
     if charge:
         steps_seen = 0 if record.side else record.step + 1
         _enter_charge(manager, batch, charge, first.request, first.caller, steps_seen)
+        if not record.archived and (folder := working_folder(first.request, first.caller)):
+            store.save_project(batch, conversation, folder)
     if journal.commit(batch):
         # No reply may ever be reported, and the next request must not archive it all again.
         journal.note(last.layout, Outcome("", record.at, archived=True), unless_any=True)

@@ -26,6 +26,8 @@ FORMAT_VERSION = 1
 DEFAULT_TENANT = ""
 WITHDRAWN = "withdrawn"
 """Marks an archived text that the client has since changed, and that no recall may give."""
+BUDGET, PAUSED, PROJECT = "budget", "paused", "project"
+"""In the steering table, these stand in a ref's place for what is said of a whole conversation."""
 
 _CHARGE = Charge.__struct_fields__
 _SUMMED = _CHARGE[_CHARGE.index("tokens_sent") :]
@@ -233,9 +235,26 @@ class Store(ABC):
         sql.execute(query, (self.tenant, record, outcome.link, conversation, data))
 
     def steering(self, conversation: str) -> dict[str, str]:
-        query = f"""SELECT ref, action FROM steering
-            WHERE tenant = ? AND conversation = ? AND action != '{WITHDRAWN}' ORDER BY ref"""
+        """The user's choices that bear on its plans: for single blocks, and its BUDGET."""
+        query = f"""SELECT ref, action FROM steering WHERE tenant = ? AND conversation = ?
+            AND action != '{WITHDRAWN}' AND ref NOT IN ('{PAUSED}', '{PROJECT}') ORDER BY ref"""
         return dict(self.at_once(query, (self.tenant, conversation)))
+
+    def is_paused(self, conversation: str) -> bool:
+        """A sub-agent is paused with its parent."""
+        query = f"""SELECT 1 FROM steering
+            WHERE tenant = ? AND conversation IN (?, ?) AND ref = '{PAUSED}'"""
+        parent = conversation.rpartition("/")[0]
+        return bool(self.at_once(query, (self.tenant, conversation, parent)))
+
+    def noted(self, name: str) -> dict[str, str]:
+        """BUDGET, PAUSED or PROJECT, for each conversation that has it."""
+        query = "SELECT conversation, action FROM steering WHERE tenant = ? AND ref = ?"
+        return dict(self.rows(query, name))
+
+    def save_project(self, sql: Sql, conversation: str, folder: str) -> None:
+        query = "INSERT INTO steering VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        sql.execute(query, (self.tenant, conversation, PROJECT, self._label(conversation, folder)))
 
     def steer(self, conversation: str, ref: str, action: str | None) -> None:
         """Pin or evict a block from the conversation's next request on. None undoes either."""
@@ -339,8 +358,17 @@ class Store(ABC):
 
     def sums(self) -> dict[str, dict[str, Any]]:
         """For each conversation, the ledger's columns summed. Unknown prices sum to None."""
+        return {row["conversation"]: row for row in self.sums_by("conversation")}
+
+    def sums_by(self, part: str) -> list[dict[str, Any]]:
+        """The same, for each value of an expression within each conversation."""
         sums = ", ".join(f"SUM({name})" for name in _SUMMED)
-        query = f"""SELECT conversation, COUNT(*), COUNT(*) - COUNT(cost), {sums}
-            FROM ledger WHERE tenant = ? GROUP BY conversation"""
-        names = ["requests", "unpriced", *_SUMMED]
-        return {row[0]: dict(zip(names, row[1:], strict=True)) for row in self.rows(query)}
+        query = f"""SELECT conversation, {part}, COUNT(*), COUNT(*) - COUNT(cost), {sums}
+            FROM ledger WHERE tenant = ? GROUP BY 1, 2"""
+        names = ["conversation", "part", "requests", "unpriced", *_SUMMED]
+        return [dict(zip(names, row, strict=True)) for row in self.rows(query)]
+
+    def charges(self, conversation: str, since: float) -> list[Charge]:
+        query = f"""SELECT {", ".join(_CHARGE)} FROM ledger
+            WHERE tenant = ? AND conversation = ? AND at >= ?"""
+        return [Charge(*row) for row in self.rows(query, conversation, since)]

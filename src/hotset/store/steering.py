@@ -1,4 +1,4 @@
-"""Finding what the user means by a name or a ref, and pinning or evicting it."""
+"""Finding what the user means by a name or a ref, and steering it."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 from hotset.core.conversation.history import REF_PREFIX
 from hotset.core.conversation.pins import FIXED
 from hotset.errors import HotsetError
-from hotset.store.sql import Store, storable
+from hotset.store.sql import BUDGET, PAUSED, Store, storable
 
 Action = Literal["pin", "unpin", "evict"]
 
@@ -20,13 +20,19 @@ def is_fixed(pin: str | None) -> bool:
 
 
 def conversation_named(store: Store, name: str) -> str:
-    """An id, the start of one, or `last`."""
+    """An id, the start of one, or `last`. Of a sub-agent's, both parts may be cut short."""
     names = [conversation.id for conversation in store.conversations()]
     if name in names:
         return name
     if name == LATEST and names:
-        return names[0]
-    found = [known for known in names if name and known.startswith(name)]
+        parent = names[0].rpartition("/")[0]
+        return parent if parent in names else names[0]
+    parent, slash, agent = name.partition("/")
+    found = [
+        known
+        for known in names
+        if name and known.startswith(parent) and (not slash or slash + agent in known)
+    ]
     # A sub-agent's id starts with its parent's, and the parent is what was meant.
     found = [known for known in found if known.rpartition("/")[0] not in found]
     return _the_one(found, "conversation", name, "`hotset show` lists them")
@@ -66,3 +72,15 @@ def check(store: Store, conversation: str, ref: str, action: Action) -> None:
 def steer(store: Store, conversation: str, ref: str, action: Action) -> None:
     check(store, conversation, ref, action)
     store.steer(conversation, ref, None if action == "unpin" else action)
+
+
+def set_budget(store: Store, conversation: str, budget: int | None) -> None:
+    """From its next request on. None goes back to the settings."""
+    store.steer(conversation, BUDGET, str(budget) if budget else None)
+
+
+def set_paused(store: Store, conversation: str, paused: bool) -> None:
+    parent = conversation.rpartition("/")[0]
+    if not paused and parent in store.noted(PAUSED):
+        raise HotsetError("a sub-agent is paused with its parent. Resume that one.")
+    store.steer(conversation, PAUSED, "yes" if paused else None)

@@ -25,6 +25,9 @@ _DROPPED = "the client dropped it, by a rewind or a compaction of its own"
 _TITLED = {str(Alert.THRASHING): f"Thrashing. {Alert.THRASHING}"}
 _OWN_KIND = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.RECALL)
 _OWN = "tenant = ? AND conversation = ?"
+_CHARGES = f"""SELECT record, at, tokens_sent, cost_without - cost, recalls, rereads,
+    thinking_dropped FROM ledger WHERE {_OWN} AND record IS NOT NULL ORDER BY at"""
+MOST_SIDE_REQUESTS = 10
 
 
 class Moment(Struct):
@@ -36,6 +39,8 @@ class Moment(Struct):
     without: int
     head: int
     budget: int
+    automatic: bool
+    """The user set no budget, and `budget` is the limit that holds anyway."""
     ratio: float
     cause: Cause | None
     saved: float | None
@@ -100,9 +105,7 @@ class Follower:
 
     def read(self) -> Timeline:
         # The ledger is read first, as a row there means that its record and blocks are saved.
-        query = f"""SELECT record, at, tokens_sent, cost_without - cost, recalls, rereads,
-            thinking_dropped FROM ledger WHERE {_OWN} AND record IS NOT NULL ORDER BY at"""
-        charges = self.store.rows(query, self.conversation)
+        charges = self.store.rows(_CHARGES, self.conversation)
         if charges[: len(self._charges)] != self._charges or (self._last and self._last.side):
             self._forget()
         new, records = charges[len(self._charges) :], self._lineage.records
@@ -182,14 +185,21 @@ def timeline(store: Store, conversation: str) -> Timeline:
     return Follower(store, conversation).read()
 
 
+def latest(store: Store, conversation: str) -> tuple[Moment | None, Sequence[str]]:
+    """The last of a timeline's requests and its warnings, without reading the rest."""
+    for key, *charge in store.rows(f"{_CHARGES} DESC LIMIT {MOST_SIDE_REQUESTS}", conversation):
+        if (record := store.record(key)) and not record.side:
+            return _moment(record, *charge), record.warnings
+    return None, ()
+
+
 def _moment(record: Record, at: float, sent: int, saved: float | None, *counts: int) -> Moment:
     # The ledger adds up hidden rounds, which are no one prompt's size.
     measured = not counts[0] and record.size and sent
     ratio = sent / record.size if measured else record.ratio
     size, original, head = (round(n * ratio) for n in (record.size, record.baseline, record.head))
-    return Moment(
-        at, record.step, size, original, head, record.budget, ratio, record.cause, saved, *counts
-    )
+    sizes = (size, original, head, record.budget)
+    return Moment(at, record.step, *sizes, record.automatic, ratio, record.cause, saved, *counts)
 
 
 def _tokens_left(plan: StepPlan) -> dict[str, int]:

@@ -130,6 +130,8 @@ class Decision(Estimates, frozen=True, kw_only=True, omit_defaults=True):
 
     model: str = ""
     budget: int = 0
+    automatic: bool = False
+    """The user set no budget, and `budget` is the model's or the client's own limit."""
     binds: bool = False
     """The model binds its thinking to all that comes before."""
     side: bool = False

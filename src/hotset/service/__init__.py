@@ -1,0 +1,1 @@
+"""`hotset service`: the proxy under the user's own systemd or launchd."""

@@ -1,0 +1,1 @@
+from tests.control.fixtures import home, hotset  # noqa: F401
