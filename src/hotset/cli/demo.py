@@ -79,4 +79,6 @@ async def _run(settings: Settings, steps: int, browser: bool, once: bool) -> Non
             # A text-mode browser would not return.
             Thread(target=webbrowser.open, args=(stage.link,), daemon=True).start()
         await stage.play(steps - played, PAUSE_SECONDS)
+        stage.finished.set()
+        print("The agent has finished. The dashboard stays until Ctrl-C.", flush=True)
         await asyncio.Event().wait()

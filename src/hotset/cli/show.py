@@ -59,7 +59,7 @@ def command(
     opened = open_store(settings.store, existing=True, tenant=settings.tenant)
     if web:
         with suppress(KeyboardInterrupt):
-            asyncio.run(_serve(opened))
+            asyncio.run(_serve(opened, settings))
     elif name is None:
         _conversations(opened, last, json)
     elif _is_ref(opened, name):
@@ -160,11 +160,11 @@ def _original(store: "Store", name: str, json: bool) -> None:
         sys.stdout.buffer.write(original.text.encode(errors="surrogatepass"))
 
 
-async def _serve(store: "Store") -> None:
+async def _serve(store: "Store", given: Settings) -> None:
     from hotset import dashboard
     from hotset.proxy.server import on_sigterm, showing
 
-    stop, settings = on_sigterm(), dashboard.with_key(Settings())
+    stop, settings = on_sigterm(), dashboard.with_key(Settings(store=given.store))
     store.conversations()
     async with showing(settings, store) as url:
         print(f"Dashboard: {dashboard.link(url, settings)}\nCtrl-C stops it.", flush=True)

@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from functools import cache
+from threading import Event
 
 from aiohttp import web
 from msgspec.structs import replace
@@ -21,7 +22,8 @@ ROUTE = "dashboard"
 KEY_HEADER = "x-hotset-key"
 
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-SIMULATED = web.AppKey("simulated", bool)
+FINISHED = web.AppKey("finished", Event)
+"""Set once no more requests will come, as at the end of a demo."""
 
 
 def with_key(settings: Settings) -> Settings:
@@ -32,6 +34,15 @@ def with_key(settings: Settings) -> Settings:
 def link(url: str, settings: Settings) -> str:
     """The address to open. `settings` are the running proxy's: `manager.settings`."""
     return f"{url}{PREFIX}/#key={settings.dashboard_key}"
+
+
+@web.middleware
+async def _way_in(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Someone who opens the proxy's own address in a browser is looking for the dashboard."""
+    wants_page = request.path == "/" and "text/html" in request.headers.get("accept", "")
+    if wants_page and request.method == "GET":
+        return web.Response(status=302, headers={"location": PREFIX + "/"})
+    return await handler(request)
 
 
 def mount(
@@ -53,7 +64,7 @@ def mount(
 
         own = settings.of(tenant) if tenant else settings
         view = reader().for_tenant(tenant.name) if tenant else reader()
-        return Dashboard(own, view, simulated=app.get(SIMULATED, False)).handle
+        return Dashboard(own, view, app[FINISHED]).handle
 
     async def handle(request: web.Request) -> web.StreamResponse:
         return await handler(keyed.get(fingerprint(request.headers.get(KEY_HEADER, ""))))(request)
@@ -61,5 +72,7 @@ def mount(
     async def close(_: web.Application) -> None:
         opened.close()
 
+    app.setdefault(FINISHED, Event())
+    app.middlewares.insert(0, _way_in)
     app.router.add_route("*", PREFIX + "{rest:(/.*)?}", handle, name=ROUTE)
     app.on_cleanup.append(close)

@@ -1,10 +1,11 @@
 """The dashboard's files, which hold no data, and its JSON, which needs the key."""
 
 import asyncio
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.resources import files
-from threading import Lock
+from threading import Event, Lock
 from typing import Any
 
 import msgspec
@@ -14,14 +15,15 @@ from cachetools import LRUCache
 from hotset.base import jsonio
 from hotset.base.access import is_secret
 from hotset.base.jsonio import Json
-from hotset.base.settings import Settings
+from hotset.base.settings import Settings, checked
 from hotset.core.conversation.blocks import digest
 from hotset.dashboard import KEY_HEADER, PREFIX
 from hotset.dashboard.status import status
 from hotset.errors import HotsetError, StoreError
 from hotset.store import Store
-from hotset.store.sql import storable
-from hotset.store.steering import Action, steer
+from hotset.store.sql import BUDGET, PAUSED, storable
+from hotset.store.sqlite import SqliteStore
+from hotset.store.steering import Action, set_budget, set_paused, steer
 from hotset.store.timeline import Follower
 from hotset.store.totals import totals
 
@@ -55,8 +57,8 @@ def _error(status: int, message: str) -> web.Response:
 class Dashboard:
     """A view that has not changed since the version that the page has `seen` is answered 204."""
 
-    def __init__(self, settings: Settings, store: Store, *, simulated: bool):
-        self.settings, self.store, self.simulated = settings, store, simulated
+    def __init__(self, settings: Settings, store: Store, finished: Event):
+        self.settings, self.store, self._finished = settings, store, finished
         self._files = {file.name: file for file in (files(__package__) / "static").iterdir()}
         self._followers: LRUCache[str, Follower] = LRUCache(FOLLOWED)
         self._lock = Lock()
@@ -66,6 +68,8 @@ class Dashboard:
             ("GET", "api/block"): self._block,
             ("GET", "api/status"): self._status,
             ("POST", "api/steer"): self._steer,
+            ("POST", "api/budget"): self._budget,
+            ("POST", "api/pause"): self._pause,
         }
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
@@ -91,7 +95,8 @@ class Dashboard:
 
     def _conversations(self, query: Query) -> bytes | None:
         state = "SELECT COUNT(*), MAX(updated), SUM(steps) FROM conversations WHERE tenant = ?"
-        version = digest(repr(self.store.rows(state)))
+        finished, chosen = self._finished.is_set(), list(map(self.store.noted, (BUDGET, PAUSED)))
+        version = digest(repr((self.store.rows(state), chosen, finished)))
         if query.get("seen") == version:
             return None
         thrashing = """SELECT conversation FROM conversations c WHERE tenant = ? AND EXISTS (
@@ -99,10 +104,23 @@ class Dashboard:
             AND l.at = c.updated AND l.thrashing > 0)"""
         about = {
             "version": version,
-            "simulated": self.simulated,
+            "finished": finished,
+            "reopen": self._reopening(),
             "thrashing": [name for (name,) in self.store.rows(thrashing)],
         }
         return jsonio.dumps(about | totals(self.store))
+
+    def _reopening(self) -> str | None:
+        """The command that shows this store once the server has gone, unless it goes too."""
+        words = ["hotset", "show", "--web"]
+        if not isinstance(self.store, SqliteStore):
+            # Its URL can hold a password.
+            words += ["--store", "URL"]
+        elif not self.store.path:
+            return None
+        elif self.settings.store:
+            words += ["--store", str(self.store.path.absolute())]
+        return shlex.join([*words, *(["--tenant", self.store.tenant] if self.store.tenant else [])])
 
     def _version(self, conversation: str) -> str:
         query = "SELECT COUNT(*), MAX(at) FROM ledger WHERE tenant = ? AND conversation = ?"
@@ -148,6 +166,21 @@ class Dashboard:
     def _steer(self, query: Query) -> None:
         conversation, ref = _given(query, "id", str), _given(query, "ref", str)
         steer(self.store, conversation, ref, _given(query, "action", Action))
+
+    def _known(self, query: Query) -> str:
+        conversation: str = _given(query, "id", str)
+        if conversation not in (each.id for each in self.store.conversations()):
+            raise HotsetError("there is no such conversation.")
+        return conversation
+
+    def _budget(self, query: Query) -> None:
+        """With no `tokens`, it goes back to the settings."""
+        tokens = query.get("tokens")
+        budget = checked({"budget": tokens}, "the budget")["budget"] if tokens else None
+        set_budget(self.store, self._known(query), budget)
+
+    def _pause(self, query: Query) -> None:
+        set_paused(self.store, self._known(query), _given(query, "paused", bool))
 
 
 def _given(query: Query, name: str, kind: Any) -> Any:

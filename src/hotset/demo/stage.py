@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from math import inf
+from threading import Event
 
 from aiohttp import ClientSession
 from msgspec.structs import replace
@@ -30,6 +31,7 @@ class Stage:
     manager: Manager
     agent: Agent
     """The one that goes on working."""
+    finished: Event
 
     async def play(self, steps: int, pause: float = 0) -> None:
         for _ in range(steps):
@@ -40,12 +42,13 @@ class Stage:
 @asynccontextmanager
 async def staged(settings: Settings) -> AsyncIterator[Stage]:
     """Two side stories have been played by then: one too short to matter, and one that thrashes."""
-    provider, run = Provider(), secrets.token_hex(2)
+    # These names are what marks the conversations as simulated: see `totals.is_simulated`.
+    provider, run, finished = Provider(), secrets.token_hex(2), Event()
     # It may be given a real store, whose limits are the user's to set.
     settings = replace(settings, retention_days=inf, retention_mb=inf)
     async with (
         listening(provider.application(), "127.0.0.1", 0) as upstream,
-        serving(replace(settings, upstream=upstream), simulated=True) as (url, manager),
+        serving(replace(settings, upstream=upstream), finished=finished) as (url, manager),
         ClientSession(url) as http,
     ):
         short = Agent(f"demo-short-{run}", story.coding(2), provider, http)
@@ -57,4 +60,4 @@ async def staged(settings: Settings) -> AsyncIterator[Stage]:
             if manager.store.sums().get(tight.name, {}).get("thrashing"):
                 break
         agent = Agent(f"demo-long-{run}", story.coding(0), provider, http)
-        yield Stage(dashboard.link(url, manager.settings), manager, agent)
+        yield Stage(dashboard.link(url, manager.settings), manager, agent, finished)

@@ -10,6 +10,7 @@ import sys
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext
+from threading import Event
 from typing import Any
 
 from aiohttp import web
@@ -43,20 +44,20 @@ _NO_SUCH_ADDRESS = (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
 async def serving(
     settings: Settings,
     *,
-    simulated: bool = False,
+    finished: Event | None = None,
     routes: Routes | None = None,
     sockets: Sequence[socket.socket] = (),
     sweeps: bool = True,
 ) -> AsyncIterator[tuple[str, Manager]]:
     """Yields the proxy's URL once it is listening, and the default tenant's manager.
 
-    `dashboard.link(url, manager.settings)` opens its dashboard, which says if it is `simulated`.
+    `dashboard.link(url, manager.settings)` opens its dashboard, which says once it is `finished`.
     On leaving the block, requests that are under way are finished first.
     """
     managers = managers_for(dashboard.with_key(settings), open_store(settings.store))
     manager, proxy = managers[DEFAULT_TENANT], Proxy(managers)
     app = proxy.application()
-    app[dashboard.SIMULATED] = simulated
+    app[dashboard.FINISHED] = finished or Event()
     app[ROUTES] = routes or Routes()
     try:
         manager.journal.attempt(lambda: manager.store.steering(""))

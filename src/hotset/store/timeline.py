@@ -14,7 +14,7 @@ from hotset.core.conversation.identity import without_reminders
 from hotset.core.conversation.pins import EVICT, PIN, WHILE_NEWEST, Reason
 from hotset.core.conversation.tools import LABEL_CHARS
 from hotset.core.policy import Source
-from hotset.core.prompt.decisions import Alert, Cause, Record, State, StepPlan
+from hotset.core.prompt.decisions import Cause, Record, State, StepPlan
 from hotset.store.lineage import Arrival, Lineage
 from hotset.store.sql import Store, decode, storable
 from hotset.store.steering import is_fixed
@@ -22,7 +22,6 @@ from hotset.store.steering import is_fixed
 GONE = "gone"
 """Beside the states of an edit: the client no longer sends the block."""
 _DROPPED = "the client dropped it, by a rewind or a compaction of its own"
-_TITLED = {str(Alert.THRASHING): f"Thrashing. {Alert.THRASHING}"}
 _OWN_KIND = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.RECALL)
 _OWN = "tenant = ? AND conversation = ?"
 _CHARGES = f"""SELECT record, at, tokens_sent, cost_without - cost, recalls, rereads,
@@ -126,7 +125,7 @@ class Follower:
         ]
         _explain(blocks, self._requests)
         warnings = self._last.warnings if self._last else ()
-        return Timeline(self._requests, blocks, [_TITLED.get(text, text) for text in warnings])
+        return Timeline(self._requests, blocks, list(warnings))
 
     def _load_records(self, keys: list[str]) -> None:
         records = self._lineage.records

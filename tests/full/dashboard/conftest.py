@@ -1,6 +1,6 @@
 import pytest
 
-from tests.control.fixtures import desk, home, start  # noqa: F401
+from tests.control.fixtures import desk, home, hotset, start  # noqa: F401
 from tests.full.dashboard.browser import chromium
 from tests.providers import PATIENCE
 
@@ -19,7 +19,7 @@ def visit(browser):
     def visit(link, **options):
         contexts.append(browser.new_context(viewport={"width": 1440, "height": 900}, **options))
         contexts[-1].set_default_timeout(PATIENCE * 1000)
-        page, own = contexts[-1].new_page(), link.partition("#")[0]
+        page, own = contexts[-1].new_page(), "/".join(link.split("/")[:3]) + "/"
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
         page.on("console", lambda m: "Content Security" in m.text and faults.append(m.text))

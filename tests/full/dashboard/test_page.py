@@ -60,7 +60,7 @@ def test_ledger_shows_a_loss_as_a_loss_and_warns_of_thrashing(desk, visit):
     row = desk.api("conversations")[1]["conversations"][0]
     page = visit(desk.link)
 
-    expect(page.get_by_role("alert")).to_contain_text("Thrashing")
+    expect(page.get_by_role("alert")).to_have_text(re.compile("^Thrashing(?!.*Thrashing)"))
     expect(page.locator("#conversations")).to_contain_text("thrashing")
     expect(card(page, "Net lost")).to_contain_text(dollars(-row["saved"]))
     for name, column in [("Cache reads", "read_cost"), ("Rewrites", "rewrite_cost")]:
@@ -76,8 +76,7 @@ def test_keyboard_alone_finds_pins_unpins_and_evicts_with_a_token_set(start, vis
 
     page.keyboard.press("/")
     page.keyboard.type(call.arguments["file_path"])
-    for key in ("Tab", "Tab", "Tab", "ArrowDown"):
-        page.keyboard.press(key)
+    page.keyboard.press("Enter")
     expect(page.locator("#text")).to_have_text(scene.outputs[call.id])
     expect(page.locator("#why")).to_contain_text(desk.result_of("keys", call)["why"])
 
@@ -187,14 +186,15 @@ def test_thousand_conversations_and_five_thousand_blocks_build_few_rows(home, vi
         expect(page.locator("#count")).to_have_text("7")
 
 
-def test_demo_is_live_and_says_that_it_is_a_simulation(visit):
-    with linked("demo", "--no-browser") as link:
+def test_demo_is_live_until_it_has_finished_and_says_that_it_is_a_simulation(visit):
+    with linked("demo", "--no-browser", "--steps", "154") as link:
         page = visit(link)
         expect(page.locator("#simulated")).to_be_visible()
         expect(page.locator("#readout")).to_contain_text("Request")
-        first = re.search(r"Request \d+ ", page.inner_text("#readout"))[0]
-        expect(page.locator("#readout")).not_to_contain_text(first)
-    expect(page.get_by_role("status")).to_have_text("Not connected")
+        expect(page.get_by_role("status")).to_have_text("Finished")
+        expect(page.locator("#readout")).to_contain_text("Request 154 ")
+    expect(page.get_by_role("status")).to_have_text("Stopped")
+    expect(page.locator("#trouble")).not_to_contain_text("hotset show")
 
 
 def test_link_that_the_proxy_prints_opens_it(provider, visit):

@@ -2,9 +2,11 @@
 
 import { Refused, ask, takeKey } from "./api.js";
 import { KINDS, STATES, blockCells, changeAt, listed, matching } from "./blocks.js";
+import { restoreChoices, saveChoices } from "./choices.js";
+import { showConnected, showLocked, showTrouble } from "./connection.js";
 import { $, brief, counted, element, number, swatch, when, write } from "./dom.js";
 import { allows, showBlock } from "./inspector.js";
-import { conversationCells, showLedger, showTotal, showWarnings } from "./ledger.js";
+import { conversationCells, inFamilies, showControls, showLedger, showTotal, showWarnings } from "./ledger.js";
 import { List } from "./list.js";
 import { Plots } from "./plots.js";
 
@@ -21,31 +23,31 @@ const CAUSES = {
 
 const view = {
   overview: null,
-  id: sessionStorage.getItem("conversation"),
   timeline: null,
   /** Null follows the latest request. */
   request: null,
   /** How many requests are in view, and where they end. Null is all, and the latest. */
   span: null,
   end: null,
-  ref: null,
-  kinds: new Set(),
-  sent: false,
+  /** The last change that was not saved: where it was asked for, and what to say. */
+  failure: null,
+  ...restoreChoices(),
 };
 
 const request = () => view.request ?? view.timeline.requests.length - 1;
 const ratio = () => view.timeline.requests[request()].ratio;
+const chosenRow = () => view.overview?.conversations.find((row) => row.id === view.id);
 const chosenBlock = () => view.timeline?.blocks.find((block) => block.ref === view.ref);
 
 const plots = new Plots();
 const conversations = new List($("conversations"), {
-  height: 54,
+  finder: $("find-conversation"),
   key: (row) => row.id,
   cells: (row) => conversationCells(row, view.overview.thrashing.includes(row.id)),
   choose: (row) => open(row.id),
 });
 const blocks = new List($("blocks"), {
-  height: 26,
+  finder: $("find-block"),
   key: (block) => block.ref,
   cells: (block) => blockCells(block, request(), ratio()),
   choose: (block) => update({ ref: block.ref }),
@@ -54,19 +56,26 @@ const blocks = new List($("blocks"), {
 // Drawing.
 
 function drawOverview() {
-  const { conversations: rows, simulated } = view.overview;
+  const { conversations: rows } = view.overview;
   const wanted = $("find-conversation").value.trim().toLowerCase();
-  $("simulated").hidden = !simulated;
   showTotal(rows);
-  conversations.show(rows.filter((row) => `${row.title} ${row.id} ${row.model}`.toLowerCase().includes(wanted)), view.id);
+  const found = rows.filter((row) => `${row.title} ${row.id} ${row.model} ${row.project}`.toLowerCase().includes(wanted));
+  conversations.show(inFamilies(found), view.id);
+  $("no-conversation").hidden = found.length > 0;
 }
 
 function drawConversation() {
-  const { timeline, overview, id } = view;
-  const row = overview?.conversations.find((row) => row.id === id);
+  const { timeline, id } = view;
+  const row = chosenRow();
   if (!row) return;
   const count = timeline?.requests.length;
+  $("simulated").hidden = !row.simulated;
   showLedger(row);
+  showControls(row);
+  for (const place of ["block-failure", "control-failure"]) {
+    const applies = view.failure?.place === place && (!view.failure.ref || view.failure.ref === view.ref);
+    write($(place), applies ? view.failure.text : "");
+  }
   $("window").hidden = $("details").hidden = !count;
   $("warnings").hidden = !timeline;
   if (timeline) showWarnings(row, timeline);
@@ -90,16 +99,17 @@ function drawConversation() {
   const shown = listed(found, now, $("which").value, $("order").value);
   write($("count"), number(shown.length));
   blocks.show(shown, view.ref);
+  $("no-block").hidden = shown.length > 0;
   showBlock({ id, block: chosenBlock(), request: now, ratio: ratio(), sent: view.sent });
 }
 
 function described(index) {
-  const { at, sent, cause, recalls, rereads, thinking_dropped: thoughts } = view.timeline.requests[index];
+  const { at, sent, cause, automatic, recalls, rereads, thinking_dropped: thoughts } = view.timeline.requests[index];
   const facts = [
     `Request ${number(index + 1)}`,
     when(at),
     `${brief(sent)} tokens`,
-    CAUSES[cause],
+    cause === "budget" && automatic ? "rewritten to stay within the limit" : CAUSES[cause],
     recalls && counted(recalls, "recall"),
     rereads && counted(rereads, "re-read"),
     thoughts && `${counted(thoughts, "thinking block")} dropped`,
@@ -129,11 +139,15 @@ function refreshSoon() {
 
 function open(id) {
   if (id === view.id) return;
-  sessionStorage.setItem("conversation", id);
-  $("blocks").scrollTop = 0;
-  update({ id, timeline: null, request: null, span: null, end: null, ref: null });
-  drawOverview();
+  blocks.rewind();
+  update({ id, timeline: null, request: null, span: null, end: null, ref: null, failure: null });
+  if (view.overview) drawOverview();
   refreshSoon();
+}
+
+function followLink() {
+  open(takeKey() ?? view.id);
+  wake();
 }
 
 async function refreshOverview() {
@@ -152,9 +166,12 @@ async function refreshConversation() {
   if (id === null) return;
   const timeline = await ask("conversation", { id, seen: view.timeline?.version ?? "" });
   if (!timeline || id !== view.id) return;
+  const isFirst = !view.timeline;
   update({ timeline, request: view.request < timeline.requests.length ? view.request : null });
+  if (isFirst) blocks.reveal();
 }
 
+/** Whether the server answered. */
 async function refresh() {
   try {
     // Someone who has just clicked is waiting for the conversation alone.
@@ -162,26 +179,26 @@ async function refresh() {
     hurry = false;
     if (!urgent) await refreshOverview();
     await refreshConversation();
-    return "Live";
   } catch (error) {
-    if (!(error instanceof Refused)) {
-      console.warn(error);
-      return "Not connected";
-    }
-    if (error.status !== 401) return error.message;
-    view.overview = null;
-    showPage("locked");
-    return "Locked";
+    if (error instanceof Refused && error.status === 401) {
+      view.overview = null;
+      showPage("locked");
+      showLocked();
+    } else showTrouble(error, view.overview);
+    return false;
   }
+  const wasStale = !$("trouble").hidden;
+  showConnected(view.overview);
+  // What failed to load meanwhile is asked for again.
+  if (wasStale) drawConversation();
+  return true;
 }
 
 async function poll() {
   for (;;) {
     const began = performance.now();
-    const status = await refresh();
-    write($("status"), status);
-    $("status").className = status === "Live" ? "live" : "";
-    const rest = Math.min(Math.max(POLL_MS, REST * (performance.now() - began)), 10 * POLL_MS);
+    const answered = await refresh();
+    const rest = Math.min(Math.max(POLL_MS, answered * REST * (performance.now() - began)), 10 * POLL_MS);
     if (hurry) continue;
     await new Promise((resolve) => {
       wake = resolve;
@@ -190,16 +207,24 @@ async function poll() {
   }
 }
 
-async function steer(action) {
-  const block = chosenBlock();
-  if (!block || !allows(block, action)) return;
+/** A failure stays at `place` until the next try. */
+async function save(route, query, place) {
+  const { id } = view;
   try {
-    await ask("steer", { id: view.id, ref: block.ref, action }, "POST");
-    update({ request: null });
-    refreshSoon();
+    await ask(route, { id, ...query }, "POST");
   } catch (error) {
-    write($("why"), `That was not saved: ${error.message}`);
+    const text = `That ${error.silent ? "may not have been" : "was not"} saved: ${error.message}`;
+    if (id === view.id) update({ failure: { place, ref: query.ref, text } });
+    return;
   }
+  update({ failure: null, request: null });
+  if (query.ref) refreshSoon();
+  else wake();
+}
+
+function steer(action) {
+  const block = chosenBlock();
+  if (block && allows(block, action)) save("steer", { ref: block.ref, action }, "block-failure");
 }
 
 // Input.
@@ -241,9 +266,14 @@ $("follow").onclick = () => {
 $("zoom-in").onclick = () => zoom(1 / 2);
 $("zoom-out").onclick = () => zoom(2);
 $("find-conversation").oninput = drawOverview;
+$("pause").onclick = () => save("pause", { paused: !chosenRow().paused }, "control-failure");
+$("controls").onsubmit = (event) => {
+  event.preventDefault();
+  save("budget", { tokens: $("budget").value.trim() }, "control-failure");
+};
 for (const id of ["find-block", "which", "order"]) {
   $(id).oninput = () => {
-    $("blocks").scrollTop = 0;
+    blocks.rewind();
     drawConversation();
   };
 }
@@ -252,7 +282,7 @@ $("show-sent").onclick = () => update({ sent: true });
 for (const button of document.querySelectorAll("[data-action]")) button.onclick = () => steer(button.dataset.action);
 
 document.onkeydown = (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("[type=search], select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("[type=search], #budget, select")) return;
   const action = event.target.closest("#details") && { p: "pin", u: "unpin", e: "evict" }[event.key];
   if (action) steer(action);
   else if (event.key === "/") $("find-block").focus();
@@ -279,14 +309,12 @@ $("theme").onclick = () => {
 dark.onchange = applyTheme;
 document.onvisibilitychange = () => wake();
 new ResizeObserver(drawConversation).observe($("plots"));
-window.onhashchange = () => {
-  takeKey();
-  wake();
-};
+window.onpagehide = () => saveChoices(view);
+window.onhashchange = followLink;
 
 $("kinds").append(
   ...Object.entries(KINDS).map(([kind, name]) => {
-    const button = Object.assign(element("button", "", swatch(kind), name), { ariaPressed: false, value: kind });
+    const button = Object.assign(element("button", "", swatch(kind), name), { ariaPressed: view.kinds.has(kind), value: kind });
     button.onclick = () => {
       if (!view.kinds.delete(kind)) view.kinds.add(kind);
       button.ariaPressed = view.kinds.has(kind);
@@ -304,6 +332,6 @@ $("legend").append(
   element("span", "", recallMark, "recall or re-read"),
 );
 
-takeKey();
+followLink();
 applyTheme();
 poll();

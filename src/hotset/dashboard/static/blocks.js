@@ -55,7 +55,7 @@ export function blockCells(block, request, ratio) {
   return [
     Object.assign(element("span", "number quiet", String(block.step)), { title: "Step" }),
     swatch(block.kind, Math.max(STATES[state], 0.25)),
-    element("span", call ? "cut quiet" : "cut", call && "call · ", shortLabel(block)),
+    Object.assign(element("span", call ? "cut quiet" : "cut", call && "call · ", shortLabel(block)), { title: block.label }),
     element("span", badge && "badge", badge),
     element("span", state === "whole" ? "" : "quiet", state),
     element("span", "number", element("span", "quiet", left), brief(block.tokens * ratio)),

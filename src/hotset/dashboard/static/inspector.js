@@ -5,6 +5,7 @@ import { changeAt, shortLabel } from "./blocks.js";
 import { $, brief, counted, element, number, write } from "./dom.js";
 
 const LONGEST_SHOWN = 100_000;
+const NEWEST_CHANGES = 4;
 const STATE_WORDS = {
   whole: "Whole in the window",
   pages: "Only some lines are in the window",
@@ -32,18 +33,21 @@ export function showBlock({ id, block, request, ratio, sent }) {
   const why = change === block.changes.at(-1) ? block.why : change.why;
   const recalled = block.recalled ? ` The model recalled it ${counted(block.recalled, "time")}.` : "";
   write($("why"), `${STATE_WORDS[change.state]}${why && ` — ${why}`}.${recalled}`);
-  $("history").replaceChildren(
-    ...block.changes.map(({ request, state, tokens, why }, index) => {
-      const text = `${state} at ${index ? "" : "request "}${request + 1} (${brief(tokens * ratio)}${index ? "" : " tokens"})`;
-      return Object.assign(element("li", "", text), { title: why });
-    }),
-  );
+  showHistory(block.changes, ratio);
   for (const button of $("chosen").querySelectorAll("[data-action]")) {
     button.ariaDisabled = !allows(block, button.dataset.action);
   }
   $("show-original").ariaPressed = !sent;
   $("show-sent").ariaPressed = sent;
   showText({ id, ref: block.ref, ...(sent && change.state !== "whole" && { request: change.request }) });
+}
+
+function showHistory(changes, ratio) {
+  const lines = changes.map(({ request, state, tokens }) => `${state} at request ${request + 1} (${brief(tokens * ratio)})`);
+  const items = lines.map((line, index) => Object.assign(element("li", "", line), { title: changes[index].why }));
+  const earlier = items.splice(0, Math.max(items.length - NEWEST_CHANGES, 0)).length;
+  const summary = Object.assign(element("li", "", counted(earlier, "earlier change")), { title: lines.slice(0, earlier).join("\n") });
+  $("history").replaceChildren(...(earlier ? [summary] : []), ...items);
 }
 
 async function showText(query) {

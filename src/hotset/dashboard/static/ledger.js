@@ -5,16 +5,26 @@ import { $, brief, counted, dollars, element, number, tone, when, write } from "
 const isWatched = (row) => row.id.startsWith("watch:");
 const titleOf = (row) => row.title || row.id;
 
+/** The same rows, with each sub-agent under its parent. */
+export function inFamilies(rows) {
+  const families = Map.groupBy(rows, (row) => row.parent ?? row.id).values();
+  return [...families].flatMap((family) => family.sort((a, b) => !b.parent - !a.parent || a.started - b.started));
+}
+
 export function conversationCells(row, thrashing) {
-  const facts = [when(row.updated), row.id.includes("/") && "sub-agent", counted(row.steps, "step")];
-  const badge = thrashing ? element("span", "badge warn", "thrashing") : isWatched(row) && element("span", "badge", "watched");
+  const marks = [row.paused && "paused", isWatched(row) && "watched", row.simulated && "simulated"].filter(Boolean);
+  const facts = [row.parent ? "sub-agent" : row.project, ...marks, when(row.updated), !marks.length && counted(row.steps, "step")];
   return [
-    element("div", "cut", titleOf(row)),
     element(
       "div",
-      "bar",
+      row.parent ? "bar under" : "bar",
+      Object.assign(element("span", "cut", titleOf(row)), { title: titleOf(row) }),
+      thrashing && element("span", "badge warn", "thrashing"),
+    ),
+    element(
+      "div",
+      row.parent ? "bar facts under" : "bar facts",
       element("span", "cut quiet", facts.filter(Boolean).join(" · ")),
-      badge,
       element("span", tone(row.saved), dollars(row.saved)),
     ),
   ];
@@ -26,11 +36,13 @@ export function showTotal(rows) {
     return `${dollars(Math.abs(saved))} ${saved < 0 ? "lost" : "saved"}`;
   };
   const watched = rows.filter(isWatched);
-  const managed = rows.filter((row) => !isWatched(row));
+  const simulated = rows.filter((row) => row.simulated);
+  const managed = rows.filter((row) => !isWatched(row) && !row.simulated);
   const parts = [
     counted(rows.length, "conversation"),
     managed.length && `${net(managed)}, net`,
     watched.length && `${net(watched)} had the watched ones been managed`,
+    simulated.length && (simulated.length < rows.length ? `${number(simulated.length)} simulated, and left out` : `${net(simulated)} in simulation`),
   ];
   write($("total"), parts.filter(Boolean).join(" · "));
 }
@@ -54,6 +66,7 @@ function netCard(row) {
 export function showLedger(row) {
   write($("title"), titleOf(row));
   const about = [
+    row.project,
     row.client,
     row.model,
     counted(row.requests, "request"),
@@ -72,9 +85,20 @@ export function showLedger(row) {
   );
 }
 
+export function showControls(row) {
+  $("controls").hidden = isWatched(row);
+  write($("pause"), row.paused ? "Resume" : "Pause");
+  // What is being typed outlasts updates, until the conversation or its budget is another.
+  const shown = `${row.id} ${row.budget}`;
+  if ($("budget").dataset.shown === shown) return;
+  $("budget").dataset.shown = shown;
+  $("budget").value = row.budget ?? "";
+}
+
 export function showWarnings(row, timeline) {
   const notes = [
     ...timeline.warnings,
+    row.paused && "Paused. Its requests pass through untouched, and the window below is the last that hotset planned.",
     isWatched(row) && "Watch only. Requests went out unchanged; this is what hotset would have done.",
     !timeline.requests.length && "Its requests passed through untouched, so there is no window to show.",
   ].filter(Boolean);

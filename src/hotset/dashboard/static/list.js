@@ -7,10 +7,15 @@ const SPARE_ROWS = 4;
 export class List {
   #items = [];
   #chosen = null;
+  /** Where the chosen item was last, which still counts once a filter has taken it away. */
+  #place = 0;
   #rows = new Map();
 
-  constructor(box, { height, key, cells, choose }) {
-    Object.assign(this, { box, height, key, cells, choose, canvas: element("div") });
+  /** Its rows are as high as the box's `--row` says. Enter or Down in `finder` goes to them. */
+  constructor(box, { finder, key, cells, choose }) {
+    Object.assign(this, { box, key, cells, choose, canvas: element("div") });
+    finder.addEventListener("input", () => this.rewind());
+    finder.addEventListener("keydown", (event) => this.#enter(event));
     Object.assign(box, { role: "listbox", tabIndex: 0 });
     box.append(this.canvas);
     box.addEventListener("scroll", () => this.#draw());
@@ -20,18 +25,30 @@ export class List {
       const row = event.target.closest("[role=option]");
       if (row) choose(this.#items[row.ariaPosInSet - 1]);
     });
-    new ResizeObserver(() => this.#draw()).observe(box);
+    new ResizeObserver(() => this.#draw(true)).observe(box);
+  }
+
+  get height() {
+    return parseInt(getComputedStyle(this.box).getPropertyValue("--row"));
+  }
+
+  /** For a list that is about to hold other things. */
+  rewind() {
+    this.box.scrollTop = this.#place = 0;
   }
 
   /** Rows that arrive above those in view do not push them down. */
   show(items, chosen) {
-    const top = Math.floor(this.box.scrollTop / this.height);
+    const { box, height } = this;
+    const top = Math.floor(box.scrollTop / height);
     const anchor = top > 0 && this.#items[top];
     this.#items = items;
     this.#chosen = chosen;
-    this.canvas.style.height = `${items.length * this.height}px`;
+    const place = this.#indexOf(chosen);
+    if (place >= 0) this.#place = place;
+    this.canvas.style.height = `${items.length * height}px`;
     const moved = anchor ? this.#indexOf(this.key(anchor)) : -1;
-    if (moved >= 0 && moved !== top) this.box.scrollTop += (moved - top) * this.height;
+    if (moved >= 0 && moved !== top) box.scrollTop += (moved - top) * height;
     this.#draw(true);
   }
 
@@ -51,7 +68,20 @@ export class List {
     const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity };
     if (!(event.key in steps) || !this.#items.length) return;
     event.preventDefault();
-    const index = this.#indexOf(this.#chosen) + steps[event.key];
+    const step = steps[event.key];
+    // The row that followed one that has left is now in its place.
+    const hasLeft = this.#indexOf(this.#chosen) < 0;
+    this.#chooseAt(this.#place + step - (hasLeft && step > 0));
+  }
+
+  #enter(event) {
+    if (!["Enter", "ArrowDown"].includes(event.key) || event.isComposing || !this.#items.length) return;
+    event.preventDefault();
+    this.box.focus();
+    this.#chooseAt(0);
+  }
+
+  #chooseAt(index) {
     this.choose(this.#items[Math.max(0, Math.min(index, this.#items.length - 1))]);
     this.reveal();
   }
@@ -61,8 +91,9 @@ export class List {
     const first = Math.max(Math.floor(box.scrollTop / height) - SPARE_ROWS, 0);
     const end = Math.min(first + Math.ceil(box.clientHeight / height) + 2 * SPARE_ROWS, this.#items.length);
     const rows = new Map();
+    this.canvas.style.height = `${this.#items.length * height}px`;
     for (let index = first; index < end; index++) {
-      rows.set(index, (!afresh && this.#rows.get(index)) || this.#row(index));
+      rows.set(index, (!afresh && this.#rows.get(index)) || this.#row(index, height));
     }
     this.#rows = rows;
     this.canvas.replaceChildren(...rows.values());
@@ -71,7 +102,7 @@ export class List {
     else box.removeAttribute("aria-activedescendant");
   }
 
-  #row(index) {
+  #row(index, height) {
     const item = this.#items[index];
     const row = Object.assign(element("div", "", ...this.cells(item)), {
       id: `${this.box.id}-${index}`,
@@ -80,7 +111,7 @@ export class List {
       ariaPosInSet: index + 1,
       ariaSetSize: this.#items.length,
     });
-    Object.assign(row.style, { top: `${index * this.height}px`, height: `${this.height}px` });
+    Object.assign(row.style, { top: `${index * height}px`, height: `${height}px` });
     return row;
   }
 }

@@ -125,7 +125,9 @@ export class Plots {
     const [pen, height] = this.#begin("size");
     const shown = requests.slice(this.from, this.to);
     const last = shown.at(-1);
-    const most = 1.3 * shown.reduce((top, r) => Math.max(top, r.sent, Math.min(r.budget, 2 * r.without)), 1);
+    // A limit that the user did not choose may be far off, and is no reason to flatten the plot.
+    const wanted = (r) => Math.min(r.budget, r.automatic ? Math.min(r.without, 3 * r.sent) : 2 * r.without);
+    const most = 1.3 * shown.reduce((top, r) => Math.max(top, r.sent, wanted(r)), 1);
     const floor = height - 8;
     const y = (tokens) => floor - (tokens / most) * (floor - MARKS);
     for (const tick of ticks(0, most, 4)) {
@@ -149,14 +151,16 @@ export class Plots {
     this.#stairs((request) => y(Math.min(requests[request].without, 2 * most)));
     this.#stroke("quiet");
     pen.restore();
-    if (last.budget < most) this.#text(`budget ${brief(last.budget)}`, LEFT + 4, y(shown[0].budget) - 8, "left", "ink");
+    const since = this.x(this.from + shown.findLastIndex((request) => request.budget !== last.budget) + 1);
+    const limit = `${last.automatic ? "limit" : "budget"} ${brief(last.budget)}`;
+    if (last.budget < most) this.#text(limit, Math.min(since + 4, this.width - 80), y(last.budget) - 8, "left", "ink");
     // Beside the line's end, or where it leaves the plot.
     const leaves = shown.findIndex((request) => request.without > most);
     const edge = leaves < 0 ? this.width - RIGHT - 4 : this.x(this.from + leaves) + 6;
     const label = `${brief(last.without)} without hotset${last.without > most ? " ↑" : ""}`;
     const labelY = Math.max(y(last.without) - 8, MARKS + 7);
     if (leaves >= 0 && edge < this.width - 160) this.#text(label, Math.max(edge, LEFT + 90), labelY, "left");
-    else this.#text(label, leaves < 0 ? edge : edge - 50, labelY);
+    else this.#text(label, leaves < 0 ? edge : Math.max(edge - 50, Math.min(LEFT + 210, this.width - RIGHT)), labelY);
     this.#marks(shown);
   }
 
