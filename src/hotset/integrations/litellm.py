@@ -22,7 +22,6 @@ from hotset.base.jsonio import Json
 from hotset.base.settings import Settings, load_settings
 from hotset.core.conversation.blocks import digest
 from hotset.errors import BadRequest, needs_extra
-from hotset.integrations import bridged
 from hotset.session import Caller, Exchange, Manager, scopes
 from hotset.store import open_store
 from hotset.store.sweeper import sweeper
@@ -98,7 +97,7 @@ class HotsetCallback(CustomLogger):  # type: ignore[misc, unused-ignore]
 
     def _begin(self, key: Any, data: Json, route: str) -> Exchange | None:
         model = deployed_model(data.get("model"), key)
-        format = bridged.format_for(_ROUTES[route], model)
+        format = _ROUTES[route].for_model(model)
         request = {name: data[name] for name in (*EDITED, *_READ) if data.get(name) is not None}
         parsed = self.manager.reader.read(jsonio.dumps(request | {"model": model}), format)
         if format.out_of_reach(parsed):

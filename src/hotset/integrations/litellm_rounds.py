@@ -20,9 +20,9 @@ from litellm.types.guardrails import GuardrailEventHooks
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
 from hotset.errors import HotsetError
-from hotset.integrations.bridged import THINKING_FIELD
 from hotset.session import Exchange, events
 from hotset.session.events import Chunk, Data, Done, Failed, Job, NeedData, Reply, Send, Stream
+from hotset.wire.chat import THINKING_FIELD
 from hotset.wire.sse import Decoder, Event, encode
 
 # LiteLLM keeps its own objects, and the caller's keys, in the same dict as the request.

@@ -32,6 +32,6 @@ ANTHROPIC = Profile(
     needs_marks=True,
     most_tools=None,
     most_bytes=32_000_000,
-    most_images=100,
+    most_images=lambda window: 100 if window and window <= 200_000 else 600,
     window_varies=False,
 )

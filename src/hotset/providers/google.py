@@ -21,7 +21,5 @@ GOOGLE = Profile(
     automatic_cache=lambda model, options: Caching(300, may_last=DAY),
     reads_marks=False,
     most_tools=512,
-    most_bytes=20_000_000,
-    most_images=3_000,
     window_varies=False,
 )

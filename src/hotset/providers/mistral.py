@@ -10,5 +10,4 @@ MISTRAL = Profile(
     name="mistral",
     serves=lambda model: bool(_MODELS.search(model)),
     reads_marks=False,
-    most_images=8,
 )

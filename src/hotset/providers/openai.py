@@ -29,7 +29,5 @@ OPENAI = Profile(
     automatic_cache=_automatic_cache,
     reads_marks=False,
     takes_stream_options=True,
-    most_bytes=50_000_000,
-    most_images=500,
     window_varies=False,
 )

@@ -64,7 +64,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     most_tools: int | None = 128
     most_bytes: int | None = None
     """Of a request's body."""
-    most_images: int | None = None
+    most_images: Callable[[int | None], int | None] = lambda window: None
+    """In one request to a model with that window. Other limits are learned from refusals."""
     window_varies: bool = True
     """Anyone can host its models with a window of their choice, so the server is asked."""
 

@@ -164,7 +164,7 @@ class Relay:
         if failed.problem:
             return error_response(self._exchange.format, failed.status, failed.problem)
         headers = passed_on(self._response.headers)
-        return web.Response(status=failed.status, body=self._body, headers=headers)
+        return web.Response(status=failed.status, body=failed.body, headers=headers)
 
     async def _pinging(self, waiting: Awaitable[T]) -> T:
         """Once a stream has begun, silence would trip the client's idle timeout."""

@@ -8,6 +8,7 @@ from functools import partial
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
+from msgspec.structs import replace
 
 from hotset import dashboard
 from hotset.base import jsonio
@@ -17,6 +18,7 @@ from hotset.base.jsonio import Json
 from hotset.errors import BadRequest, ForeignStore, log_fault
 from hotset.proxy import monitor
 from hotset.proxy.bodies import LARGEST_BODY, LIGHT_BODY, Bodies, drop_the_rest
+from hotset.proxy.listings import Listings
 from hotset.proxy.monitor import Monitor, visit
 from hotset.proxy.relay import UNREACHABLE, Relay, error_response, is_stream, unreachable
 from hotset.proxy.threads import Threads, Worker
@@ -68,7 +70,7 @@ class Proxy:
 
     async def _connected(self, _: web.Application) -> AsyncIterator[None]:
         self.upstream = Upstream(self.settings.upstream)
-        self.warmer = Warmer(self.upstream)
+        self.warmer, self.listings = Warmer(self.upstream), Listings(self.upstream)
         yield
         await self.warmer.close()
         await self.upstream.close()
@@ -123,9 +125,11 @@ class Proxy:
         unparsed = await work(partial(manager.reader.compare, body, format))
         parsed = await work(unparsed.parse, slow=unparsed.slow)
         caller = Caller.of(request.headers, parsed.options, keys_in({}, request.query))
-        exchange = None
+        caller, exchange = replace(caller, server=self._server(request)), None
         paused = await work(partial(pausing.is_paused, manager, parsed, caller))
         if not (paused or format.out_of_reach(parsed)):
+            if not (counting or manager.settings.watch):
+                await self.listings.consult(request, parsed, caller, manager)
             exchange = Exchange(manager, parsed, caller, dry=counting)
             await _plan(exchange, work)
         this.planning = time.monotonic() - began
@@ -153,6 +157,11 @@ class Proxy:
         return await self._forward(
             request, resumed or body, betas=betas, listener=(parsed, overheard)
         )
+
+    def _server(self, request: web.Request) -> str:
+        """A beta can give one model a larger window."""
+        url, betas = self.upstream.url_for(request), request.headers.get("anthropic-beta", "")
+        return f"{url.raw_authority}{url.raw_path} {'context-1m' in betas}"
 
     async def _forward(
         self,

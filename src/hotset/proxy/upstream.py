@@ -2,11 +2,15 @@
 
 import logging
 import os
+import re
 import secrets
+import socket
 import ssl
 from collections.abc import AsyncIterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -26,7 +30,11 @@ CONNECT_SECONDS = 30
 SILENT_SECONDS = 3600
 LONGEST_HEADER = 2**16
 """aiohttp's own limit is 8 KB, which a company's login token or a gateway's cookie can pass."""
+KEEP_ALIVE = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
+"""As the vendors' SDKs have them. A firewall forgets a connection on which a model thinks long."""
 
+_CLOSED = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError)
+_VERSIONED = re.compile(r"/v\d\w*(?:/openai)?$|/deployments/[^/]+$")
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "proxy-connection"}
     | {"te", "trailer", "transfer-encoding", "upgrade", "host", "expect"}
@@ -84,25 +92,63 @@ class Routes:
             return None
         if (base := self._bases[path]) is None:
             return URL(request.headers.get("x-hotset-url", ""), encoded=True)
-        rest = base.raw_path.rstrip("/") + given.raw_path.removeprefix(path)
-        query = "&".join(filter(None, [base.raw_query_string, given.raw_query_string]))
-        return URL(f"{base.with_path(rest, encoded=True)}?{query}", encoded=True)
+        return _below(base, given.raw_path_qs.removeprefix(path))
+
+
+def _below(base: URL, target: str) -> URL:
+    path, _, asked = target.partition("?")
+    query = "&".join(filter(None, [base.raw_query_string, asked]))
+    url = base.with_path(base.raw_path.rstrip("/") + path, encoded=True)
+    return URL(f"{url}?{query}", encoded=True) if query else url
 
 
 ROUTES = web.AppKey("routes", Routes)
 
 
+def _without_v1(base: URL) -> URL:
+    """Clients add that themselves."""
+    path = base.raw_path.rstrip("/").removesuffix("/v1")
+    return base.with_path(path, encoded=True, keep_query=True)
+
+
+def _names_its_version(base: URL) -> bool:
+    """As Gemini's, GLM's and Azure's do. The client's own `/v1` then has no place."""
+    return bool(_VERSIONED.search(base.raw_path)) or (
+        "api-version" in base.query and base.raw_path.endswith("/openai")
+    )
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    made = socket.socket(*address[:3])
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+    for name, value in KEEP_ALIVE.items():
+        if hasattr(socket, name):
+            made.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+    return made
+
+
+async def _note_reuse(session: aiohttp.ClientSession, trace: SimpleNamespace, _: object) -> None:
+    trace.trace_request_ctx["reused"] = True
+
+
+def _session(*, pooled: bool) -> aiohttp.ClientSession:
+    tracing = aiohttp.TraceConfig()
+    tracing.on_connection_reuseconn.append(_note_reuse)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0, force_close=not pooled, socket_factory=_kept_alive),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS),
+        max_field_size=LONGEST_HEADER,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        skip_auto_headers=("User-Agent", "Content-Type"),
+        trace_configs=[tracing] if pooled else None,
+    )
+
+
 class Upstream:
     def __init__(self, base: str | None):
-        self._base = base.rstrip("/").removesuffix("/v1") if base else None
+        self._base = _without_v1(URL(base, encoded=True)) if base else None
         self._proxy_of: dict[tuple[str, str], str | None] = {}
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS),
-            max_field_size=LONGEST_HEADER,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=("User-Agent", "Content-Type"),
-        )
+        self._pooled, self._fresh = _session(pooled=True), _session(pooled=False)
 
     def url_for(self, request: web.Request) -> URL:
         path, headers = request.rel_url.raw_path_qs, request.headers
@@ -112,8 +158,9 @@ class Upstream:
             # A client of an earlier run: its key may be a gateway's, and is not for a vendor.
             raise web.HTTPNotFound(text="hotset: this address belongs to a run that has ended")
         if self._base:
-            base = self._base
-        elif backend := clients.backend_for(headers):
+            versioned = _names_its_version(self._base) and path.startswith("/v1/")
+            return _below(self._base, path.removeprefix("/v1") if versioned else path)
+        if backend := clients.backend_for(headers):
             base, path = backend, path.removeprefix("/v1")
         else:
             base = providers.addressed(path, headers).url
@@ -131,15 +178,27 @@ class Upstream:
             headers["anthropic-beta"] = with_betas(theirs, betas)
         if body is request.content and request.content_length and not is_encoded(request):
             headers["content-length"] = str(request.content_length)
-        return await self._session.request(
-            request.method,
-            url,
-            data=body,
-            headers=headers,
-            allow_redirects=False,
-            proxy=self._proxy(url),
-            ssl=self._trust,
-        )
+        return await self.fetch(request.method, url, headers, body)
+
+    async def fetch(
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes | AsyncIterable[bytes] | None = None,
+    ) -> aiohttp.ClientResponse:
+        """A server may close an idle connection at any time, so one that fails gets a new one."""
+        options: dict[str, Any] = {"data": body, "headers": headers, "allow_redirects": False}
+        options |= {"proxy": self._proxy(url), "ssl": self._trust}
+        # A body that is read as it arrives could not be sent again.
+        if not isinstance(body, AsyncIterable):
+            seen: dict[str, bool] = {}
+            try:
+                return await self._pooled.request(method, url, trace_request_ctx=seen, **options)
+            except _CLOSED:
+                if not seen:
+                    raise
+        return await self._fresh.request(method, url, **options)
 
     @cached_property
     def _trust(self) -> ssl.SSLContext | bool:
@@ -161,11 +220,22 @@ class Upstream:
         if origin not in self._proxy_of:
             host = url.host or ""
             direct = is_loopback(host) or proxy_bypass(host)
-            self._proxy_of[origin] = None if direct else getproxies().get(url.scheme)
+            self._proxy_of[origin] = None if direct else _web_proxy(url.scheme)
         return self._proxy_of[origin]
 
     async def close(self) -> None:
-        await self._session.close()
+        await self._pooled.close()
+        await self._fresh.close()
+
+
+def _web_proxy(scheme: str) -> str | None:
+    proxies = getproxies()
+    if scheme in proxies or not (for_all := proxies.get("all")):
+        return proxies.get(scheme)
+    if for_all.startswith("socks"):
+        log.warning("ALL_PROXY names a SOCKS proxy, which hotset cannot use. Set HTTPS_PROXY.")
+        return None
+    return for_all if "://" in for_all else f"http://{for_all}"
 
 
 def is_encoded(request: web.Request) -> bool:

@@ -56,10 +56,10 @@ class _Sender:
 
     def _refusal(self, error: Exception) -> Refusal:
         """A 400 goes to the exchange, which may have caused it. Other errors are the caller's."""
-        if getattr(error, "status_code", None) != 400:
+        if (status := getattr(error, "status_code", None)) not in (400, 413, 422):
             raise error
         self._error = error
-        return Refusal(400, str(error).encode(errors="replace"))
+        return Refusal(status, str(error).encode(errors="replace"))
 
     def _whole(self, response: Any) -> Reply:
         self._reply = sdk.plain(response)

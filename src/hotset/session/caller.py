@@ -40,6 +40,8 @@ class Caller(Struct, frozen=True):
     """Its credentials, which are masked in all that is stored."""
     owner: str = ""
     """A digest of them. A library's caller has none, and is trusted to name itself."""
+    server: str = ""
+    """Tells apart the places that requests go to, where a host serves several."""
 
     def __repr__(self) -> str:
         return f"Caller({self.session!r}, {self.client!r})"

@@ -6,12 +6,10 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from hotset.base.jsonio import Json
+from hotset.wire.base import MALFORMED as MALFORMED
 from hotset.wire.sse import Event as StreamEvent
 
 T = TypeVar("T")
-
-MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
-"""What reading a reply raises when it breaks its API's grammar."""
 
 
 # From the exchange.
@@ -76,6 +74,8 @@ class Failed(Struct, frozen=True):
     """Empty if the provider's last response says it."""
     ending: bytes | None = None
     """Once a stream has begun, the error as an event of it."""
+    body: bytes | None = None
+    """Of the provider's refusal, which need not be the last that it gave."""
 
 
 Event = Job[Any] | Send | NeedData | Data | Done | Failed

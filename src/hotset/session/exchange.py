@@ -14,8 +14,11 @@ calls `plan`, sends `body()` itself, and reports the reply with `observe`.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
@@ -23,9 +26,10 @@ from hotset.base.prices import Usage
 from hotset.core.conversation import blocks
 from hotset.core.conversation.blocks import Message
 from hotset.core.planning.draft import HEADROOM, UNMEASURED_ERROR
-from hotset.core.prompt.decisions import Record
+from hotset.core.prompt.decisions import Caution, Record
 from hotset.core.prompt.render import Prompt, View
 from hotset.errors import log_fault
+from hotset.providers import refusals
 from hotset.session import events, summaries
 from hotset.session.billing import expected_usage
 from hotset.session.caller import Caller
@@ -46,12 +50,18 @@ from hotset.session.events import (
     job,
 )
 from hotset.session.manager import Manager
-from hotset.session.placement import Placed, Placer
+from hotset.session.placement import FIRST, Placed, Placer, Replan
 from hotset.session.recalls import Recalls
 from hotset.session.retreat import Retreat
 from hotset.session.rounds import Rounds
 from hotset.session.settlement import Settlement
 from hotset.wire.base import Outgoing, Request, Splicer
+from hotset.wire.sse import Event as StreamEvent
+
+NO_ROOM = (
+    "A request has as many tools as its provider takes, so hotset cannot add its recall tool and "
+    "evicts nothing. Remove one tool."
+)
 
 
 class Exchange:
@@ -71,10 +81,14 @@ class Exchange:
         self.manager, self.request, self.caller = manager, request, caller
         self.format = request.format
         self.offer = self.format.has_tools(request) if offer is None else offer
+        if self.offer and not self.format.has_room_for_recall(request):
+            self.offer = False
+            manager.lessons.tell(NO_ROOM)
         self._placer = Placer(manager, request, caller, offer=self.offer, dry=dry)
         self._placements: list[Placed] = []
         """The plan of the first round, and any that has made room for a recall since."""
-        self._retreat = Retreat(request, may_drop_thinking=caller.sets_headers)
+        self._retreat = Retreat(request, caller, manager.lessons)
+        self._asked_at = manager.clock()
         self._recalls = Recalls(manager, request, caller)
         self._rounds = Rounds(request, self._recalls)
         self._splicer: Splicer | None = None
@@ -119,74 +133,107 @@ class Exchange:
         if not self._placements:
             yield from self._planning()
         while True:
-            response = yield Send((yield from job(self.body)), self.betas)
+            body, self._asked_at = (yield from job(self.body)), self.manager.clock()
+            response = yield Send(body, self.betas)
             if isinstance(response, Broken):
                 return self._failed(502, response.problem)
-            if isinstance(response, Refusal):
-                if response.status == 400 and (yield from self._recovering(response.body)):
-                    continue
-                return self._refused(response)
             try:
-                reply = yield from self._reading(response)
-                if isinstance(reply, Failed):
+                is_refusal = isinstance(response, Refusal)
+                reply = response if is_refusal else (yield from self._reading(response, len(body)))
+                if isinstance(reply, Done | Failed):
                     return reply
+                if isinstance(reply, Refusal):
+                    if (yield from self._recovering(reply)):
+                        continue
+                    return self._refused(self._retreat.refusal or reply)
+                if self._retreat.accepted():
+                    adopt = partial(self._placer.adopted, self.placed)
+                    self._placements[-1] = yield from job(adopt)
                 if not (yield from self._taking(reply)):
                     return (yield from self._ending())
             except MALFORMED as error:
                 if not self._splicer:
                     return Done()
                 log_fault("The provider's stream could not be read", error)
-                return self._failed(502, "the provider's stream breaks the API's grammar")
+                return self._unreadable("the provider's stream breaks the API's grammar")
             yield from self._making_room()
 
-    def _planning(self, *, thinking_refused: bool = False, reserve: int = 0) -> Steps[None]:
+    def _planning(self, again: Replan = FIRST) -> Steps[None]:
         """Finds the request's place in the log, decides what to send, and saves that."""
-        placed = yield from self._placer.placing(thinking_refused=thinking_refused, reserve=reserve)
+        placed = yield from self._placer.placing(again)
         # Until a round has been paid for, only the latest plan counts.
-        self._placements = [*self._placements[: bool(self._rounds.replies or reserve)], placed]
-        if thinking_refused or (placed.record.cause and placed.limits.binds):
+        paid = bool(self._rounds.replies or again.reserve)
+        self._placements = [*self._placements[:paid], placed]
+        if placed.record.lesson.caution is Caution.UNTOUCHED:
+            self._rounds.messages = []
+        elif again.thinking_refused or (placed.record.cause and placed.limits.binds):
             self._rounds.drop_thinking()
 
-    def _recovering(self, error: bytes) -> Steps[bool]:
-        """After a 400: whether hotset may have caused it, and has another body to try."""
-        if self._retreat.gives_up_thinking(error, self.placed):
-            yield from self._planning(thinking_refused=True)
-            return True
-        before = self.body(), self.betas
-        self._retreat.gives_up_options(error)
-        return (self.body(), self.betas) != before
+    def _recovering(self, refusal: Refusal) -> Steps[bool]:
+        """Whether hotset has another body to try."""
+        refused = self.body(), self.betas
+        for again in self._retreat.tries(refusal, self.placed, len(refused[0])):
+            if again:
+                yield from self._planning(replace(again, reserve=self._reserve))
+            if (self.body(), self.betas) != refused:
+                return True
+        return False
 
-    def _reading(self, response: Reply | Stream) -> Steps[Json | Failed]:
+    def _reading(
+        self, response: Reply | Stream, sent: int
+    ) -> Steps[Json | Refusal | Done | Failed]:
         """One round's reply. Of a stream, all that is the client's is passed on as it comes."""
         if isinstance(response, Reply):
-            if response.body is None:
-                raise ValueError("the reply is not an object")
-            return response.body
-        splicer = self._splicer = self._splicer or self.format.splicer(self.request)
+            return Done() if response.body is None else response.body
+        fresh = not self._rounds.replies
+        splicer = self._splicer = self.format.splicer(self.request) if fresh else self._splicer
+        assert splicer
         splicer.begin(self._rounds.check(self.placed))
+        begun = False
         while True:
             chunk: Chunk | Broken = yield NeedData()
             if isinstance(chunk, Broken):
                 return self._failed(502, chunk.problem)
-            if shown := b"".join(map(splicer.feed, chunk.events)):
+            for event in chunk.events:
+                if refusal := _too_long(event):
+                    # Some servers say so only after their 200.
+                    if not begun:
+                        return refusal
+                    self._retreat.learned(refusal, self.placed, sent)
+                begun = begun or bool(event.data)
+            if shown := b"".join(map(splicer.passed_on, chunk.events)):
                 yield Data(shown)
             if chunk.last:
                 break
         if (reply := None if splicer.failed else splicer.reply()) is None:
-            return self._failed(502, "the provider's stream ended before the reply did")
+            return self._unreadable("the provider's stream ended before the reply did")
         return response.completed(reply) if response.completed else reply
+
+    def _unreadable(self, problem: str) -> Done | Failed:
+        """A stream of which hotset has hidden nothing ends as the provider ended it."""
+        splicer = self._splicer
+        assert splicer
+        with suppress(*MALFORMED):
+            rest = splicer.unfinished()
+            if not splicer.hid:
+                return Failed(502, problem, rest) if splicer.failed else Done(ending=rest)
+        return self._failed(502, problem)
 
     def _taking(self, reply: Json) -> Steps[bool]:
         """Answers the calls that are hotset's. True if the provider is to be asked again."""
-        take = partial(self._rounds.take, reply, self.placed, self.manager.clock())
+        take = partial(self._rounds.take, reply, self.placed, self._asked_at)
         return (yield from job(take, slow=self._rounds.may_search(reply)))
 
     def _making_room(self) -> Steps[None]:
         """Older results leave if the hidden rounds would take the prompt past its budget."""
-        added = sum(message.tokens for message in self._rounds.messages)
-        record, reserve = self.record, round(added * (1 + 2 * UNMEASURED_ERROR))
+        record, reserve = self.record, self._reserve
         if (record.size + reserve) * record.ratio > record.budget * HEADROOM:
-            yield from self._planning(reserve=reserve)
+            yield from self._planning(Replan(reserve))
+
+    @property
+    def _reserve(self) -> int:
+        added = sum(message.tokens for message in self._rounds.messages)
+        return round(added * (1 + 2 * UNMEASURED_ERROR))
 
     def _ending(self) -> Steps[Done]:
         """The rounds as the one reply that the client sees."""
@@ -204,7 +251,7 @@ class Exchange:
 
     def _refused(self, refusal: Refusal) -> Failed:
         if not self._splicer:
-            return Failed(refusal.status)
+            return Failed(refusal.status, body=refusal.body)
         error = jsonio.object_in(refusal.body) or {}
         if not isinstance(error.get("error"), dict):
             error = self.format.error(refusal.status, f"HTTP {refusal.status}")
@@ -250,26 +297,31 @@ class Exchange:
 
     @property
     def betas(self) -> list[str]:
-        return self._retreat.betas(self.placed)
+        return self._retreat.betas
 
     def body(self) -> bytes:
         """The request of the next round."""
         placed, hidden = self.placed, self._rounds.messages
-        messages = (summaries.flattened(self.manager, placed) or placed.prompt.messages) + hidden
+        caution = placed.record.lesson.caution
+        paged = None if caution is Caution.UNTOUCHED else summaries.flattened(self.manager, placed)
+        messages = (paged or placed.prompt.messages) + hidden
         marks = [placed.prompt.ends[step] for step in placed.record.marks]
         if hidden:
             rewritten = len(self._placements) > 1 and placed.record.cause
             marks = [len(messages) - 1, *(marks[:1] if rewritten else ())]
         outgoing = Outgoing(
             messages,
-            offer_recall=self.offer,
-            marks=marks,
-            long_head=placed.record.long_head and self._retreat.may_lengthen_cache,
+            offer_recall=self.offer and caution is not Caution.UNTOUCHED,
             drop_invalid=bool(self.betas),
-            forbid_tools=self._rounds.are_spent,
-            want_usage=self.caller.sets_headers,
             orphans=self._retreat.orphans,
+            earlier=self._rounds.replies,
         )
+        if not caution:
+            outgoing.marks, outgoing.long_head = marks, placed.record.long_head
+            outgoing.forbid_tools = self._rounds.are_spent
+            outgoing.want_usage = (
+                self.caller.sets_headers and self.request.profile.takes_stream_options
+            )
         return self.format.body(self.request, outgoing)
 
     @property
@@ -280,7 +332,7 @@ class Exchange:
     # For a host that sends the request itself, and shows its client every round.
 
     def plan(self, *, reserve: int = 0) -> "Exchange":
-        events.at_once(self._planning(reserve=reserve))
+        events.at_once(self._planning(Replan(reserve)))
         return self
 
     def planning(self) -> Steps[None]:
@@ -292,8 +344,10 @@ class Exchange:
         Settlement(self.manager, self.placed, self.placed).save()
 
     def recover(self, error: bytes) -> bool:
-        """After a 400: whether `body` now gives something else to try."""
-        return events.at_once(self._recovering(error))
+        """After an error of any kind: whether `body` now gives something else to try."""
+        # A framework's exception does not tell a refusal from an outage, except by its words.
+        is_known = self.format.objections(error) or refusals.overflow(error)
+        return bool(is_known) and events.at_once(self._recovering(Refusal(400, error)))
 
     def resume(self, rounds: Sequence[Message]) -> None:
         """Goes on from rounds that only recalled. A framework runs each as a call of its own."""
@@ -306,7 +360,7 @@ class Exchange:
 
         `model` is one that answered in place of the one planned for, at its own prices.
         """
-        self._rounds.observe(reply, self.manager.clock())
+        self._rounds.observe(reply, self._asked_at)
         self._settlement = self._settled(delivered=True, model=model)
 
     def recall(self, arguments: Any, *, alone: bool = False) -> blocks.Answer:
@@ -326,3 +380,14 @@ class Exchange:
     @property
     def settlement(self) -> Settlement | None:
         return self._settlement if self._settlement and self._settlement.delivered else None
+
+
+def _too_long(event: StreamEvent) -> Refusal | None:
+    """The event as a refusal, if it is an error that says that the prompt does not fit."""
+    data = event.data
+    if data.get("type") == "response.failed" and isinstance(data.get("response"), dict):
+        data = data["response"]
+    if not (error := data.get("error") or (data.get("type") == "error" and data)):
+        return None
+    body = jsonio.dumps({"error": error})
+    return Refusal(400, body) if refusals.overflow(body) else None

@@ -19,6 +19,7 @@ from hotset.ledger.watching import WATCHED, Watching
 from hotset.session import scopes
 from hotset.session.caller import Caller
 from hotset.session.journal import Journal
+from hotset.session.lessons import Lessons
 from hotset.store import Store
 from hotset.store.sql import storable
 from hotset.wire.base import Request
@@ -48,6 +49,7 @@ class Manager:
 
             self.remembering = Remembering(Memory(scope="default"))
         self.journal = Journal(self.store, self.clock)
+        self.lessons = Lessons(self.clock)
         self.watching = Watching()
         self.ranking = self.policy or policies.load(self.settings.policy)
 

@@ -6,7 +6,6 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from hotset import providers
 from hotset.clients.client import near_window
 from hotset.core.conversation.blocks import digest
 from hotset.core.conversation.history import Voice
@@ -15,9 +14,10 @@ from hotset.core.planning import planner
 from hotset.core.planning.draft import Draft, Inputs, Previous
 from hotset.core.planning.limits import Limits, Tiering
 from hotset.core.prompt import compaction
-from hotset.core.prompt.decisions import Layout, Outcome, Record
+from hotset.core.prompt.decisions import Caution, Layout, Lesson, Outcome, Record
 from hotset.core.prompt.render import Prompt, View
 from hotset.errors import log_fault
+from hotset.session import lessons, weighing
 from hotset.session.caller import Caller
 from hotset.session.events import Steps, job
 from hotset.session.journal import words_at
@@ -53,6 +53,24 @@ class Placed(Struct, frozen=True):
         return self.request.memo.renderer.prompt(self.views)
 
 
+class Replan(Struct, frozen=True):
+    """Why a request is placed again."""
+
+    reserve: int = 0
+    """Tokens to leave free for recalls."""
+    thinking_refused: bool = False
+    lesson: Lesson | None = None
+    ratio: float | None = None
+    """As the provider counted the prompt that it refused."""
+    afresh: bool = False
+    """Nothing that was decided earlier is kept."""
+    trial: bool = False
+    """The refusal may be the client's own, so nothing is saved unless the provider accepts this."""
+
+
+FIRST = Replan()
+
+
 class _Begun(Struct, frozen=True):
     """A request whose plan has come as far as the quick stages take it."""
 
@@ -76,38 +94,52 @@ class Placer:
         is_turn = not (caller.aside or (caller.client and not offer))
         self._remembering = manager.remembering if is_turn else None
 
-    def placing(self, *, thinking_refused: bool = False, reserve: int = 0) -> Steps[Placed]:
-        """It is placed again if its thinking is refused, or to `reserve` room for recalls."""
-        begun = yield from job(partial(self._begin, thinking_refused, reserve))
+    def placing(self, again: Replan = FIRST) -> Steps[Placed]:
+        begun = yield from job(partial(self._begin, again))
         if isinstance(begun, Placed):
             return begun
         slow = begun.draft is not None and planner.needs_scores(begun.draft)
-        return (yield from job(partial(self._complete, begun), slow=slow))
+        return (yield from job(partial(self._complete, begun, again.trial), slow=slow))
 
-    def _begin(self, thinking_refused: bool, reserve: int) -> "Placed | _Begun":
+    def adopted(self, trial: Placed) -> Placed:
+        """Saves a trial that the provider has accepted."""
+        with self._manager.serving(self._request, self._caller):
+            return replace(trial, layout=self._manager.journal.add(trial.layout, None))
+
+    def _begin(self, again: Replan) -> "Placed | _Begun":
         manager, request, caller = self._manager, self._request, self._caller
+        reserve, thinking_refused = again.reserve, again.thinking_refused
         with manager.serving(request, caller):
             scope = manager.scope_of(request, caller) if manager.remembering else None
             locator = Locator(manager, request, caller, scope)
             found = locator.position()
             self._withdraw(found)
-            position = replace(found, parent=None) if self._is_reopened(found) else found
-            parent = position.parent
-            limits = self._limits(position, thinking_refused)
-            again = thinking_refused or reserve
-            record = self._record(position, found.parent, limits, again)
-            if parent and not again and _is_same_request(parent.record, record):
-                return Placed(request, caller, limits, parent, self._views(parent), None, scope)
-
+            afresh = again.afresh or self._is_reopened(found)
+            position = replace(found, parent=None) if afresh else found
+            parent, last = position.parent, found.parent.record if found.parent else None
+            lesson = again.lesson or manager.lessons.of(request, caller, last)
+            limits = self._limits(found, again, lesson)
+            record = replace(self._record(position, found.parent, limits, again), lesson=lesson)
             # Room for a recall is made within a reply, which has no outcome until it ends.
             outcome = None if reserve else locator.outcome(position)
-            record = replace(record, archived=locator.archived(position, outcome))
+            if parent and again == FIRST and _is_same_request(parent.record, record):
+                weighing.applied(parent.record.weights, request.history, record.step + 1)
+                return Placed(request, caller, limits, parent, self._views(parent), None, scope)
+
+            weights = (outcome and outcome.weights) or (last.weights if last else None)
+            record = replace(
+                record,
+                archived=locator.archived(position, outcome),
+                weights=weighing.applied(weights, request.history, last.step + 1 if last else 0),
+            )
+            if again.ratio:
+                outcome = Outcome("", record.at, again.ratio)
             previous = _previous(position, record, outcome)
             if previous and not previous.same_conversation:
                 # A fork has its parent's history, and any key that was printed there.
                 keyring = manager.store.keyring
                 keyring.add(record.conversation, keyring.of(previous.record.conversation))
-            tiering = self._remember(record, parent, scope, limits)
+            tiering = self._remember(record, parent, scope, limits) if limits.may_fold else None
             inputs = Inputs(
                 request.history,
                 previous,
@@ -116,7 +148,7 @@ class Placer:
                 request.format,
                 request.memo,
                 thinking_refused,
-                self._after_summary(parent, limits),
+                self._after_summary(parent, limits) if limits.may_fold else "",
             )
         try:
             return _Begun(record, parent, inputs, planner.admit(planner.start(inputs)), scope)
@@ -124,16 +156,16 @@ class Placer:
             log_fault(PLANNING_FAILED, error)
             return _Begun(record, parent, inputs, None, scope)
 
-    def _complete(self, begun: _Begun) -> Placed:
+    def _complete(self, begun: _Begun, trial: bool) -> Placed:
         manager, request, before = self._manager, self._request, begun.inputs.before
         with manager.serving(request, self._caller):
             plan = planner.finish(self._evicted(begun))
             record = replace(begun.record, **asdict(plan.decision))
             for warning in record.warnings:
-                if not (before and warning in before.warnings):
+                if not (trial or (before and warning in before.warnings)):
                     log.warning("Conversation %s: %s", record.conversation, warning)
             ours = Layout(record, plan.plans)
-            layout = ours if self._dry else manager.journal.add(ours, begun.parent)
+            layout = ours if self._dry or trial else manager.journal.add(ours, begun.parent)
         views = plan.views if layout.plans is plan.plans else self._views(layout)
         return Placed(
             request, self._caller, begun.inputs.limits, layout, views, before, begun.scope
@@ -153,13 +185,13 @@ class Placer:
         return request.memo.renderer.views(request.history, layout.plans, request.format)
 
     def _record(
-        self, position: Position, found: Layout | None, limits: Limits, again: bool | int
+        self, position: Position, found: Layout | None, limits: Limits, again: Replan
     ) -> Record:
         tip, conversation = position.tip, position.conversation
         chosen = repr((limits.budget, limits.can_recall, limits.pins))
         settings = digest(conversation, limits.model.name, chosen)
         return Record(
-            key=digest(found.record.key if found else "", *tip[1:], settings, str(again)),
+            key=digest(found.record.key if found else "", *tip[1:], settings, repr(again)),
             parent=position.parent.record.key if position.parent else None,
             depth=found.record.depth + 1 if found else 0,
             conversation=conversation,
@@ -173,26 +205,28 @@ class Placer:
             watched=self._manager.settings.watch,
         )
 
-    def _limits(self, position: Position, thinking_refused: bool) -> Limits:
+    def _limits(self, position: Position, again: Replan, lesson: Lesson) -> Limits:
         manager, request, format = self._manager, self._request, self._request.format
-        settings, model = manager.settings, providers.model_named(request.model)
+        settings, model = manager.settings, lessons.model_under(lesson, request, again.ratio)
         steering = manager.journal.attempt(lambda: manager.store.steering(position.conversation))
         chosen = int(steering.pop(BUDGET, 0)) if steering else 0
         settings = replace(settings, budget=chosen) if chosen else settings
-        found_to_bind = thinking_refused or bool(position.parent and position.parent.record.binds)
+        bound = bool(position.parent and position.parent.record.binds)
+        found_to_bind, offer = again.thinking_refused or bound, lesson.caution < Caution.UNTOUCHED
         compacts_at = self._caller.compacts_at or near_window(model, {})
         return Limits(
-            budget=settings.budget or model.default_budget,
+            budget=lessons.within_window(settings.budget or model.default_budget, lesson, request),
             model=model,
             caching=format.caching(request),
             policy=manager.ranking,
             pins=Pins(settings.pin_tools, settings.pin_paths, steering or {}),
             head=request.head.tokens,
-            can_recall=self._offer and format.may_call_recall(request),
+            can_recall=self._offer and offer and format.may_call_recall(request),
             signs_thinking=format.signs_thinking and model.profile.may_drop_thinking,
             may_fold=model.profile.may_fold,
             binds=format.signs_thinking and (found_to_bind or model.binds_thinking),
             keep_thinking=settings.keep_thinking,
+            capacity=lessons.capacity(lesson, model, request),
             floor=request.history.floor,
             # A client that is only watched compacts for real.
             compacts_at=None if settings.watch else compacts_at,

@@ -1,43 +1,162 @@
-"""What hotset gives up when a provider refuses a request that hotset has changed."""
+"""What hotset does when a provider refuses a request.
 
-import logging
+One that is too large is made smaller. For any other, hotset gives up its own changes one kind at
+a time, down to the client's own request. If that is refused too, the error is the client's.
+"""
 
-from hotset.session.placement import Placed
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from hotset.core.planning.capacity import load_of
+from hotset.core.prompt.decisions import Caution, Lesson
+from hotset.providers import refusals
+from hotset.session.caller import Caller
+from hotset.session.events import Refusal
+from hotset.session.lessons import Lessons
+from hotset.session.placement import Placed, Replan
 from hotset.wire.base import Objection, Request
 
-log = logging.getLogger("hotset")
+MOST_SHRINKS = 4
+SHRINK = 0.8
+"""A limit that the server does not name is taken to be this share of what it refused."""
+SMALLEST_WINDOW = 256
+_OURS = {
+    "model",
+    "messages",
+    "input",
+    "system",
+    "tools",
+    "tool_choice",
+    "thinking",
+    "stream_options",
+}
+"""Fields that hotset changes, or that an error may name for a fault in the messages."""
+_NEWS = {
+    Caution.NO_OPTIONS: "hotset's cache marks or optional fields. They are left out",
+    Caution.IN_PLACE: "a shortened history. Results now only become stubs in place",
+    Caution.UNTOUCHED: "hotset's changes. Requests go out as they came, and no budget is held",
+}
 
 
 class Retreat:
-    def __init__(self, request: Request, *, may_drop_thinking: bool):
-        """With `may_drop_thinking`, the provider is asked to drop invalid thinking itself."""
-        self._request, self._may_drop_thinking = request, may_drop_thinking
-        self._gave_up_thinking = False
-        self.may_lengthen_cache = True
+    def __init__(self, request: Request, caller: Caller, lessons: Lessons):
+        self._request, self._caller, self._lessons = request, caller, lessons
+        self._shrinks, self._gave_up_thinking, self._was_untouched = 0, False, False
+        self._asks_to_drop = False
+        self._trial: Lesson | None = None
+        self._had_edits = False
         self.orphans = b""
         """The provider's refusals that name an item which has lost the one that followed it."""
+        self.refusal: Refusal | None = None
+        """The one for the client, if nothing is accepted."""
 
-    def betas(self, placed: Placed) -> list[str]:
-        wanted = self._may_drop_thinking and placed.limits.binds
-        return self._request.format.betas_to_drop_invalid(self._request) if wanted else []
+    @property
+    def betas(self) -> list[str]:
+        """With any, the provider is asked to drop invalid thinking itself."""
+        request = self._request
+        return request.format.betas_to_drop_invalid(request) if self._asks_to_drop else []
 
-    def gives_up_thinking(self, error: bytes, placed: Placed) -> bool:
-        """Whether to plan again, without earlier thinking. That is tried once."""
-        objections = self._request.format.objections(error)
-        if self._gave_up_thinking or Objection.INVALID_THINKING not in objections:
-            return False
-        log.warning("The provider refused earlier thinking after an edit; retrying without it.")
-        self._gave_up_thinking = True
-        self._may_drop_thinking &= placed.limits.model.binds_thinking
-        return True
-
-    def gives_up_options(self, error: bytes) -> None:
+    def tries(self, refusal: Refusal, placed: Placed, sent: int) -> Iterator[Replan | None]:
+        """What may help after a body of `sent` bytes was refused. None needs no new plan."""
+        status, error = refusal.status, refusal.body
+        earlier, self.refusal = self.refusal, refusal
+        if not refusals.is_about_the_request(status, error):
+            return
+        if smaller := self.learned(refusal, placed, sent):
+            if self._trial and self._trial.caution is Caution.UNTOUCHED:
+                self.refusal = refusal if self._was_untouched else earlier
+            elif self._shrinks < MOST_SHRINKS:
+                self._shrinks += 1
+                yield self._smaller(smaller, placed)
+            return
         objections = self._request.format.objections(error)
         if Objection.ORPHAN in objections:
             # What followed it was a recall whose round is lost, to a purge or an outage.
             self.orphans += error
-        if Objection.DROPPING in objections:
-            # Not every gateway knows the setting. What hotset invalidates, it has left out anyway.
-            self._may_drop_thinking = False
-        if Objection.LONG_CACHE in objections:
-            self.may_lengthen_cache = False
+            yield None
+        if Objection.INVALID_THINKING in objections or self.betas:
+            yield from self._without_invalid_thinking(placed)
+        if refusals.field_named(error) not in self._request.options.keys() - _OURS:
+            yield from self._stepping_back(placed)
+
+    def learned(self, refusal: Refusal, placed: Placed, sent: int) -> Replan | None:
+        """If it says that the request was too large, the limit is remembered."""
+        record, error, ratio = placed.record, refusal.body, None
+        facts: dict[str, object]
+        if refusals.has_too_many_images(error):
+            images = load_of(placed.prompt.messages)[1]
+            named = refusals.most_images(error) or images
+            most = named if named < images else max(int(images * SHRINK), 1)
+            facts, limit = {"most_images": most}, "images"
+        elif overflow := refusals.overflow(error):
+            believed = record.size * record.ratio
+            window = overflow.window or int((overflow.counted or believed) * SHRINK)
+            if window < SMALLEST_WINDOW:
+                return None
+            # With no count, all that is known is that the prompt passed the window.
+            room = window - self._request.reply_tokens * overflow.counts_reply
+            counted = overflow.counted or max(believed, room / SHRINK)
+            ratio = max(counted / max(record.size, 1), record.ratio)
+            facts = {"window": window, "counts_reply": overflow.counts_reply}
+            limit = f"tokens: it takes {window:,}"
+        elif refusals.is_too_heavy(refusal.status, error):
+            facts, limit = {"most_bytes": int(sent * SHRINK)}, "bytes"
+        else:
+            return None
+        self._lessons.learn(self._request, self._caller, **facts)
+        self._tell(f"a request with too many {limit}. hotset now evicts to stay below its limit")
+        return Replan(lesson=replace(record.lesson, **facts), ratio=ratio)
+
+    def _smaller(self, replan: Replan, placed: Placed) -> Replan:
+        assert replan.lesson
+        if replan.lesson.caution is Caution.UNTOUCHED:
+            # The client's own request has stopped working, so hotset's is worth another try.
+            self._was_untouched, self._trial = True, replace(replan.lesson, caution=Caution.NONE)
+        elif self._trial:
+            self._trial = replan.lesson
+        return self._on_trial(placed, replan.ratio) if self._trial else replan
+
+    def _without_invalid_thinking(self, placed: Placed) -> Iterator[Replan | None]:
+        if self._gave_up_thinking:
+            return
+        self._tell("earlier thinking after an edit. That thinking is left out")
+        may_ask = self._caller.sets_headers and placed.limits.model.binds_thinking
+        if may_ask and not self._asks_to_drop and not placed.record.lesson.caution:
+            # The provider knows which blocks are invalid, and says so in its reply.
+            self._asks_to_drop = True
+            yield None
+        self._asks_to_drop, self._gave_up_thinking = False, True
+        yield Replan(thinking_refused=True, lesson=placed.record.lesson, trial=bool(self._trial))
+
+    def _stepping_back(self, placed: Placed) -> Iterator[Replan]:
+        record, window = placed.record, placed.limits.model.window
+        self._had_edits |= bool(placed.layout.plans)
+        fits = not window or record.original * record.ratio <= window or self._was_untouched
+        for caution in Caution:
+            if caution > record.lesson.caution and (caution is not Caution.UNTOUCHED or fits):
+                self._trial = replace(record.lesson, caution=caution)
+                yield self._on_trial(placed, None)
+        if not fits:
+            self._tell("a request that hotset had shortened, and the whole one would not fit")
+
+    def _on_trial(self, placed: Placed, ratio: float | None) -> Replan:
+        assert self._trial
+        if self._trial.caution is Caution.NO_OPTIONS and not self._was_untouched:
+            return Replan(lesson=self._trial, ratio=ratio, trial=True)
+        # Thinking that was bound to the prompt as hotset had made it is valid for no other.
+        bound, ratio = placed.limits.binds, ratio or placed.record.ratio
+        return Replan(0, bound, self._trial, ratio, afresh=True, trial=True)
+
+    def accepted(self) -> bool:
+        """Remembers what has worked. True if that was a trial, which is now to be saved."""
+        trial, self._trial, self.refusal = self._trial, None, None
+        if trial and trial.caution:
+            self._tell(_NEWS[trial.caution])
+            # One conversation's odd history is no reason to leave all the others unmanaged.
+            if trial.caution is not Caution.UNTOUCHED or not self._had_edits:
+                self._lessons.learn(self._request, self._caller, caution=trial.caution)
+        return trial is not None
+
+    def _tell(self, what: str) -> None:
+        self._lessons.tell(f"The provider of {self._request.model[:80]!r} refused {what}.")

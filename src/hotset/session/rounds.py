@@ -36,7 +36,8 @@ class Rounds:
     def __init__(self, request: Request, recalls: Recalls):
         self._request, self._format, self._recalls = request, request.format, recalls
         self.replies: list[Json] = []
-        self.replied_at: float | None = None
+        self.asked_at: float | None = None
+        """When the last round was sent. The life of its cache entry runs from then."""
         self.messages: list[Message] = []
         """Each reply so far, and hotset's answers to it."""
         self.held: list[Message] = []
@@ -60,11 +61,11 @@ class Rounds:
         """Whether the reply may hold a recall, which can search a great deal of text."""
         return RECALL_TOOL.encode() in jsonio.dumps(self._format.as_declared(reply))
 
-    def take(self, reply: Json, placed: Placed, now: float) -> bool:
+    def take(self, reply: Json, placed: Placed, asked_at: float) -> bool:
         """True if hotset has answered all of its calls, and the provider is to be asked again."""
         format = self._format
         self.replies.append(reply)
-        self.replied_at = now
+        self.asked_at = asked_at
         said = format.said_in(reply, self._request)
         calls = blocks_in(said, Kind.CALL)
         answers = self.refusals(calls, placed)
@@ -85,9 +86,9 @@ class Rounds:
         self.messages = self.messages + results
         return True
 
-    def observe(self, reply: Json, now: float) -> None:
+    def observe(self, reply: Json, asked_at: float) -> None:
         """In place of `take`, when the reply goes to the client as it is, recalls and all."""
-        self.replies, self.replied_at = [reply], now
+        self.replies, self.asked_at = [reply], asked_at
         self._observed = self._format.said_in(reply, self._request)
 
     def resume(self, rounds: Sequence[Message], ratio: float | None) -> None:

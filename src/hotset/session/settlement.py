@@ -1,5 +1,6 @@
 """What is saved behind a reply: its outcome, the new originals and the ledger's row."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from hotset.core.prompt.decisions import Outcome
 from hotset.ledger import charges
 from hotset.ledger.charges import Charge
 from hotset.ledger.watching import PLAUSIBLE_RATIOS
-from hotset.session import billing
+from hotset.session import billing, weighing
 from hotset.session.caller import Caller
 from hotset.session.journal import link_to
 from hotset.session.manager import Manager
@@ -56,7 +57,7 @@ class Settlement:
             self._enter(rounds, self._bill)
 
     def _enter(self, rounds: Rounds, bill: billing.Bill) -> None:
-        request, at = self._first.request, rounds.replied_at or self._manager.clock()
+        request, at = self._first.request, rounds.asked_at or self._manager.clock()
         if not self.delivered:
             self.outcome = Outcome("", at, archived=True)
         else:
@@ -66,7 +67,14 @@ class Settlement:
             hidden = rounds.to_put_back(self.reply)
             link = link_to(Step(0, self.reply))
             ratio = rounds.resumed.ratio if rounds.resumed else ratio
-            self.outcome = Outcome(link, at, ratio, hidden, archived=True)
+            first, counted = self._first, 0 if served or rounds.resumed else bill.counted
+            if weights := weighing.measured(first.record, first.before, first.views, counted):
+                ratio = None
+            dropped = request.format.first_dropped(rounds.replies[-1])
+            step = None if dropped is None else bisect_left(self.last.prompt.ends, dropped)
+            self.outcome = Outcome(
+                link, at, ratio, hidden, archived=True, weights=weights, dropped_at=step
+            )
             if hidden:
                 self._continuation = request.format.continuation(
                     request, rounds.replies, hidden.held

@@ -6,6 +6,7 @@ from hotset.core.conversation.blocks import Message
 from hotset.core.conversation.history import Voice
 from hotset.core.prompt import compaction
 from hotset.core.prompt.flattened import OPENINGS, paged
+from hotset.providers import model_named
 from hotset.session.manager import Manager
 from hotset.session.placement import Placed
 
@@ -23,7 +24,7 @@ def usage_to_report(placed: Placed) -> int | None:
         request.history, placed.views, record, client
     )
     if shrinks or request.size > compaction.HEAVY_BYTES:
-        return placed.limits.model.window or USUAL_WINDOW
+        return model_named(request.model).window or USUAL_WINDOW
     return None
 
 

@@ -18,22 +18,27 @@ from hotset.base.prices import Usage
 from hotset.base.tokens import count_tokens
 from hotset.core.conversation.blocks import Answer, Block, Kind, Message, digest
 from hotset.core.conversation.history import History
+from hotset.core.conversation.identity import said_before
 from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
 from hotset.core.planning.memo import Memo
 from hotset.core.prompt.decisions import Outcome
 from hotset.errors import BadRequest
 from hotset.providers import model_named
 from hotset.providers.profile import Caching, Profile
+from hotset.wire import media
 from hotset.wire.sse import Event
 
 T = TypeVar("T")
 
-IMAGE_TOKENS = 1_200
 LARGEST_REMEMBERED_HEAD = 2**20
 _IDS = ("id", "call_id", "tool_use_id", "tool_call_id")
+_PART_MARKS = ("cache_control", "prompt_cache_breakpoint")
 _RAW = attrgetter("raw")
 PING_EVERY = 20
 """Events of a call that is held back, for each sign of life that the client is given."""
+
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError)
+"""What reading a reply raises when it breaks its API's grammar."""
 
 Check = Callable[[str, Any], object]
 """Given a call's tool and arguments, something true if the call must not reach the client."""
@@ -59,28 +64,25 @@ def is_text(part: Json) -> bool:
     return typed and isinstance(part.get("text"), str)
 
 
-def opaque_tokens(part: Json) -> int:
-    """A guess, which usage corrects: an image costs about the same whatever its bytes."""
-    if "image" in str(part.get("type")):
-        return IMAGE_TOKENS
-    text = arguments_text(part)
-    encoded = len(text) > 2_000 and " " not in text[500:1500]
-    return len(text) // 50 if encoded else count_tokens(text)
+def with_media(block: Block, parts: Sequence[Json]) -> Block:
+    """The new block, holding those parts that are not text."""
+    block.media, block.hidden_tokens = parts, sum(map(media.tokens, parts))
+    block.images = sum(map(media.is_image, parts))
+    return block
 
 
 def plain_block(part: Json, slot: int) -> Block:
     if is_text(part):
         return Block(Kind.TEXT, slot, part["text"])
-    return Block(Kind.OTHER, slot, media=[part], hidden_tokens=opaque_tokens(part))
+    return with_media(Block(Kind.OTHER, slot), [part])
 
 
 def result_block(slot: int, call_id: Any, content: Any) -> Block:
     call_id = expect(call_id, str, "the id of a tool result's call")
     parts = parts_of(content, "text")
-    media = [part for part in parts if not is_text(part)]
     text = "\n".join([part["text"] for part in parts if is_text(part)])
-    hidden = sum(map(opaque_tokens, media))
-    return Block(Kind.RESULT, slot, text, call_id, media=media, hidden_tokens=hidden)
+    others = [part for part in parts if not is_text(part)]
+    return with_media(Block(Kind.RESULT, slot, text, call_id), others)
 
 
 def call_block(slot: int, call_id: Any, name: Any, arguments: Any) -> Block:
@@ -110,6 +112,24 @@ def without_calls(
     calls = [at for at, item in enumerate(items) if is_call(item)]
     hidden = {calls[position] for position in positions}
     return [item for at, item in enumerate(items) if at not in hidden]
+
+
+def without_repeats(rounds: Sequence[Sequence[Json]], text_of: Callable[[Json], str]) -> list[Json]:
+    """The items of all the rounds, less those that only say again what the round before did."""
+    earlier = said_before(["".join(map(text_of, items)) for items in rounds])
+    return [
+        item
+        for items, said in zip(rounds, earlier, strict=True)
+        for item in items
+        if not said or text_of(item) != said
+    ]
+
+
+def with_text(content: Any, text: str, text_type: str) -> Any:
+    """A result's new content. A cache mark on any of its parts moves to the one that is left."""
+    parts = parts_of(content, text_type)
+    marks = {key: part[key] for part in parts for key in _PART_MARKS if part.get(key)}
+    return [{"type": text_type, "text": text} | marks] if marks else text
 
 
 def count(source: Any, *path: str) -> int:
@@ -154,6 +174,12 @@ class Request(Struct):
         return model_named(self.model).profile
 
     @property
+    def reply_tokens(self) -> int:
+        """The room that it asks for its reply, or zero."""
+        names = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+        return max(count(self.options, name) for name in names)
+
+    @property
     def system_text(self) -> str:
         system = jsonio.loads(self.fields.get(self.format.system_field, b"null"))
         return "\n".join(part["text"] for part in parts_of(system, "text") if is_text(part))
@@ -169,9 +195,6 @@ class Objection(Enum):
     INVALID_THINKING = auto()
     ORPHAN = auto()
     """An item has lost the one that followed it."""
-    DROPPING = auto()
-    """It does not know the setting that drops spoiled thinking."""
-    LONG_CACHE = auto()
 
 
 class Outgoing(Struct):
@@ -187,6 +210,8 @@ class Outgoing(Struct):
     want_usage: bool = False
     orphans: bytes = b""
     """The provider's refusals that name an orphan."""
+    earlier: Sequence[Json] = ()
+    """The replies of the rounds so far."""
 
 
 class Format(ABC):
@@ -199,6 +224,10 @@ class Format(ABC):
     signs_thinking: ClassVar[bool] = False
 
     # Requests.
+
+    def for_model(self, model: str) -> "Format":
+        """The variant for that model, if a gateway has to translate this API for it."""
+        return self
 
     @abstractmethod
     def parse(self, data: Json) -> Message: ...
@@ -235,6 +264,10 @@ class Format(ABC):
 
     def has_tools(self, request: Request) -> bool:
         return request.head.has_tools
+
+    def has_room_for_recall(self, request: Request) -> bool:
+        most = request.profile.most_tools
+        return most is None or len(request.head.tool_names) < most
 
     def may_call_recall(self, request: Request) -> bool:
         choice = request.options.get("tool_choice")
@@ -292,9 +325,9 @@ class Format(ABC):
 
     def with_new_ids(self, messages: Sequence[Message], taken: Collection[str]) -> list[Message]:
         """Hidden rounds, renamed where a later call has one of their ids. Twins are refused."""
-        suffix = f"_{len(messages)}"
+        salt = str(len(messages))
         return [
-            self.parse(_renamed(message.data, taken, suffix))
+            self.parse(_renamed(message.data, taken, salt))
             if any(block.call_id and block.call_id in taken for block in message.blocks)
             else message
             for message in messages
@@ -302,6 +335,10 @@ class Format(ABC):
 
     @abstractmethod
     def usage(self, reply: Json) -> Usage | None: ...
+
+    def first_dropped(self, reply: Json) -> int | None:
+        """The index of the first message whose thinking the provider says that it left out."""
+        return None
 
     def side_usage(self, reply: Json) -> list[tuple[str, Usage]]:
         """What the provider bills beside `usage`, each with its model if that is another."""
@@ -351,13 +388,15 @@ class Format(ABC):
         return {"error": {"message": message, "type": kind, "param": None, "code": None}}
 
 
-def _renamed(value: Any, taken: Collection[str], suffix: str) -> Any:
+def _renamed(value: Any, taken: Collection[str], salt: str) -> Any:
     if isinstance(value, list):
-        return [_renamed(item, taken, suffix) for item in value]
+        return [_renamed(item, taken, salt) for item in value]
     if not isinstance(value, dict):
         return value
-    renamed = {key: _renamed(item, taken, suffix) for key, item in value.items()}
-    return renamed | {key: value[key] + suffix for key in _IDS if str(value.get(key)) in taken}
+    renamed = {key: _renamed(item, taken, salt) for key, item in value.items()}
+    ids = {key: old for key in _IDS if isinstance(old := value.get(key), str) and old in taken}
+    # The length stays, since Mistral takes only ids of nine letters and digits.
+    return renamed | {key: old[:-5] + digest(old, salt)[:5] for key, old in ids.items()}
 
 
 def _as_read(tools: Sequence[Json]) -> str:
@@ -405,25 +444,48 @@ class Splicer(ABC):
     ping: ClassVar[bytes] = b": ping\n\n"
 
     check: Check | None = None
+    hid: bool = False
+    """A call has been kept from the client, which can no longer be given the stream as it is."""
+    earlier: str = ""
+    """What the last round said. Text is held back while it may turn out to be the same."""
     _refusing: bool = False
     _waited: int = 0
 
     def begin(self, check: Check | None = None) -> None:
         """Start a round. With a `check`, each call waits until it is whole and has passed."""
         self.rounds += 1
+        self.earlier = self._said() or self.earlier
         self.held, self.check, self._refusing = [], check, False
 
     def _hides(self, tool: str, arguments: Any) -> bool:
         """Asked of each call in order. Those after a refused one may count on it, and go too."""
-        if tool == RECALL_TOOL:
-            return True
-        self._refusing = self._refusing or bool(self.check and self.check(tool, arguments))
-        return self._refusing
+        if tool != RECALL_TOOL:
+            self._refusing = self._refusing or bool(self.check and self.check(tool, arguments))
+        hides = tool == RECALL_TOOL or self._refusing
+        self.hid |= hides
+        return hides
+
+    @abstractmethod
+    def _said(self) -> str:
+        """The text of the round that has just ended."""
+
+    @abstractmethod
+    def unfinished(self) -> bytes:
+        """What the client has yet to get of a stream that stopped before its ending."""
 
     def _waiting(self) -> bytes:
         """In place of an event that is held back. Silence would trip the client's idle timeout."""
         self._waited += 1
         return b"" if self._waited % PING_EVERY else self.ping
+
+    def passed_on(self, event: Event) -> bytes:
+        """As `feed`. An event that hotset cannot read is the client's to make sense of."""
+        try:
+            return self.feed(event)
+        except MALFORMED:
+            if self.hid:
+                raise
+            return event.raw
 
     @abstractmethod
     def feed(self, event: Event) -> bytes:

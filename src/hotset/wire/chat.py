@@ -6,9 +6,12 @@ from typing import ClassVar
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
 from hotset.core.conversation.blocks import Answer, Block, Kind, Message, Role
+from hotset.core.conversation.identity import said_before
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
+from hotset.providers import ANTHROPIC
 from hotset.wire.base import (
+    Format,
     Outgoing,
     Request,
     Splicer,
@@ -18,15 +21,22 @@ from hotset.wire.base import (
     parts_of,
     plain_block,
     result_block,
+    with_text,
 )
 from hotset.wire.chat_stream import ChatSplicer, asks_for_usage
 from hotset.wire.openai import ROLES, OpenAIFormat
+
+THINKING_FIELD = "thinking_blocks"
+_REASONING = ("reasoning_content", "reasoning")
+_THINKING = (*_REASONING, "reasoning_details", THINKING_FIELD)
+"""Where servers and gateways put a message's reasoning."""
+_ONLY_IN_REPLIES = ("annotations", "audio")
 
 
 def _call(call: Json) -> Block:
     detail = expect(call.get("function") or call.get("custom"), dict, "a tool call's function")
     arguments = decoded_arguments(detail.get("arguments", detail.get("input")))
-    return call_block(0, call.get("id"), detail.get("name"), arguments)
+    return call_block(0, call.get("id") or "", detail.get("name"), arguments)
 
 
 def _message(reply: Json) -> Json:
@@ -42,10 +52,13 @@ class Chat(OpenAIFormat):
         "function": {"name": RECALL_TOOL, "description": DESCRIPTION, "parameters": SCHEMA},
     }
 
+    def for_model(self, model: str) -> Format:
+        return _TO_CLAUDE if ANTHROPIC.serves(model) else self
+
     def parse(self, data: Json) -> Message:
         role = expect(data.get("role"), str, "`role`")
         if role == "tool":
-            result = result_block(0, data.get("tool_call_id"), data.get("content"))
+            result = result_block(0, data.get("tool_call_id") or "", data.get("content"))
             result.fixed = bool(result.media)
             return Message(Role.USER, [result], data)
         blocks = [plain_block(part, 0) for part in parts_of(data.get("content"), "text")]
@@ -58,7 +71,10 @@ class Chat(OpenAIFormat):
     def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None:
         if message.role is Role.ASSISTANT:
             return message
-        return None if changes[0] is None else self.parse(message.data | {"content": changes[0]})
+        if (text := changes[0]) is None:
+            return None
+        content = with_text(message.data.get("content"), text, "text")
+        return self.parse(message.data | {"content": content})
 
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
         return [
@@ -79,7 +95,11 @@ class Chat(OpenAIFormat):
         return self._assemble(fields, outgoing.messages)
 
     def echo(self, reply: Json, request: Request) -> list[Json]:
-        said = {k: v for k, v in _message(reply).items() if v and k not in ("annotations", "audio")}
+        said = {key: value for key, value in _message(reply).items() if key not in _ONLY_IN_REPLIES}
+        # A request may not hold these empty, as a reply may. All else goes back as it came.
+        said = {k: v for k, v in said.items() if v or k not in ("role", "tool_calls")}
+        if said.get("content") is None:
+            said.pop("content", None)
         blank = {"content": None if said.get("tool_calls") else ""}
         return [{"role": "assistant"} | blank | said]
 
@@ -91,8 +111,12 @@ class Chat(OpenAIFormat):
     ) -> Json:
         messages = [_message(reply) for reply in replies]
         message = {key: value for key, value in messages[-1].items() if key != "tool_calls"}
-        for key in ("content", "reasoning_content", "reasoning"):
-            if texts := [m[key] for m in messages if isinstance(m.get(key), str) and m[key]]:
+        for key in ("content", *_REASONING):
+            texts = [text if isinstance(text := m.get(key), str) else "" for m in messages]
+            if key == "content":
+                pairs = zip(texts, said_before(texts), strict=True)
+                texts = [text for text, earlier in pairs if text != earlier]
+            if any(texts) and not isinstance(message.get(key), list):
                 message[key] = "".join(texts)
         made = messages[-1].get("tool_calls") or ()
         choice = replies[-1]["choices"][0] | {"message": message}
@@ -100,8 +124,34 @@ class Chat(OpenAIFormat):
             message["tool_calls"] = calls
         elif made and not self.was_cut(replies[-1]):
             choice["finish_reason"] = "stop"
-            message["content"] = "\n\n".join(filter(None, [message.get("content"), excuse]))
+            if isinstance(content := message.get("content"), list):
+                message["content"] = [*content, {"type": "text", "text": excuse}]
+            else:
+                message["content"] = "\n\n".join(filter(None, [content, excuse]))
         return replies[-1] | {"id": replies[0].get("id"), "choices": [choice]}
 
     def splicer(self, request: Request) -> Splicer:
         return ChatSplicer(request)
+
+
+class ChatToClaude(Chat):
+    """Through a gateway. The shape is the client's, and the rules of thinking are Claude's."""
+
+    name = "chat/claude"
+    signs_thinking = True
+
+    def parse(self, data: Json) -> Message:
+        message = super().parse(data)
+        if any(map(data.get, _THINKING)) and not isinstance(data.get("reasoning_content"), str):
+            text = data.get("reasoning")
+            message.blocks.insert(0, Block(Kind.THINKING, 0, text if isinstance(text, str) else ""))
+        return message
+
+    def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None:
+        if message.role is not Role.ASSISTANT:
+            return super().revise(message, changes)
+        data = {key: value for key, value in message.data.items() if key not in _THINKING}
+        return self.parse(data) if data.get("content") or data.get("tool_calls") else None
+
+
+_TO_CLAUDE = ChatToClaude()

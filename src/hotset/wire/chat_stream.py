@@ -1,6 +1,5 @@
 """Splices streams of OpenAI's Chat Completions API."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,13 +8,22 @@ from msgspec import Struct
 from hotset.base.jsonio import Json
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.wire.base import Check, Request, Splicer, decoded_arguments
+from hotset.wire.chat_deltas import added_up
 from hotset.wire.sse import Event, encode
 
 DONE = b"data: [DONE]\n\n"
 
 
-def name_of(call: Json) -> str:
-    return str((call.get("function") or call.get("custom") or {}).get("name") or "")
+def _detail(call: Json) -> Json:
+    return call.get("function") or call.get("custom") or {}
+
+
+def _name(call: Json) -> str:
+    return str(_detail(call).get("name") or "")
+
+
+def _text_in(delta: Json) -> str:
+    return content if isinstance(content := delta.get("content"), str) else ""
 
 
 def asks_for_usage(request: Request) -> bool:
@@ -24,6 +32,7 @@ def asks_for_usage(request: Request) -> bool:
 
 
 class _Call(Struct):
+    index: Any
     fragments: list[Json] = []
     name: str = ""
     shown_as: int | None = None
@@ -31,16 +40,27 @@ class _Call(Struct):
     hidden: bool = False
 
     def finished(self) -> Json:
-        call = {k: v for fragment in reversed(self.fragments) for k, v in fragment.items() if v}
+        call = added_up(self.fragments)
         call.pop("index", None)
-        kind, key = ("custom", "input") if "custom" in call else ("function", "arguments")
-        text = "".join((fragment.get(kind) or {}).get(key) or "" for fragment in self.fragments)
-        return call | {"type": kind, kind: {"name": self.name, key: text}}
+        if ids := [each["id"] for each in self.fragments if each.get("id")]:
+            call["id"] = ids[0]
+        kind, key = ("custom", "input") if call.get("custom") else ("function", "arguments")
+        detail = _detail(call) | {"name": self.name, key: _detail(call).get(key) or ""}
+        return call | {"type": kind, kind: detail}
 
     def arguments(self) -> Any:
-        call = self.finished()
-        detail = call[call["type"]]
+        detail = _detail(self.finished())
         return decoded_arguments(detail.get("arguments", detail.get("input")))
+
+    def goes_on_with(self, fragment: Json) -> bool:
+        """Gemini and Ollama give every call the index 0 or none, and an id that may be empty."""
+        if not (self.name and _name(fragment)):
+            return True
+        ours, theirs = self.fragments[0].get("id"), fragment.get("id")
+        if ours and theirs:
+            return bool(ours == theirs)
+        opens = theirs == "" or _detail(fragment).get("arguments") or _name(fragment) != self.name
+        return not (opens and isinstance(self.arguments(), dict))
 
 
 @dataclass
@@ -50,14 +70,18 @@ class ChatSplicer(Splicer):
     shown: int = 0
     said: int = 0
     """How many characters of text the client has been given."""
-    texts: dict[str, list[str]] = field(default_factory=dict)
-    calls: dict[int, _Call] = field(default_factory=dict)
+    deltas: list[Json] = field(default_factory=list)
+    """Of this round, without their calls."""
+    repeated: str | None = None
+    """This round's text, while it is held back."""
+    calls: list[_Call] = field(default_factory=list)
     finish: str | None = None
     usage: Json | None = None
 
     def begin(self, check: Check | None = None) -> None:
         super().begin(check)
-        self.texts, self.calls, self.finish, self.usage = defaultdict(list), {}, None, None
+        self.deltas, self.calls, self.finish, self.usage = [], [], None, None
+        self.repeated = "" if self.earlier else None
 
     def feed(self, event: Event) -> bytes:
         data = event.data
@@ -70,8 +94,7 @@ class ChatSplicer(Splicer):
                 wanted = not data.get("usage") or asks_for_usage(self.request)
                 self.held += [event] * wanted
                 # Some servers give no finish reason.
-                fragments = self._unsent(ended=True) if b"[DONE]" in event.raw else []
-                return self._chunk({"tool_calls": fragments}, None) if fragments else b""
+                return self._last_words() if b"[DONE]" in event.raw else b""
             return event.raw if self.rounds == 1 or not data else b""
         if not self.envelope:
             self.envelope = {k: v for k, v in data.items() if k not in ("choices", "usage")}
@@ -91,38 +114,66 @@ class ChatSplicer(Splicer):
         return self._chunk(visible, None, choice) if visible else self._waiting()
 
     def _visible(self, delta: Json) -> Json:
-        for key, value in delta.items():
-            if isinstance(value, str) and key != "role":
-                self.texts[key].append(value)
-        self.said += len(content) if isinstance(content := delta.get("content"), str) else 0
+        self.deltas.append({k: v for k, v in delta.items() if k not in ("role", "tool_calls")})
         if self.rounds == 1 and not (self.calls or delta.get("tool_calls")):
+            self._text(delta, ended=False)
             return delta
         for fragment in delta.get("tool_calls") or ():
-            call = self.calls.setdefault(fragment.get("index", len(self.calls)), _Call())
-            call.fragments.append(fragment)
-            if (name := name_of(fragment)) != call.name:
-                call.name += name
+            self._add(fragment)
         unseen = ("tool_calls", "role") if self.rounds > 1 else ("tool_calls",)
         visible = {key: value for key, value in delta.items() if key not in unseen or not value}
+        if (text := self._text(delta, ended=bool(self.finish))) or _text_in(delta):
+            visible["content"] = text
         fragments = self._unsent(ended=bool(self.finish))
         return visible | {"tool_calls": fragments} if fragments else visible
+
+    def _text(self, delta: Json, *, ended: bool) -> str:
+        """The text that may go to the client now."""
+        text = _text_in(delta)
+        if self.repeated is not None:
+            text = self.repeated = self.repeated + text
+            may_grow = not (ended or self.calls) and self.earlier.startswith(text)
+            if may_grow or text in ("", self.earlier):
+                return ""
+            self.repeated = None
+        self.said += len(text)
+        return text
+
+    def _add(self, fragment: Json) -> None:
+        index = fragment.get("index")
+        call = next((c for c in reversed(self.calls) if index in (None, c.index)), None)
+        if not (call and call.goes_on_with(fragment)):
+            self.calls.append(call := _Call(index))
+        call.fragments.append(fragment)
+        if (name := _name(fragment)) != call.name:
+            call.name += name
 
     def _unsent(self, *, ended: bool) -> list[Json]:
         """The fragments that may go to the client now, in the order of their calls."""
         fragments = []
-        for position, call in enumerate(self.calls.values(), 1):
+        for call in self.calls:
             if call.shown_as is None and not call.hidden:
-                if not (ended or self._is_known(call, is_last=position == len(self.calls))):
+                if not (ended or self._is_known(call, is_last=call is self.calls[-1])):
                     break
                 call.hidden = self._hides(call.name, call.arguments() if self.check else None)
                 if not call.hidden:
                     call.shown_as, self.shown = self.shown, self.shown + 1
             if not call.hidden:
-                fragments += [
-                    each | {"index": call.shown_as} for each in call.fragments[call.sent :]
-                ]
+                number = {"index": call.shown_as} if self.hid else {}
+                fragments += [each | number for each in call.fragments[call.sent :]]
                 call.sent = len(call.fragments)
         return fragments
+
+    def _last_words(self) -> bytes:
+        rest = {"content": self._text({}, ended=True), "tool_calls": self._unsent(ended=True)}
+        delta = {key: value for key, value in rest.items() if value}
+        return self._chunk(delta, None) if delta else b""
+
+    def _said(self) -> str:
+        return _text_in(added_up(self.deltas))
+
+    def unfinished(self) -> bytes:
+        return self._last_words() + self.ending(None)
 
     def _is_known(self, call: _Call, *, is_last: bool) -> bool:
         """Whether enough of a call has come to tell if it is hidden. A name may come in pieces."""
@@ -139,9 +190,9 @@ class ChatSplicer(Splicer):
     def reply(self) -> Json | None:
         if not self.finish and not (self.envelope and self.held and not self.held[-1].data):
             return None
-        message: Json = {key: "".join(parts) for key, parts in self.texts.items()}
+        message = added_up(self.deltas)
         if self.calls:
-            message["tool_calls"] = [call.finished() for call in self.calls.values()]
+            message["tool_calls"] = [call.finished() for call in self.calls]
         choice = {"index": 0, "message": message, "finish_reason": self.finish}
         return self.envelope | {"choices": [choice], "usage": self.usage}
 
@@ -149,8 +200,7 @@ class ChatSplicer(Splicer):
         if merged is None:
             return b"".join(event.raw for event in self.held)
         choice = merged["choices"][0]
-        content = choice["message"].get("content")
-        excuse = content[self.said :] if isinstance(content, str) else ""
+        excuse = _text_in(choice["message"])[self.said :]
         chunks = [self._chunk({"content": excuse}, None)] if excuse else []
         chunks.append(self._chunk({}, choice["finish_reason"]))
         if merged.get("usage") and asks_for_usage(self.request):

@@ -8,6 +8,8 @@ from hotset.core.conversation.blocks import Message, Role
 from hotset.wire.base import Outgoing, Request, parts_of
 
 MOST = 4
+RECENT = 8
+"""A client's moving mark is on one of so many last messages."""
 SHORT, LONG = "5m", "1h"
 SECONDS = {SHORT: 300, LONG: 3600}
 KEY = "cache_control"

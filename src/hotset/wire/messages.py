@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, ClassVar
@@ -14,10 +15,9 @@ from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
 from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.errors import BadRequest
 from hotset.providers.profile import Caching
-from hotset.wire import marks
+from hotset.wire import marks, safeguards
 from hotset.wire.base import (
     Format,
-    Objection,
     Outgoing,
     Request,
     Splicer,
@@ -29,16 +29,13 @@ from hotset.wire.base import (
     plain_block,
     result_block,
     without_calls,
+    without_repeats,
 )
-from hotset.wire.messages_stream import MessagesSplicer, is_call
+from hotset.wire.messages_stream import MessagesSplicer, is_call, text_of
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 SIGNATURE_CHARS_PER_TOKEN = 6
-_OBJECTIONS = {
-    BINDING_BETA.encode(): Objection.DROPPING,
-    b"block_binding": Objection.DROPPING,
-    b"ttl": Objection.LONG_CACHE,
-}
+_PATH = re.compile(r"messages\.(\d{1,9})")
 _ERROR_TYPES = {
     401: "authentication_error",
     403: "permission_error",
@@ -59,6 +56,8 @@ def _block(part: Json, slot: int) -> Block:
             block.error = bool(part.get("is_error"))
             # A tool_reference keeps its tool loaded, and other kinds are unknown to us.
             block.fixed = any(p.get("type") not in ("image", "document") for p in block.media)
+            # Later results answer the same call, and would be orphans without it.
+            block.fixed |= part.get("status") == "running"
         case "thinking" | "redacted_thinking":
             block = Block(Kind.THINKING, slot, str(part.get("thinking") or ""))
             block.signature = str(part.get("signature") or part.get("data") or "")
@@ -89,6 +88,11 @@ def _merged(group: Sequence[Message]) -> Message:
     parts = [part for message in group for part in _content(message)]
     blocks = [block for message in group for block in message.blocks]
     return Message(group[0].role, blocks, data | {"content": parts}, marks.lifetimes(parts))
+
+
+def _container(replies: Sequence[Json]) -> Json | None:
+    """The one in which the rounds so far have run code."""
+    return next((reply["container"] for reply in replies[::-1] if reply.get("container")), None)
 
 
 def _system_last(messages: list[Message]) -> list[Message]:
@@ -159,7 +163,15 @@ class Messages(Format):
             for slot, part in enumerate(_content(message))
             if changes.get(slot, "") is not None
         ]
-        return self.parse(message.data | {"content": content}) if content else None
+        if not content:
+            return None
+        revised = self.parse(message.data | {"content": content})
+        kept = [block for block in message.blocks if changes.get(block.slot, "") is not None]
+        for old, new in zip(kept, revised.blocks, strict=True):
+            if new.media:
+                # Usage may have corrected the guess.
+                new.hidden_tokens = old.hidden_tokens
+        return revised
 
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
         def content(answer: Answer) -> Any:
@@ -189,7 +201,7 @@ class Messages(Format):
 
     def caching(self, request: Request) -> Caching:
         moving: Sequence[str] = marks.lifetimes([request.options]) or next(
-            (m.marks for m in reversed(request.history.messages[-8:]) if m.marks), ()
+            (m.marks for m in reversed(request.history.messages[-marks.RECENT :]) if m.marks), ()
         )
         profile = request.profile
         if not (moving and profile.reads_marks):
@@ -204,6 +216,11 @@ class Messages(Format):
         fields = self._fields(request, outgoing)
         if outgoing.forbid_tools:
             fields["tool_choice"] = b'{"type":"none"}'
+        if container := _container(outgoing.earlier):
+            asked, name = request.options.get("container"), container["id"]
+            fields["container"] = jsonio.dumps(
+                asked | {"id": name} if isinstance(asked, dict) else name
+            )
         if outgoing.drop_invalid and self.betas_to_drop_invalid(request):
             thinking = request.options.get("thinking") or {"type": "adaptive"}
             binding = {"block_binding": {"prefix_mismatch_behavior": "drop_block"}}
@@ -224,6 +241,7 @@ class Messages(Format):
         refused = setting("thinking", "type") == "enabled" or setting("output_config", "format")
         if (
             refused
+            or request.options.get("compaction")
             or setting("tool_choice", "type") in ("any", "tool")
             or not self.caching(request).marked
         ):
@@ -232,9 +250,11 @@ class Messages(Format):
         fields = request.fields | {name: jsonio.dumps(value) for name, value in changed.items()}
         return replace(request, fields=fields, options=request.options | changed)
 
-    def objections(self, error: bytes) -> set[Objection]:
-        named = {objection for word, objection in _OBJECTIONS.items() if word in error}
-        return named | super().objections(error)
+    def first_dropped(self, reply: Json) -> int | None:
+        listed = reply.get("input_transformations")
+        changes = [c for c in listed if isinstance(c, dict)] if isinstance(listed, list) else []
+        paths = (str(c.get("path")) for c in changes if c.get("type") == "thinking_dropped")
+        return min((int(found[1]) for found in map(_PATH.match, paths) if found), default=None)
 
     def echo(self, reply: Json, request: Request) -> list[Json]:
         parts = parts_of(reply.get("content"), "text")
@@ -254,13 +274,16 @@ class Messages(Format):
     def merge(
         self, replies: Sequence[Json], hidden: Sequence[Collection[int]], excuse: str
     ) -> Json:
-        content = [
-            part
+        rounds = [
+            without_calls(expect(reply["content"], list, "content"), is_call, calls)
             for reply, calls in zip(replies, hidden, strict=True)
-            for part in without_calls(expect(reply["content"], list, "content"), is_call, calls)
         ]
+        content = without_repeats(rounds, text_of)
         kinds = {part.get("type") for part in content}
-        merged = replies[-1] | {"content": content}
+        merged = safeguards.for_calls(replies[-1], [p["id"] for p in content if is_call(p)])
+        merged = merged | {"content": content}
+        if container := _container(replies):
+            merged["container"] = container
         if merged.get("stop_reason") == "tool_use" and "tool_use" not in kinds:
             merged["stop_reason"] = "end_turn"
             content.append({"type": "text", "text": excuse})

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from hotset.base.jsonio import Json
+from hotset.wire import safeguards
 from hotset.wire.base import Check, Splicer, decoded_arguments
 from hotset.wire.sse import Event, encode
 
@@ -14,12 +15,16 @@ def is_call(part: Json) -> bool:
     return part.get("type") == "tool_use"
 
 
+def text_of(part: Json) -> str:
+    return str(part.get("text") or "") if part.get("type") == "text" else ""
+
+
 class _Open(Struct):
     start: Json
     shown_as: int | None
     deltas: list[Json] = []
     waiting: list[Event] | None = None
-    """The events of a call that has yet to be checked."""
+    """The events of a call that has yet to be checked, or of a text that may be a repeat."""
 
     def finished(self) -> Json:
         block, strings = dict(self.start), defaultdict[str, list[str]](list)
@@ -82,13 +87,13 @@ class MessagesSplicer(Splicer):
             self.shown -= block.shown_as is not None
         elif block.waiting is not None:
             block.waiting.append(event)
-            return (
-                self._released(block) if data["type"] == "content_block_stop" else self._waiting()
-            )
+            waits = is_call(block.start) or self.earlier.startswith(text_of(block.finished()))
+            ended = data["type"] == "content_block_stop"
+            return self._waiting() if waits and not ended else self._released(block)
         return _renumbered(event, block.shown_as)
 
     def _opened(self, start: Json) -> _Open:
-        if is_call(start) and self.check:
+        if (is_call(start) and self.check) or (start.get("type") == "text" and self.earlier):
             return _Open(start, None, waiting=[])
         if is_call(start) and self._hides(str(start.get("name")), None):
             return _Open(start, None)
@@ -97,10 +102,21 @@ class MessagesSplicer(Splicer):
 
     def _released(self, block: _Open) -> bytes:
         events, block.waiting = block.waiting, None
-        if not events or self._hides(str(block.start.get("name")), block.finished().get("input")):
+        if not events or self._is_hidden(block.finished()):
             return b""
         block.shown_as, self.shown = self.shown, self.shown + 1
         return b"".join(_renumbered(event, block.shown_as) for event in events)
+
+    def _is_hidden(self, part: Json) -> bool:
+        if is_call(part):
+            return self._hides(str(part.get("name")), part.get("input"))
+        return text_of(part) == self.earlier
+
+    def _said(self) -> str:
+        return "".join(text_of(block.finished()) for block in self.blocks.values())
+
+    def unfinished(self) -> bytes:
+        return b"".join([*map(self._released, self.blocks.values()), self.ending(None)])
 
     def reply(self) -> Json | None:
         if not self.held or self.held[-1].data["type"] != "message_stop":
@@ -122,6 +138,7 @@ class MessagesSplicer(Splicer):
             ]
         last: Json = self.held[-2].data if len(self.held) > 1 else {"type": "message_delta"}
         delta = (last.get("delta") or {}) | {"stop_reason": merged.get("stop_reason")}
+        delta |= {key: merged[key] for key in ("container", safeguards.RESULTS) if merged.get(key)}
         events += [last | {"delta": delta, "usage": merged["usage"]}, self.held[-1].data]
         return b"".join(map(encode, events))
 

@@ -104,7 +104,11 @@ class Reader:
 
     def compare(self, body: bytes, format: Format) -> Unparsed:
         """Finds what is new in a body. That is quick, and parsing it may not be."""
-        earlier, split = self._split(body, format)
+        spoken = format
+        earlier, split = self._split(body, spoken)
+        format = spoken.for_model(bytes(split.fields.get("model", b"")).decode(errors="replace"))
+        if earlier and earlier.request and earlier.request.format is not format:
+            earlier, split = None, bookmark.whole(body, format)
         skipped = earlier.mark.messages if earlier and earlier.mark else 0
         if skipped + len(split.raws) > MOST_MESSAGES:
             raise BadRequest(f"a request may have at most {MOST_MESSAGES:,} messages")
@@ -117,7 +121,7 @@ class Reader:
             known = self._updated(earlier, len(raws), new, format)
             known.size = len(body) + MESSAGE_BYTES * len(raws)
             if mark := bookmark.advanced(body, split):
-                known.mark, known.label = mark, (self._tenant, format.name, mark.label)
+                known.mark, known.label = mark, (self._tenant, spoken.name, mark.label)
             last = earlier.request if earlier else None
             known.request = _request(format, split.fields, known, last)
             self._remember(known, earlier, changed)

@@ -9,7 +9,9 @@ from hotset.core.conversation.blocks import Answer, Block, Kind, Message, Role, 
 from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
 from hotset.core.prompt.decisions import HiddenRounds, Outcome
 from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
+from hotset.providers import ANTHROPIC
 from hotset.wire.base import (
+    Format,
     Objection,
     Outgoing,
     Request,
@@ -21,10 +23,12 @@ from hotset.wire.base import (
     parts_of,
     plain_block,
     result_block,
+    with_text,
     without_calls,
+    without_repeats,
 )
 from hotset.wire.openai import ROLES, OpenAIFormat
-from hotset.wire.responses_stream import ResponsesSplicer, is_call, without_recall_tool
+from hotset.wire.responses_stream import ResponsesSplicer, is_call, text_of, without_recall_tool
 
 ENCRYPTED_CHARS_PER_TOKEN = 8
 TOOLS_ITEM_WITHIN = 4
@@ -43,6 +47,10 @@ def _tools_item(messages: Sequence[Message]) -> int | None:
     return None
 
 
+def _with_tools(message: Message, tools: Any) -> Message:
+    return Message(message.role, message.blocks, message.data | {"tools": tools})
+
+
 class Responses(OpenAIFormat):
     name = "responses"
     messages_field, system_field = "input", "instructions"
@@ -54,6 +62,9 @@ class Responses(OpenAIFormat):
         "parameters": SCHEMA,
         "strict": False,
     }
+
+    def for_model(self, model: str) -> Format:
+        return _TO_CLAUDE if ANTHROPIC.serves(model) else self
 
     def listed(self, raw: Bytes | None) -> list[Bytes]:
         """The input may be a string, or absent where the provider holds a prompt or a history."""
@@ -102,7 +113,10 @@ class Responses(OpenAIFormat):
         """Reasoning stays: the call after it is refused without it."""
         if message.role is Role.ASSISTANT:
             return message
-        return None if changes[0] is None else self.parse(message.data | {"output": changes[0]})
+        if (text := changes[0]) is None:
+            return None
+        output = with_text(message.data.get("output"), text, "input_text")
+        return self.parse(message.data | {"output": output})
 
     def join(self, messages: Sequence[Message]) -> list[Message]:
         return sorted(messages, key=lambda m: m.data.get("type") == "compaction_trigger")
@@ -138,11 +152,18 @@ class Responses(OpenAIFormat):
         index = _tools_item(messages)
         if outgoing.offer_recall and index is not None and not request.head.has_tools:
             fields = {key: raw for key, raw in fields.items() if key != "tools"}
-            messages[index] = self._with_recall(messages[index])
+            listed = self._with_recall(messages[index].data.get("tools") or [])
+            messages[index] = _with_tools(messages[index], listed)
+        for at, message in enumerate(messages if outgoing.offer_recall else ()):
+            if message.data.get("type") == "configuration_update":
+                update = message.data.get("tools")
+                if isinstance(update, dict) and update.get("replace") is not None:
+                    replaced = {"replace": self._with_recall(update["replace"])}
+                    messages[at] = _with_tools(message, update | replaced)
         return self._assemble(fields, messages)
 
-    def _with_recall(self, message: Message) -> Message:
-        tools = list(expect(message.data.get("tools") or [], list, "`tools`"))
+    def _with_recall(self, declared: Any) -> list[Any]:
+        tools = list(expect(declared, list, "`tools`"))
         for index, tool in enumerate(tools):
             if isinstance(tool, dict) and (tool.get("type"), tool.get("name")) == (
                 "namespace",
@@ -153,7 +174,7 @@ class Responses(OpenAIFormat):
                 break
         else:
             tools.append(self.recall_tool)
-        return Message(message.role, message.blocks, message.data | {"tools": tools})
+        return tools
 
     def echo(self, reply: Json, request: Request) -> list[Json]:
         items: list[Json] = expect(reply.get("output") or [], list, "a reply's output")
@@ -189,11 +210,9 @@ class Responses(OpenAIFormat):
     def merge(
         self, replies: Sequence[Json], hidden: Sequence[Collection[int]], excuse: str
     ) -> Json:
-        output = [
-            item
-            for reply, calls in zip(replies, hidden, strict=True)
-            for item in without_calls(reply["output"], is_call, calls)
-        ]
+        rounds = zip(replies, hidden, strict=True)
+        shown = [without_calls(reply["output"], is_call, calls) for reply, calls in rounds]
+        output = without_repeats(shown, text_of)
         last = replies[-1]
         goes_on = any(map(is_call, output)) or self.waits_on_client(last) or self.was_cut(last)
         silent = all(item.get("type") == "reasoning" for item in output)
@@ -234,3 +253,16 @@ class Responses(OpenAIFormat):
 
     def splicer(self, request: Request) -> Splicer:
         return ResponsesSplicer(request)
+
+
+class ResponsesToClaude(Responses):
+    """Through a gateway. The shape is the client's, and the rules of thinking are Claude's."""
+
+    name = "responses/claude"
+    signs_thinking = True
+
+    def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None:
+        return None if message.role is Role.ASSISTANT else super().revise(message, changes)
+
+
+_TO_CLAUDE = ResponsesToClaude()

@@ -14,6 +14,11 @@ def is_call(item: Json) -> bool:
     return item.get("type") in ("function_call", "custom_tool_call")
 
 
+def text_of(item: Json) -> str:
+    parts = item.get("content") if item.get("type") == "message" else None
+    return "".join(str(part.get("text") or "") for part in parts or ())
+
+
 def without_recall_tool(response: Json) -> Json:
     """A response repeats the request's tools, and clients copy them into their next one."""
     if not isinstance(tools := response.get("tools"), list):
@@ -54,31 +59,51 @@ class ResponsesSplicer(Splicer):
     items: list[Json] = field(default_factory=list)
 
     waiting: list[Event] = field(default_factory=list)
-    """All that has come since a call began which has yet to be checked."""
-    open_calls: set[int | None] = field(default_factory=set)
+    """All that has come since an item began which may yet be hidden."""
+    undecided: dict[int | None, str | None] = field(default_factory=dict)
+    """Those items: a message's text so far, or None for a call that has yet to be checked."""
 
     def begin(self, check: Check | None = None) -> None:
         super().begin(check)
-        self.indexes, self.items, self.waiting, self.open_calls = {}, [], [], set()
+        self.indexes, self.items, self.waiting, self.undecided = {}, [], [], {}
 
     def feed(self, event: Event) -> bytes:
-        kind, index = event.data.get("type"), event.data.get("output_index")
-        if kind == "response.output_item.added" and self.check and is_call(event.data["item"]):
-            self.open_calls.add(index)
-        elif kind == "response.output_item.done":
-            self.open_calls.discard(index)
-        elif kind in _ENDINGS:
-            self.open_calls.clear()
+        self._follow(event.data)
         self.waiting.append(event)
-        if self.open_calls:
-            return self._waiting()
+        return self._waiting() if self.undecided else self._released()
+
+    def _follow(self, data: Json) -> None:
+        kind, index = data.get("type"), data.get("output_index")
+        if kind == "response.output_item.added":
+            if self.check and is_call(data["item"]):
+                self.undecided[index] = None
+            elif self.earlier and data["item"].get("type") == "message":
+                self.undecided[index] = ""
+        elif kind == "response.output_text.delta" and self.undecided.get(index) is not None:
+            self.undecided[index] = text = self.undecided[index] + data["delta"]
+            if not self.earlier.startswith(text):
+                del self.undecided[index]
+        elif kind == "response.output_item.done":
+            self.undecided.pop(index, None)
+        elif kind in _ENDINGS:
+            self.undecided.clear()
+
+    def _released(self) -> bytes:
         events, self.waiting = self.waiting, []
         latest = {e.data.get("output_index"): e.data["item"] for e in events if "item" in e.data}
         return b"".join(self._passed(event, latest) for event in events)
 
     def _is_hidden(self, item: Json) -> bool:
+        if not is_call(item):
+            return bool(self.earlier) and text_of(item) == self.earlier
         arguments = decoded_arguments(item.get("arguments", item.get("input")))
-        return is_call(item) and self._hides(str(item.get("name")), arguments)
+        return self._hides(str(item.get("name")), arguments)
+
+    def _said(self) -> str:
+        return "".join(map(text_of, (self.reply() or {}).get("output") or ()))
+
+    def unfinished(self) -> bytes:
+        return self._released() + b"".join(event.raw for event in self.held)
 
     def _passed(self, event: Event, latest: dict[int | None, Json]) -> bytes:
         """`latest` has the most that is known of each item."""

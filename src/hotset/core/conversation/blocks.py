@@ -62,6 +62,7 @@ class Block(Struct, dict=True):
     """What is not text, as it came: parts of a result, or the block's own."""
     hidden_tokens: int = 0
     """What images, documents and encrypted reasoning are thought to cost."""
+    images: int = 0
     signature: str = ""
     """The provider's signature on thinking."""
     custom: bool = False
@@ -89,6 +90,10 @@ class Message(Struct, dict=True, eq=False):
     @cached_property
     def tokens(self) -> int:
         return sum([block.tokens for block in self.blocks])
+
+    @cached_property
+    def images(self) -> int:
+        return sum([block.images for block in self.blocks])
 
 
 def blocks_in(messages: Sequence[Message], kind: Kind) -> list[Block]:

@@ -285,6 +285,15 @@ class History:
                 start = index
         self._close(start, len(messages), earlier)
 
+    def revise(self, changed: Mapping[int, Message]) -> None:
+        """Puts other messages at those indexes, for this request and those that build on it."""
+        messages = [changed.get(index, message) for index, message in enumerate(self.messages)]
+        vars(self).update(vars(History(messages, self, min(changed))))
+
+    def start_of(self, step: int) -> int:
+        """The index of its first message."""
+        return self._ends[step - 1] if step else 0
+
     def _close(self, start: int, end: int, earlier: "History | None") -> None:
         number = len(self.steps)
         step = Step(number, self.messages[start:end])

@@ -12,7 +12,8 @@ a history that says the same, and what a client has changed is never sent again.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from hotset.base import jsonio
@@ -99,18 +100,34 @@ def _leaves_reminder_open(text: str) -> bool:
     return text.rfind(REMINDER_OPEN) > text.rfind(REMINDER_CLOSE)
 
 
+def said_before(texts: Sequence[str]) -> list[str]:
+    """For each round's text, the last that an earlier round said.
+
+    After a hidden round a model often says the same sentence again. The client is shown it once.
+    """
+    return ["", *accumulate(texts, lambda earlier, text: text or earlier)][:-1]
+
+
 def is_echo(echo: Sequence[Message], replies: Sequence[Message]) -> bool:
     """Whether the client still holds what the model said in these rounds, however it spells it."""
 
-    def blocks(messages: Sequence[Message], kind: Kind) -> list[Block]:
+    def blocks(messages: Iterable[Message], kind: Kind) -> list[Block]:
         return [b for m in messages if m.role is Role.ASSISTANT for b in m.blocks if b.kind is kind]
 
-    def said(messages: Sequence[Message]) -> str:
-        return _squeezed("".join(block.text for block in blocks(messages, Kind.TEXT)))
-
-    made = {call.call_id: call for call in blocks(replies, Kind.CALL)}
-    return said(echo).startswith(said(replies)) and all(
-        call.call_id in made and _keeps_arguments(call, made[call.call_id])
+    runs = groupby(replies, lambda message: message.role)
+    rounds = [[block.text for block in blocks(run, Kind.TEXT)] for _, run in runs]
+    whole = ["".join(texts) for texts in rounds]
+    once = [
+        text
+        for texts, earlier in zip(rounds, said_before(whole), strict=True)
+        for text in texts
+        if text != earlier
+    ]
+    echoed = _squeezed("".join(block.text for block in blocks(echo, Kind.TEXT)))
+    made = blocks(replies, Kind.CALL)
+    # Some servers give every call the same id, or none.
+    return echoed.startswith((_squeezed("".join(whole)), _squeezed("".join(once)))) and all(
+        any(call.call_id == other.call_id and _keeps_arguments(call, other) for other in made)
         for call in blocks(echo, Kind.CALL)
     )
 

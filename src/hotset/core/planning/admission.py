@@ -76,6 +76,8 @@ def _without_invalid_thinking(draft: Draft) -> Draft:
     first = 0
     if before and before.binds and not inputs.thinking_refused:
         first = inputs.unsent if before.warmed else inputs.unsent + 1
+        outcome = inputs.previous.outcome if inputs.previous else None
+        first = min(first, outcome.dropped_at or first) if outcome else first
     return replace(draft, views=without_thinking(draft.views, first))
 
 

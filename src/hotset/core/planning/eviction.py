@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from hotset.base.tokens import count_tokens
 from hotset.core.conversation.blocks import Kind
 from hotset.core.conversation.history import Piece
-from hotset.core.planning import admission, feedback, prefetch
+from hotset.core.planning import admission, capacity, feedback, prefetch
 from hotset.core.planning.draft import Draft
 from hotset.core.planning.rewrite import Rewrite, Rewriter, break_even
 from hotset.core.planning.state import Scores, WindowState
@@ -35,6 +35,7 @@ def evict(draft: Draft) -> Draft:
     if not limits.can_recall:
         return _moving_dialogue(draft, scorer) if limits.tiering else draft
     draft = _rewritten(draft, scorer)
+    draft = _applied(draft, capacity.lightened(draft), Cause.BUDGET)
     if (again := admission.supplied(draft, draft.newest)) is not draft:
         # The rewrite took the very read that the newest step points to.
         draft = _rewritten(again, scorer)
@@ -146,7 +147,7 @@ def _to_prefetch(draft: Draft) -> set[Piece]:
     is_new = inputs.previous and inputs.previous.plans and inputs.unsent <= draft.newest
     # Text beside the results would break a server tool's open call.
     has_room = not view.plan.note and (view.step.can_fold or not view.step.results)
-    if not (is_new and has_room and inputs.limits.uses("prefetch")):
+    if not (is_new and has_room and inputs.limits.may_fold and inputs.limits.uses("prefetch")):
         return set()
     return prefetch.wanted(draft.views)
 

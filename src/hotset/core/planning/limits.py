@@ -16,6 +16,13 @@ class Tiering(Struct, frozen=True):
     """The room kept for memories that come back."""
 
 
+class Capacity(Struct, frozen=True):
+    """The most that the messages of one request may hold, whatever their tokens."""
+
+    bytes: float
+    images: float
+
+
 class Limits(Struct, frozen=True):
     budget: int
     model: Model
@@ -38,6 +45,8 @@ class Limits(Struct, frozen=True):
     tiering: Tiering | None = None
     compacts_at: int | None = None
     """The prompt size at which the client would summarise its history."""
+    capacity: Capacity | None = None
+    """None while the client's own request is within it."""
     floor: int = 0
     """The first step that the provider still reads."""
 

@@ -4,7 +4,7 @@ These structs are the stored format: a field may be added with a default, and ke
 that it was first stored under.
 """
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 from msgspec import Struct, field
 
@@ -38,6 +38,36 @@ class Alert(StrEnum):
     THRASHING = (
         "Thrashing: evicted results keep being asked for again. The work needs a larger budget."
     )
+
+
+class Caution(IntEnum):
+    """How far hotset has stepped back, because the provider refused what it had changed."""
+
+    NONE = 0
+    NO_OPTIONS = 1
+    """It adds no cache marks and no optional fields."""
+    IN_PLACE = 2
+    """Every message stays, and results only become stubs."""
+    UNTOUCHED = 3
+
+
+class Lesson(Struct, frozen=True, omit_defaults=True):
+    """What a server has shown of its rules for one model."""
+
+    caution: Caution = Caution.NONE
+    window: int | None = None
+    counts_reply: bool = False
+    """All the room that a request asks for its reply comes out of that window."""
+    most_bytes: int | None = None
+    most_images: int | None = None
+
+
+class Weights(Struct, frozen=True, omit_defaults=True):
+    """What attachments really cost, where usage has contradicted the guess."""
+
+    tokens: dict[str, int] = {}
+    scale: float = 1
+    """How far off the guess was for the last documents."""
 
 
 class Edit(Struct, frozen=True, omit_defaults=True):
@@ -178,6 +208,8 @@ class Record(Decision, frozen=True, kw_only=True, omit_defaults=True):
     """It was planned after its reply, whose thinking is bound to the plan before."""
     archived: int = 0
     """The steps before this one are in the archive."""
+    lesson: Lesson = Lesson()
+    weights: Weights | None = None
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
@@ -190,6 +222,9 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     hidden: HiddenRounds | None = field(default=None, name="detour")
     archived: bool = False
     """The request's originals reached the store."""
+    weights: Weights | None = None
+    dropped_at: int | None = None
+    """The first step whose thinking the provider left out as invalid."""
 
 
 class Layout(Struct, frozen=True, eq=False):

@@ -1,0 +1,110 @@
+"""Reads what a server says when it refuses a request, in the wordings of many servers."""
+
+import re
+
+from msgspec import Struct
+
+from hotset.base import jsonio
+
+READ_BYTES = 4_000
+"""Some servers go on to quote the request, and what that says is not theirs."""
+
+_NUMBER = r"(\d[\d,]{1,11}\d)"
+_TOO_LONG = re.compile(
+    r"(?:prompt|input|request|message)s? (?:is |are )?too long"
+    r"|exceeds? (?:the )?max(?:imum)? length"
+    r"|context[_ ](?:length|size|window|limit)|(?:token|configured) limit|maximum prompt length"
+    r"|token count .{0,40}exceeds|reduce the length of the messages|tokens per minute|max_model_len"
+)
+_WINDOWS = (
+    r'"n_ctx": ?#',  # llama.cpp
+    r"tokens > # maximum",  # Anthropic
+    r"context limit: [\d +]+> #",
+    r"maximum (?:context|prompt|model) length (?:is|of) #",  # OpenAI, vLLM, OpenRouter, xAI
+    r"# maximum context length",  # Mistral
+    r"tokens allowed \(?#",  # Gemini
+    r"context (?:length|size|window) (?:of |is )?(?:only )?\(?#",  # SGLang, LM Studio
+    r"limit(?: of|:)? #",  # OpenAI, Copilot, Kimi, Groq
+)
+_COUNTS = (
+    r'"n_prompt_tokens": ?#',
+    r"# (?:in the messages|of text input|input tokens|tokens from the input)",
+    r"too long: # tokens",
+    r"context limit: #",
+    r"(?:resulted in|contains|token count of) #",
+    r"(?:token count|input|request) \(#",
+)
+_COUNTS_REPLY = re.compile(r"completion|max_tokens|output tokens|in the output")
+_TOO_HEAVY = re.compile(
+    r"request_too_large|(?:entity|payload|body) (?:is )?too large|payload size exceeds"
+    r"|request exceeds the maximum size"
+)
+_TOO_MANY_IMAGES = re.compile(
+    r"too many images|too much media|number of images|at most \d+ image|maximum of \d+ images"
+)
+_MOST_IMAGES = (r"images > (\d+)", r"(?:at most|maximum(?: allowed)?(?: of| is|:)?) (\d+)")
+_NOT_ABOUT_FORM = re.compile(
+    r"content_filter|content_policy|invalid_prompt|usage polic|credit balance|api[ _]key"
+    r"|failed_generation"
+)
+_FIELD = re.compile(r"`?(\w+)`?(?:[:.]| must| is )")
+_TEMPLATE = re.compile(r"jinja|template|must alternate")
+
+
+class Overflow(Struct, frozen=True):
+    """The prompt is longer than the model's window."""
+
+    window: int | None
+    counted: int | None
+    """The server's count of the prompt."""
+    counts_reply: bool
+    """The room that was asked for the reply has to fit as well."""
+
+
+def _words(body: bytes) -> str:
+    return body[:READ_BYTES].decode(errors="replace").lower().replace("\\u003e", ">")
+
+
+def _number(patterns: tuple[str, ...], words: str) -> int | None:
+    found = (re.search(pattern.replace("#", _NUMBER), words) for pattern in patterns)
+    return next((int(match[1].replace(",", "")) for match in found if match), None)
+
+
+def overflow(body: bytes) -> Overflow | None:
+    if not _TOO_LONG.search(words := _words(body)):
+        return None
+    counts_reply = bool(_COUNTS_REPLY.search(words))
+    return Overflow(_number(_WINDOWS, words), _number(_COUNTS, words), counts_reply)
+
+
+def is_too_heavy(status: int, body: bytes) -> bool:
+    """Whether it has too many bytes. A web server in front may say so in HTML."""
+    return status == 413 or bool(_TOO_HEAVY.search(_words(body)))
+
+
+def has_too_many_images(body: bytes) -> bool:
+    return bool(_TOO_MANY_IMAGES.search(_words(body)))
+
+
+def most_images(body: bytes) -> int | None:
+    return _number(_MOST_IMAGES, _words(body))
+
+
+def is_about_the_request(status: int, body: bytes) -> bool:
+    """Whether a body of another form or size could be accepted.
+
+    A refusal on grounds of content or of money is never answered with another version.
+    """
+    words = _words(body)
+    # llama.cpp answers 500 when a model's template objects to the messages.
+    fault = status == 500 and _TEMPLATE.search(words)
+    return bool(status in (400, 413, 422) or fault) and not _NOT_ABOUT_FORM.search(words)
+
+
+def field_named(body: bytes) -> str | None:
+    """The top-level field of the request that it blames, if it is plain about that."""
+    error = (jsonio.object_in(body) or {}).get("error")
+    if not isinstance(error, dict):
+        return None
+    blamed = f"{error['param']}:" if error.get("param") else str(error.get("message"))
+    return found[1] if (found := _FIELD.match(blamed)) else None

@@ -1,0 +1,119 @@
+"""What images and documents cost, by the vendors' rules. Usage corrects these guesses.
+
+Sources: platform.claude.com/docs/en/build-with-claude/vision and /pdf-support,
+platform.openai.com/docs/guides/images-vision, and ai.google.dev/gemini-api/docs/tokens.
+"""
+
+import logging
+from base64 import b64decode
+from collections.abc import Callable
+from io import BytesIO
+from math import ceil
+from typing import NamedTuple
+
+import imagesize
+
+from hotset.base.jsonio import Json
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.tools import arguments_text
+from hotset.providers import ANTHROPIC, GOOGLE, OPENAI
+
+IMAGE_TOKENS = 1_200
+"""For an image whose size does not show."""
+UNSEEN_PAGES = 5
+"""For a document that is only named, or cannot be read."""
+HEADER_CHARS = 2**18
+_DOCUMENTS = ("document", "file", "input_file")
+_GEMINI_KEYS = ("inlineData", "inline_data", "fileData", "file_data")
+
+# It would quote the document in the log.
+logging.getLogger("pypdf").propagate = False
+logging.getLogger("pypdf").addHandler(logging.NullHandler())
+
+
+class _Rules(NamedTuple):
+    image: Callable[[int, int], float]
+    page: int
+    ratio: float
+
+
+def _claude_image(width: int, height: int) -> float:
+    scale = min(2576 / max(width, height), 1)
+    return min(ceil(width * scale / 28) * ceil(height * scale / 28), 4_784)
+
+
+def _openai_image(width: int, height: int) -> float:
+    return 1.2 * min(ceil(width / 32) * ceil(height / 32), 2_500)
+
+
+def _gemini_image(width: int, height: int) -> float:
+    return 258 * min(ceil(width / 768) * ceil(height / 768), 16)
+
+
+_CLAUDE = _Rules(_claude_image, 2_250, ANTHROPIC.ratio)
+_OPENAI = _Rules(_openai_image, 1_500, OPENAI.ratio)
+_GEMINI = _Rules(_gemini_image, 560, GOOGLE.ratio)
+
+
+def is_image(part: Json) -> bool:
+    kind = part.get("type") or _gemini_blob(part).get("mimeType")
+    return "image" in str(kind) and not str(kind).endswith("_call")
+
+
+def is_attachment(part: Json) -> bool:
+    return is_image(part) or part.get("type") in _DOCUMENTS or bool(_gemini_blob(part))
+
+
+def tokens(part: Json) -> int:
+    """Of any part that is not text, in our own tokens."""
+    rules = _GEMINI if _gemini_blob(part) else _CLAUDE if "source" in part else _OPENAI
+    if is_image(part):
+        size = _dimensions(_encoded(part))
+        return round(rules.image(*size) / rules.ratio) if size else IMAGE_TOKENS
+    source = part.get("source")
+    is_text = isinstance(source, dict) and source.get("type") in ("text", "content")
+    if is_attachment(part) and not is_text:
+        return round(_pages(_encoded(part)) * rules.page / rules.ratio)
+    text = arguments_text(part)
+    encoded = len(text) > 2_000 and " " not in text[500:1500] and text[500:1500].isascii()
+    return len(text) // 50 if encoded else count_tokens(text)
+
+
+def _gemini_blob(part: Json) -> Json:
+    return next((part[key] for key in _GEMINI_KEYS if isinstance(part.get(key), dict)), {})
+
+
+def _encoded(part: Json) -> str:
+    """Its base64, wherever its API puts that."""
+    holders = (
+        part,
+        part.get("source"),
+        part.get("image_url"),
+        part.get("file"),
+        _gemini_blob(part),
+    )
+    for holder in holders:
+        for key in ("data", "file_data", "url", "image_url") if isinstance(holder, dict) else ():
+            if holder and isinstance(value := holder.get(key), str):
+                return value.partition(",")[2] if value.startswith("data:") else value
+    return ""
+
+
+def _dimensions(encoded: str) -> tuple[int, int] | None:
+    try:
+        width, height = imagesize.get(BytesIO(b64decode(encoded[:HEADER_CHARS])))
+    except Exception:
+        # A damaged file is the provider's to refuse, and readers fail on one in many ways.
+        return None
+    return (width, height) if min(width, height) > 0 else None
+
+
+def _pages(encoded: str) -> int:
+    if not encoded.startswith("JVBER"):  # %PDF
+        return UNSEEN_PAGES
+    from pypdf import PdfReader
+
+    try:
+        return len(PdfReader(BytesIO(b64decode(encoded))).pages) or UNSEEN_PAGES
+    except Exception:
+        return UNSEEN_PAGES
