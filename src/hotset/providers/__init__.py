@@ -15,6 +15,7 @@ from hotset.providers.profile import Caching, Model, Profile
 
 __all__ = [
     "ANTHROPIC",
+    "GOOGLE",
     "OPENAI",
     "PROFILES",
     "Caching",

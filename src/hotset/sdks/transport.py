@@ -102,6 +102,8 @@ class _Rounds:
         status, headers = self._response.status_code, _without_framing(self._response.headers)
         if not isinstance(first, Done | Failed):
             return httpx2.Response(status, headers=headers, stream=events)
+        if isinstance(first, Failed) and first.body is not None:
+            return httpx2.Response(first.status, headers=headers, content=first.body)
         merged = first.reply if isinstance(first, Done) else None
         content = self._response.content if merged is None else jsonio.dumps(merged)
         return httpx2.Response(status, headers=headers, content=content)

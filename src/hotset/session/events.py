@@ -87,6 +87,8 @@ Event = Job[Any] | Send | NeedData | Data | Done | Failed
 class Refusal(Struct, frozen=True):
     status: int
     body: bytes
+    event: bytes = b""
+    """As it came, if that was in a stream."""
 
 
 class Reply(Struct, frozen=True):

@@ -252,6 +252,8 @@ class Exchange:
     def _refused(self, refusal: Refusal) -> Failed:
         if not self._splicer:
             return Failed(refusal.status, body=refusal.body)
+        if refusal.event:
+            return Failed(refusal.status, ending=refusal.event)
         error = jsonio.object_in(refusal.body) or {}
         if not isinstance(error.get("error"), dict):
             error = self.format.error(refusal.status, f"HTTP {refusal.status}")
@@ -390,4 +392,4 @@ def _too_long(event: StreamEvent) -> Refusal | None:
     if not (error := data.get("error") or (data.get("type") == "error" and data)):
         return None
     body = jsonio.dumps({"error": error})
-    return Refusal(400, body) if refusals.overflow(body) else None
+    return Refusal(400, body, event.raw) if refusals.overflow(body) else None

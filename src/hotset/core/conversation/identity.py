@@ -13,7 +13,7 @@ a history that says the same, and what a client has changed is never sent again.
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from hotset.base import jsonio
@@ -105,7 +105,10 @@ def said_before(texts: Sequence[str]) -> list[str]:
 
     After a hidden round a model often says the same sentence again. The client is shown it once.
     """
-    return ["", *accumulate(texts, lambda earlier, text: text or earlier)][:-1]
+    said = [""]
+    for text in texts:
+        said.append(text or said[-1])
+    return said[:-1]
 
 
 def is_echo(echo: Sequence[Message], replies: Sequence[Message]) -> bool:
