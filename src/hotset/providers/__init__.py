@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from hotset.base.prices import prices_of
-from hotset.providers.anthropic import ANTHROPIC
+from hotset.providers.anthropic import ANTHROPIC, is_subscription
 from hotset.providers.deepseek import DEEPSEEK
 from hotset.providers.google import GOOGLE
 from hotset.providers.mistral import MISTRAL
@@ -22,6 +22,7 @@ __all__ = [
     "Model",
     "Profile",
     "addressed",
+    "is_subscription",
     "model_named",
 ]
 

@@ -14,6 +14,14 @@ def _is_addressed(path: str, headers: Mapping[str, str]) -> bool:
     return claimed or path.startswith(("/v1/messages", "/api/"))
 
 
+def is_subscription(headers: Mapping[str, str]) -> bool:
+    """Whether the request has a login's token, and no API key."""
+    token = headers.get("authorization", "").partition(" ")[2]
+    return token.startswith("sk-ant-oat") or (
+        bool(token) and "oauth-" in headers.get("anthropic-beta", "")
+    )
+
+
 def _binds_thinking(model: str) -> bool:
     if not (found := _VERSION.search(model)):
         return False

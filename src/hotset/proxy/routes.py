@@ -20,12 +20,14 @@ from hotset.proxy import monitor
 from hotset.proxy.bodies import LARGEST_BODY, LIGHT_BODY, Bodies, drop_the_rest
 from hotset.proxy.listings import Listings
 from hotset.proxy.monitor import Monitor, visit
+from hotset.proxy.recall_server import RecallServer
 from hotset.proxy.relay import UNREACHABLE, Relay, error_response, is_stream, unreachable
 from hotset.proxy.threads import Threads, Worker
 from hotset.proxy.upstream import Upstream, passed_on
 from hotset.proxy.warmer import Warmer
 from hotset.session import Caller, Exchange, Manager, pausing
 from hotset.session.events import MALFORMED, Job
+from hotset.session.offering import MCP_PATH
 from hotset.session.settlement import save_unmanaged
 from hotset.store.sql import DEFAULT_TENANT
 from hotset.wire import CHAT, MESSAGES, RESPONSES, format_at
@@ -58,12 +60,13 @@ class Proxy:
         self.settings, self.store = own.settings, own.store
         self.guard = Guard(self.settings.host, self.settings.token, self.settings.tenants)
         self.monitor, self.bodies = Monitor(managers), Bodies()
-        self.threads = Threads()
+        self.threads, self.recall_server = Threads(), RecallServer()
 
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guarded])
         app.cleanup_ctx.append(self._connected)
         self.monitor.mount(app)
+        app.router.add_route("*", MCP_PATH, self.recall_server.handle)
         dashboard.mount(app, self.settings, self.store, self.settings.tenants)
         app.router.add_route("*", "/{path:.*}", self._handle)
         return app
@@ -137,11 +140,7 @@ class Proxy:
         if exchange and not manager.settings.watch:
             if counting:
                 return await self._forward(request, await work(exchange.body), betas=exchange.betas)
-            try:
-                return await Relay(request, exchange, self.upstream, work).run()
-            finally:
-                if manager.settings.prewarm and exchange.settlement:
-                    self.warmer.start(request, exchange, work)
+            return await self._relay(request, exchange, work)
         body, betas = pausing.passed(parsed, body) if paused else (body, [])
         if counting:
             return await self._forward(request, body, betas=betas)
@@ -157,6 +156,27 @@ class Proxy:
         return await self._forward(
             request, resumed or body, betas=betas, listener=(parsed, overheard)
         )
+
+    async def _relay(
+        self, request: web.Request, exchange: Exchange, work: Worker
+    ) -> web.StreamResponse:
+        if exchange.client_recalls:
+            self.recall_server.expect()
+        try:
+            return await Relay(request, exchange, self.upstream, work).run()
+        finally:
+            if exchange.manager.settings.prewarm and exchange.settlement:
+                self.warmer.start(request, exchange, work)
+            if exchange.client_recalls:
+                # Clients hang up on the last event, which cancels this handler.
+                await asyncio.shield(self._keep_answers(exchange, work))
+
+    async def _keep_answers(self, exchange: Exchange, work: Worker) -> None:
+        answers = {}
+        try:
+            answers = await work(exchange.answers_for_client, slow=True)
+        finally:
+            await self.recall_server.keep(visit.get().tenant, answers)
 
     def _server(self, request: web.Request) -> str:
         """A beta can give one model a larger window."""

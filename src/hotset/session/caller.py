@@ -40,6 +40,8 @@ class Caller(Struct, frozen=True):
     """Its credentials, which are masked in all that is stored."""
     owner: str = ""
     """A digest of them. A library's caller has none, and is trusted to name itself."""
+    subscription: bool = False
+    """It has a Claude subscription's login, which is for the client's own requests and tools."""
     server: str = ""
     """Tells apart the places that requests go to, where a host serves several."""
 
@@ -67,6 +69,7 @@ class Caller(Struct, frozen=True):
             user=as_name(_end_user(options), keys) if hints.device is None else None,
             device=as_name(hints.device, keys),
             keys=keys,
+            subscription=providers.is_subscription(headers),
             owner=digest(*keys, *(headers.get(name, "") for name in HEADERS))[:12],
         )
 

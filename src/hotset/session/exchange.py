@@ -50,6 +50,7 @@ from hotset.session.events import (
     job,
 )
 from hotset.session.manager import Manager
+from hotset.session.offering import offer_for
 from hotset.session.placement import FIRST, Placed, Placer, Replan
 from hotset.session.recalls import Recalls
 from hotset.session.retreat import Retreat
@@ -58,10 +59,6 @@ from hotset.session.settlement import Settlement
 from hotset.wire.base import Outgoing, Request, Splicer
 from hotset.wire.sse import Event as StreamEvent
 
-NO_ROOM = (
-    "A request has as many tools as its provider takes, so hotset cannot add its recall tool and "
-    "evicts nothing. Remove one tool."
-)
 
 
 class Exchange:
@@ -80,11 +77,10 @@ class Exchange:
         """
         self.manager, self.request, self.caller = manager, request, caller
         self.format = request.format
-        self.offer = self.format.has_tools(request) if offer is None else offer
-        if self.offer and not self.format.has_room_for_recall(request):
-            self.offer = False
-            manager.lessons.tell(NO_ROOM)
-        self._placer = Placer(manager, request, caller, offer=self.offer, dry=dry)
+        self._offer = offer_for(request, caller, offer)
+        if self._offer.lack and not (dry or caller.aside):
+            manager.lessons.tell(self._offer.lack)
+        self._placer = Placer(manager, request, caller, offer=self._offer.stands, dry=dry)
         self._placements: list[Placed] = []
         """The plan of the first round, and any that has made room for a recall since."""
         self._retreat = Retreat(request, caller, manager.lessons)
@@ -312,8 +308,8 @@ class Exchange:
             rewritten = len(self._placements) > 1 and placed.record.cause
             marks = [len(messages) - 1, *(marks[:1] if rewritten else ())]
         outgoing = Outgoing(
-            messages,
-            offer_recall=self.offer and caution is not Caution.UNTOUCHED,
+            self._offer.named_in(messages) if self._offer.own else messages,
+            offer_recall=self._offer.adds and caution is not Caution.UNTOUCHED,
             drop_invalid=bool(self.betas),
             orphans=self._retreat.orphans,
             earlier=self._rounds.replies,
@@ -376,6 +372,16 @@ class Exchange:
     def refusals(self, calls: Sequence[blocks.Block]) -> dict[int, blocks.Answer]:
         """The calls among those that must not run, by position, each with the result to give it."""
         return self._rounds.refusals(calls, self.placed)
+
+    def answers_for_client(self) -> dict[str, blocks.Answer]:
+        """By call id, for the reply's calls to a recall tool that the client runs itself."""
+        reply = self._settlement.reply if self._settlement else []
+        calls = [c for c in blocks.blocks_in(reply, blocks.Kind.CALL) if c.name == self._offer.own]
+        return {call.call_id: self.answer(call.arguments) for call in calls}
+
+    @property
+    def client_recalls(self) -> bool:
+        return bool(self._offer.own)
 
     # For warming the cache, which goes on from an exchange that has ended.
 

@@ -213,6 +213,8 @@ class Placer:
         settings = replace(settings, budget=chosen) if chosen else settings
         bound = bool(position.parent and position.parent.record.binds)
         found_to_bind, offer = again.thinking_refused or bound, lesson.caution < Caution.UNTOUCHED
+        # Where hotset changes nothing, all thinking stays valid.
+        edits = self._offer or bound or self._remembering or not self._caller.subscription
         compacts_at = self._caller.compacts_at or near_window(model, {})
         return Limits(
             budget=lessons.within_window(settings.budget or model.default_budget, lesson, request),
@@ -224,7 +226,7 @@ class Placer:
             can_recall=self._offer and offer and format.may_call_recall(request),
             signs_thinking=format.signs_thinking and model.profile.may_drop_thinking,
             may_fold=model.profile.may_fold,
-            binds=format.signs_thinking and (found_to_bind or model.binds_thinking),
+            binds=bool(edits) and format.signs_thinking and (found_to_bind or model.binds_thinking),
             keep_thinking=settings.keep_thinking,
             capacity=lessons.capacity(lesson, model, request),
             floor=request.history.floor,

@@ -28,6 +28,8 @@ class Warming:
         done, record = ended.settlement, ended.record
         if not (done and done.reply) or blocks_in(done.reply, Kind.CALL) or ended.caller.aside:
             return None
+        if ended.caller.subscription or record.lesson.caution:
+            return None
         reserve = int(record.budget * NEXT_TURN / record.ratio)
         pending = (record.size + reserve) * record.ratio > record.budget and not record.warnings
         request = ended.format.warming(ended.request)
