@@ -22,6 +22,10 @@ class ForeignStore(StoreError):
     """The store is of a newer format, or another program's. It is left untouched."""
 
 
+class NotSigned(HotsetError):
+    """A request to a cloud that hotset cannot or will not sign."""
+
+
 class MissingExtra(HotsetError, ImportError):
     """A feature whose optional dependencies are not installed."""
 

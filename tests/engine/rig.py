@@ -105,7 +105,7 @@ class Rig:
                     except Rejected as error:
                         refusal = error
                         self.refusals.append(str(error))
-                        exchange.receive(Refusal(400, str(error).encode()))
+                        exchange.receive(Refusal(error.status, str(error).encode()))
                         continue
                     if exchange.request.stream:
                         decoder, chunks = Decoder(), iter([*chunked(self.model.stream(reply))])

@@ -19,6 +19,9 @@ Provider(script=None, *, port=0, keep=None, window=1_000_000)
     .advance(s)       moves the cache's clock   .reset()    forgets the script, records and cache
     .settle()         returns once all that has been sent to it so far has reached the script
 
+    .listed           its list of models        .rule       one more check of each prompt
+
+    profiles.py has particular providers' rules, and clouds.py the paths of Gemini and the clouds.
     `keep` bounds the records. Any route that is not modelled echoes its method, path and body.
     Models whose names hold "binding" bind thinking, as the newest Claude models do.
 

@@ -82,7 +82,7 @@ class Agent:
 
     @property
     def endpoint(self):
-        return self.url + self.client.path
+        return self.url + (self.client.path_for(self) if self.api == "gemini" else self.client.path)
 
     def say(self, text):
         self.client.say(self.history, text)
@@ -100,6 +100,8 @@ class Agent:
         return copy.deepcopy(self)
 
     def body(self):
+        if self.api == "gemini":
+            return self.client.body(self) | self.extra
         body = {"model": self.model, **self.client.body(self)}
         body |= {"tools": self.tools} if self.tools else {}
         return body | ({"stream": True} if self.stream else {}) | self.extra

@@ -2,6 +2,7 @@
 
 import time
 
+from . import profiles
 from .openai_common import ROLES, check_request, error, input_details, read_content, read_tool
 from .prompt import Part, Prompt, fragments, new_id, require
 
@@ -30,6 +31,7 @@ def read(body, headers, stored, counting=False):
     require(not waiting, f"{UNANSWERED}: {waiting}")
     prompt = Prompt("chat", body, headers, parts)
     check_request(prompt)
+    profiles.check_chat(prompt)
     return prompt
 
 
@@ -67,6 +69,7 @@ def respond(prompt, reply, stored):
         ]
     elif not reply.text:
         message["content"] = ""
+    message = profiles.added_to(message, prompt, reply)
     finish = "tool_calls" if reply.calls else "stop"
     completion = {
         "id": new_id("chatcmpl-"),
@@ -97,7 +100,7 @@ def events(prompt, completion):
         head["usage"] = None
     for choice in completion["choices"]:
         going = {"index": choice["index"], "logprobs": None, "finish_reason": None}
-        for delta in _deltas(choice["message"]):
+        for delta in _deltas(prompt.model, choice["message"]):
             yield head | {"choices": [going | {"delta": delta}]}
         ending = {"delta": {}, "finish_reason": choice["finish_reason"]}
         yield head | {"choices": [going | ending]}
@@ -106,12 +109,17 @@ def events(prompt, completion):
     yield "[DONE]"
 
 
-def _deltas(message):
+def _deltas(model, message):
+    yield from profiles.opening_deltas(message)
     opening = {"role": "assistant", "content": None, "refusal": None}
     if message["content"] is not None:
         yield opening | {"content": ""}
         yield from ({"content": piece} for piece in fragments(message["content"]))
         opening = {}
+    if whole := profiles.whole_calls(model, message.get("tool_calls", ())):
+        yield opening | {"tool_calls": whole[:1]}
+        yield from ({"tool_calls": [call]} for call in whole[1:])
+        return
     for index, call in enumerate(message.get("tool_calls", ())):
         named = call | {"index": index, "function": call["function"] | {"arguments": ""}}
         # With no text, the role arrives in the same chunk as the first call.

@@ -68,6 +68,8 @@ def respond(prompt, reply, stored):
             },
             "output_tokens": 0 if warming else reply.tokens,
         }
+    if prompt.body.get("safeguards"):
+        message["safeguard_results"] = _verdicts(prompt.body["safeguards"], reply.calls)
     if prompt.dropped:
         message["input_transformations"] = [
             {"type": "thinking_dropped", "path": part.path, "reason": "prefix_binding_mismatch"}
@@ -78,6 +80,18 @@ def respond(prompt, reply, stored):
         head = {key: prompt.body[key] for key in prompt.body.keys() & {"system", "tools"}}
         stored[message["id"]] = head | {"messages": said}
     return message
+
+
+def _verdicts(safeguards, calls):
+    """In the shape that Claude Code's auto mode reads. A call that says `dangerous` is flagged."""
+
+    def verdict(call):
+        if "dangerous" in call.spelled:
+            return {"type": "evaluated", "outcome": "flagged", "explanation": "It says so."}
+        return {"type": "evaluated", "outcome": "not_flagged"}
+
+    status = {"type": "available", "tool_uses": {call.id: verdict(call) for call in calls}}
+    return [{"type": safeguard["type"], "status": status} for safeguard in safeguards]
 
 
 def _content(prompt, reply):
@@ -103,6 +117,8 @@ def _content(prompt, reply):
 def events(prompt, message):
     opening = message | {"content": [], "stop_reason": None}
     ending = {"delta": {"stop_reason": message["stop_reason"], "stop_sequence": None}}
+    if "safeguard_results" in message:
+        ending["delta"]["safeguard_results"] = opening.pop("safeguard_results")
     if "usage" in message:
         opening["usage"] = message["usage"] | {"output_tokens": 1}
         ending["usage"] = {k: v for k, v in message["usage"].items() if k != "cache_creation"}

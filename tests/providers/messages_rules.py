@@ -4,6 +4,7 @@ import json
 import re
 
 from .models import claude_version, is_newest, takes_system_messages
+from .profiles import check_messages
 from .prompt import Part, Prompt, require
 from .thinking import check_thinking
 
@@ -31,6 +32,7 @@ def read(body, headers, counting=False):
         require(len(image["source"].get("data", "")) <= MAX_IMAGE_CHARS, "image exceeds 10 MB")
     _check_marks(prompt)
     check_thinking(prompt)
+    check_messages(prompt)
     return prompt
 
 
@@ -44,6 +46,7 @@ def _check_settings(body, headers):
     if body.get("max_tokens") == 0:
         thinking = (body.get("thinking") or {}).get("type") == "enabled"
         shaped = (body.get("output_config") or {}).get("format")
+        require(not body.get("compaction"), "max_tokens: cannot be 0 beside compaction")
         require(not (body.get("stream") or thinking or shaped or forced), "max_tokens: cannot be 0")
 
 

@@ -9,10 +9,10 @@ NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
 ROLES = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 
 
-def error(status, message, code=None):
+def error(status, message, code=None, param=None):
     kind = "rate_limit_error" if status == 429 else "invalid_request_error"
     kind = "server_error" if status >= 500 else kind
-    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+    return {"error": {"message": message, "type": kind, "param": param, "code": code}}
 
 
 def read_content(kind, content, text_types, other_types, **fields):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from . import chat, messages, responses
+from . import chat, clouds, messages, responses
 from .agent import request as exchange
 from .cache import PromptCache
 from .prompt import Failure, Rejected, Reply, new_id, require
@@ -74,6 +74,7 @@ class Provider:
     def reset(self):
         self.script, self.queued = None, deque()
         self.requests, self.prompts, self.counted, self.rejected, self.crashes = [], [], [], [], []
+        self.listed, self.rule = [], None
         self.cache, self.stored = PromptCache(), {}
 
     @property
@@ -145,14 +146,16 @@ class Provider:
             headers["anthropic-beta"] = ",".join(headers.getall("anthropic-beta"))
         self._record(self.requests, Received(request.method, request.raw_path, headers, raw))
         route = next((ROUTES[end] for end in ROUTES if request.path.endswith(end)), None)
+        if cloud := clouds.api_at(request.path):
+            route = cloud, "count-tokens" in request.path
         if route is None or request.method != "POST":
             echo = {"method": request.method, "path": request.raw_path}
-            listing = {"object": "list", "data": [], "models": [], "has_more": False}
+            listing = {"object": "list", "data": self.listed, "models": [], "has_more": False}
             return json_response(listing | echo | {"body": raw.decode(errors="replace")})
 
         api, counting = route
         try:
-            prompt = self._read(api, raw, headers, counting)
+            prompt = self._read(api, request, raw, headers, counting)
         except Rejected as refusal:
             self.rejected.append(str(refusal))
             body = api.error(refusal.status, str(refusal), **refusal.details)
@@ -168,17 +171,19 @@ class Provider:
         finally:
             self.active -= 1
 
-    def _read(self, api, raw, headers, counting):
-        keyed = "x-api-key" in headers or "authorization" in headers
+    def _read(self, api, request, raw, headers, counting):
+        keyed = any(name in headers for name in ("x-api-key", "authorization", "x-goog-api-key"))
         require(keyed, "An API key is required.", status=401)
         try:
-            body = json.loads(raw)
+            body = clouds.completed(request, raw, json.loads(raw), headers)
             require(isinstance(body["model"], str), "model: expected a string")
             prompt = api.read(body, headers, self.stored, counting)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise Rejected(f"The request is malformed: {error!r}") from error
         fits = counting or prompt.tokens <= self.window or body.get("truncation") == "auto"
         require(fits, f"prompt is too long: {prompt.tokens} tokens > {self.window} maximum")
+        if self.rule:
+            self.rule(prompt)
         return prompt
 
     async def _decide(self, prompt):
@@ -200,7 +205,8 @@ class Provider:
         prompt.usage.output = 0 if prompt.body.get("max_tokens") == 0 else reply.tokens
         whole = api.respond(prompt, reply, self.stored)
         events = list(api.events(prompt, whole)) if prompt.body.get("stream") else []
-        frames = [frame(event) for event in events]
+        framed = clouds.bedrock_frame if clouds.is_bedrock(request.path) else frame
+        frames = [framed(event) for event in events]
         prompt.seconds = time.perf_counter() - started
         if reply.delay:
             await asyncio.sleep(reply.delay)
@@ -213,6 +219,7 @@ class Provider:
             frames = [response.body[: len(response.body) // 2]]
 
         kind = "text/event-stream; charset=utf-8" if events else "application/json"
+        kind = "application/vnd.amazon.eventstream" if events and framed is not frame else kind
         response = web.StreamResponse(headers=headers | {"content-type": kind})
         await response.prepare(request)
         pause = next((at + 1 for at, event in enumerate(events) if api.is_text(event)), 1)
@@ -222,7 +229,7 @@ class Provider:
         if reply.cut:
             request.transport.close()
             return response
-        rest = [frame(api.error_event(reply.error))] if reply.error else frames[pause:]
+        rest = [framed(api.error_event(reply.error))] if reply.error else frames[pause:]
         await _write(response, rest, reply.dribble)
         await response.write_eof()
         return response

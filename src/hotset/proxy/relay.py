@@ -1,15 +1,16 @@
 """Moves the bytes of one exchange between the client and the provider."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import aiohttp
 from aiohttp import web
 
 from hotset.base import jsonio
 from hotset.proxy.monitor import visit
+from hotset.proxy.paths import Route
 from hotset.proxy.threads import Worker
 from hotset.proxy.upstream import Upstream, passed_on
 from hotset.session import Exchange, events
@@ -27,12 +28,30 @@ from hotset.session.events import (
     Stream,
 )
 from hotset.wire.base import Format
-from hotset.wire.sse import Decoder
+from hotset.wire.sse import BadFrame, Decoder
 
 T = TypeVar("T")
 
 PING_SECONDS = 5
 UNREACHABLE = (aiohttp.ClientError, TimeoutError)
+
+
+class Framing(NamedTuple):
+    """How a stream's events travel. Inside hotset they are always server-sent events."""
+
+    decoder: Callable[[], Decoder] = Decoder
+    encode: Callable[[bytes], bytes] = bytes
+
+
+SERVER_SENT = Framing()
+
+
+def framing_of(route: Route | None) -> Framing:
+    if not (route and route.event_stream):
+        return SERVER_SENT
+    from hotset.proxy import bedrock
+
+    return Framing(bedrock.Decoder, bedrock.framed)
 
 
 def error_response(format: Format, status: int, message: str) -> web.Response:
@@ -54,8 +73,11 @@ def is_stream(response: aiohttp.ClientResponse, asked: bool) -> bool:
 class _Outlet:
     """The reply to the client. What is ready together leaves in one write."""
 
-    def __init__(self, request: web.Request, response: aiohttp.ClientResponse):
+    def __init__(
+        self, request: web.Request, response: aiohttp.ClientResponse, framing: Framing = SERVER_SENT
+    ):
         self._request, self._headers = request, passed_on(response.headers)
+        self._encode = framing.encode
         self._begun: web.StreamResponse | None = None
         self.ready: list[bytes] = []
 
@@ -79,19 +101,22 @@ class _Outlet:
 
     def _taken(self, more: bytes) -> bytes:
         data, self.ready = b"".join([*self.ready, more]), []
-        return data
+        return self._encode(data)
 
 
 class Relay:
     _response: aiohttp.ClientResponse
 
-    def __init__(self, request: web.Request, exchange: Exchange, upstream: Upstream, work: Worker):
-        self._request, self._exchange, self._upstream, self._work = (
-            request,
-            exchange,
-            upstream,
-            work,
-        )
+    def __init__(
+        self,
+        request: web.Request,
+        exchange: Exchange,
+        upstream: Upstream,
+        work: Worker,
+        framing: Framing,
+    ):
+        self._request, self._exchange, self._upstream = request, exchange, upstream
+        self._work, self._framing = work, framing
         self._body = b""
         """Of the provider's last response, if that was not a stream."""
         self._out: _Outlet | None = None
@@ -138,7 +163,8 @@ class Relay:
             if response.status == 200 and (
                 self._out or is_stream(response, self._exchange.request.stream)
             ):
-                self._out, self._decoder = self._out or _Outlet(self._request, response), Decoder()
+                self._out = self._out or _Outlet(self._request, response, self._framing)
+                self._decoder = self._framing.decoder()
                 return Stream()
             self._body = await response.read()
         except UNREACHABLE as error:
@@ -155,7 +181,10 @@ class Relay:
             data = await content.readany()
         except UNREACHABLE as error:
             return Broken(unreachable(error))
-        return Chunk(self._decoder.feed(data), last=not data)
+        try:
+            return Chunk(self._decoder.feed(data), last=not data)
+        except BadFrame:
+            return Broken("the provider's stream has a damaged frame")
 
     async def _failure(self, failed: Failed) -> web.StreamResponse:
         if self._out and failed.ending is not None:

@@ -1,4 +1,4 @@
-"""The proxy: three APIs through one pipeline, and every other route passed through."""
+"""The proxy: four APIs through one pipeline, and every other route passed through."""
 
 import asyncio
 import time
@@ -15,13 +15,21 @@ from hotset.base import jsonio
 from hotset.base.access import Guard
 from hotset.base.credentials import keys_in
 from hotset.base.jsonio import Json
-from hotset.errors import BadRequest, ForeignStore, log_fault
-from hotset.proxy import monitor
+from hotset.errors import BadRequest, ForeignStore, MissingExtra, NotSigned, log_fault
+from hotset.proxy import monitor, paths
 from hotset.proxy.bodies import LARGEST_BODY, LIGHT_BODY, Bodies, drop_the_rest
 from hotset.proxy.listings import Listings
 from hotset.proxy.monitor import Monitor, visit
+from hotset.proxy.paths import Route
 from hotset.proxy.recall_server import RecallServer
-from hotset.proxy.relay import UNREACHABLE, Relay, error_response, is_stream, unreachable
+from hotset.proxy.relay import (
+    UNREACHABLE,
+    Relay,
+    error_response,
+    framing_of,
+    is_stream,
+    unreachable,
+)
 from hotset.proxy.threads import Threads, Worker
 from hotset.proxy.upstream import Upstream, passed_on
 from hotset.proxy.warmer import Warmer
@@ -30,11 +38,8 @@ from hotset.session.events import MALFORMED, Job
 from hotset.session.offering import MCP_PATH
 from hotset.session.settlement import save_unmanaged
 from hotset.store.sql import DEFAULT_TENANT
-from hotset.wire import CHAT, MESSAGES, RESPONSES, format_at
+from hotset.wire import CHAT, MESSAGES
 from hotset.wire.base import Format, Request
-from hotset.wire.sse import Decoder
-
-_COUNTING = {"/v1/messages/count_tokens": MESSAGES, "/responses/input_tokens": RESPONSES}
 
 
 def format_of(request: web.Request) -> Format:
@@ -95,14 +100,20 @@ class Proxy:
         if request.headers.get("upgrade", "").lower() == "websocket":
             # Codex posts at once on this status, and retries for seconds on any other.
             return error_response(format_of(request), 426, "WebSockets are not proxied; use HTTP")
-        path = request.path.rstrip("/") if request.method == "POST" else ""
-        counted = format_at(path, _COUNTING)
-        format = counted or format_at(path)
-        if format is None:
+        route, region = paths.route_of(request), paths.signed_region(request)
+        if not (route or region):
             return await self._forward(request, request.content if request.body_exists else None)
-        visit.get().api = format.name
+        format = route.format if route else format_of(request)
         try:
-            return await self._manage(request, format, counting=bool(counted))
+            body = await self.bodies.read(request)
+            if region:
+                await self.upstream.check_signature(request, body, region)
+            if not route:
+                return await self._forward(request, body)
+            visit.get().api = format.name
+            return await self._manage(request, body, route)
+        except (NotSigned, MissingExtra) as error:
+            return error_response(format, 403, str(error))
         except BadRequest as error:
             return error_response(format, 400, str(error))
         except ForeignStore as error:
@@ -117,17 +128,20 @@ class Proxy:
             log_fault("A request could not be prepared", error)
             return error_response(format, 500, "an internal fault; the proxy's log says where")
 
-    async def _manage(
-        self, request: web.Request, format: Format, counting: bool
-    ) -> web.StreamResponse:
-        body, this = await self.bodies.read(request), visit.get()
+    async def _manage(self, request: web.Request, body: bytes, route: Route) -> web.StreamResponse:
+        format, counting, this = route.format, route.counting, visit.get()
         manager, began = self.managers[this.tenant], time.monotonic()
         # Memory embeds and searches.
         waits = manager.store.remote or manager.remembering is not None
         work = partial(self.threads.run, waits or len(body) > LIGHT_BODY)
         unparsed = await work(partial(manager.reader.compare, body, format))
         parsed = await work(unparsed.parse, slow=unparsed.slow)
-        caller = Caller.of(request.headers, parsed.options, keys_in({}, request.query))
+        parsed = (
+            replace(parsed, options=parsed.options | route.implied) if route.implied else parsed
+        )
+        caller = Caller.of(
+            paths.lasting_headers(request), parsed.options, keys_in({}, request.query)
+        )
         caller, exchange = replace(caller, server=self._server(request)), None
         paused = await work(partial(pausing.is_paused, manager, parsed, caller))
         if not (paused or format.out_of_reach(parsed)):
@@ -140,7 +154,7 @@ class Proxy:
         if exchange and not manager.settings.watch:
             if counting:
                 return await self._forward(request, await work(exchange.body), betas=exchange.betas)
-            return await self._relay(request, exchange, work)
+            return await self._relay(request, route, exchange, work)
         body, betas = pausing.passed(parsed, body) if paused else (body, [])
         if counting:
             return await self._forward(request, body, betas=betas)
@@ -158,12 +172,12 @@ class Proxy:
         )
 
     async def _relay(
-        self, request: web.Request, exchange: Exchange, work: Worker
+        self, request: web.Request, route: Route, exchange: Exchange, work: Worker
     ) -> web.StreamResponse:
         if exchange.client_recalls:
             self.recall_server.expect()
         try:
-            return await Relay(request, exchange, self.upstream, work).run()
+            return await Relay(request, exchange, self.upstream, work, framing_of(route)).run()
         finally:
             if exchange.manager.settings.prewarm and exchange.settlement:
                 self.warmer.start(request, exchange, work)
@@ -181,7 +195,8 @@ class Proxy:
     def _server(self, request: web.Request) -> str:
         """A beta can give one model a larger window."""
         url, betas = self.upstream.url_for(request), request.headers.get("anthropic-beta", "")
-        return f"{url.raw_authority}{url.raw_path} {'context-1m' in betas}"
+        # Gemini and the clouds have one path for streams and another for whole replies.
+        return f"{url.raw_authority}{url.raw_path.partition('/model')[0]} {'context-1m' in betas}"
 
     async def _forward(
         self,
@@ -214,7 +229,7 @@ class Proxy:
             if listener and response.status == 200:
                 with suppress(*MALFORMED):
                     streamed = is_stream(response, listener[0].stream)
-                    reply = _reply_in(listener[0], b"".join(chunks), streamed)
+                    reply = _reply_in(request, listener[0], b"".join(chunks), streamed)
                     await asyncio.shield(listener[1](reply or {}))
         return out
 
@@ -225,7 +240,8 @@ async def _plan(exchange: Exchange, work: Worker) -> None:
         await work(job.run, slow=job.slow)
 
 
-def _reply_in(request: Request, body: bytes, streamed: bool) -> Json | None:
+def _reply_in(request: web.Request, parsed: Request, body: bytes, streamed: bool) -> Json | None:
     if not streamed:
         return jsonio.object_in(body)
-    return request.format.reply_in(Decoder().feed(body + b"\n\n"), request)
+    decoder = framing_of(paths.route_of(request)).decoder()
+    return parsed.format.reply_in([*decoder.feed(body), *decoder.feed(b"")], parsed)

@@ -1,5 +1,6 @@
 """The way to the providers."""
 
+import asyncio
 import logging
 import os
 import re
@@ -7,8 +8,8 @@ import secrets
 import socket
 import ssl
 from collections.abc import AsyncIterable, Mapping, Sequence
-from functools import cached_property, lru_cache
 from pathlib import Path
+from functools import cached_property, lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -21,6 +22,7 @@ from yarl import URL
 from hotset import clients, providers
 from hotset.base.access import is_loopback
 from hotset.base.paths import private_file
+from hotset.proxy import paths
 from hotset.wire import with_betas
 
 log = logging.getLogger("hotset")
@@ -102,6 +104,8 @@ def _below(base: URL, target: str) -> URL:
     return URL(f"{url}?{query}", encoded=True) if query else url
 
 
+VENDOR = URL("http://vendor.invalid")
+"""As a route's base: its requests go where they would have gone with no route."""
 ROUTES = web.AppKey("routes", Routes)
 
 
@@ -153,18 +157,28 @@ class Upstream:
     def url_for(self, request: web.Request) -> URL:
         path, headers = request.rel_url.raw_path_qs, request.headers
         if path.startswith("/via/") and (routes := request.app.get(ROUTES)):
-            if url := routes.url_for(request):
+            if not (url := routes.url_for(request)):
+                # A client of an earlier run: its key may be a gateway's, and is not for a vendor.
+                raise web.HTTPNotFound(text="hotset: this address belongs to a run that has ended")
+            if url.host != VENDOR.host:
                 return url
-            # A client of an earlier run: its key may be a gateway's, and is not for a vendor.
-            raise web.HTTPNotFound(text="hotset: this address belongs to a run that has ended")
+            path = url.raw_path_qs
         if self._base:
             versioned = _names_its_version(self._base) and path.startswith("/v1/")
             return _below(self._base, path.removeprefix("/v1") if versioned else path)
         if backend := clients.backend_for(headers):
             base, path = backend, path.removeprefix("/v1")
         else:
-            base = providers.addressed(path, headers).url
+            base = paths.cloud_for(request, path) or providers.addressed(path, headers).url
         return URL(base + path, encoded=True)
+
+    async def check_signature(self, request: web.Request, body: bytes, region: str) -> None:
+        """Only the user's own client knows a route, and a login may give it another key."""
+        from hotset.proxy import bedrock
+
+        routes = request.app.get(ROUTES)
+        if not (routes and routes.url_for(request)):
+            await asyncio.to_thread(bedrock.check_signature, request, body, region)
 
     async def send(
         self,
@@ -178,6 +192,11 @@ class Upstream:
             headers["anthropic-beta"] = with_betas(theirs, betas)
         if body is request.content and request.content_length and not is_encoded(request):
             headers["content-length"] = str(request.content_length)
+        if (region := paths.signed_region(request)) and isinstance(body, bytes):
+            from hotset.proxy import bedrock
+
+            sign = partial(bedrock.signed, request.method, url, headers, body, region)
+            headers = await asyncio.to_thread(sign)
         return await self.fetch(request.method, url, headers, body)
 
     async def fetch(

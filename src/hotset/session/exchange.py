@@ -60,7 +60,6 @@ from hotset.wire.base import Outgoing, Request, Splicer
 from hotset.wire.sse import Event as StreamEvent
 
 
-
 class Exchange:
     def __init__(
         self,

@@ -22,7 +22,9 @@ NO_TOOL = (
     "whole. `hotset run claude` gives Claude Code the tool. With `hotset proxy`, add it once: "
     f"claude mcp add --scope user --transport http {MCP_SERVER} PROXY_URL{MCP_PATH}"
 )
-_NAMED = re.compile(rb'(?<=; )%b(?= hotset:[0-9a-f]{12})|(?<="name":")%b(?=")' % (2 * (RECALL_TOOL.encode(),)))
+_NAMED = re.compile(
+    rb'(?<=; )%b(?= hotset:[0-9a-f]{12})|(?<="name":")%b(?=")' % (2 * (RECALL_TOOL.encode(),))
+)
 
 
 class Offer(Struct, frozen=True):
@@ -50,7 +52,9 @@ def offer_for(request: Request, caller: Caller, wanted: bool | None) -> Offer:
     """Unless `wanted` says otherwise, the tool goes only with the client's own tools."""
     if not (request.format.has_tools(request) if wanted is None else wanted):
         return Offer()
-    if own := min((n for n in request.head.tool_names if n.endswith(f"__{RECALL_TOOL}")), default=""):
+    if own := min(
+        (n for n in request.head.tool_names if n.endswith(f"__{RECALL_TOOL}")), default=""
+    ):
         return Offer(own=own)
     if caller.subscription:
         return Offer(lack=NO_TOOL)

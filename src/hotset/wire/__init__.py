@@ -6,10 +6,13 @@ from typing import Any
 from hotset.errors import BadRequest
 from hotset.wire.base import Format
 from hotset.wire.chat import Chat
+from hotset.wire.gemini import Gemini
 from hotset.wire.messages import Messages
 from hotset.wire.responses import Responses
 
 MESSAGES, CHAT, RESPONSES = Messages(), Chat(), Responses()
+GEMINI = Gemini()
+"""For the proxy alone. Google's SDK takes arguments that are not the request's body."""
 FORMATS: dict[str, Format] = {format.name: format for format in (MESSAGES, CHAT, RESPONSES)}
 # By suffix, since gateways and subscription backends put prefixes of their own before these.
 ROUTES: dict[str, Format] = {
@@ -69,7 +72,7 @@ def refuse_unknown(request: Mapping[str, Any]) -> None:
     else:
         return
     raise BadRequest(
-        f"this request is for {name}, which hotset cannot read. It reads Anthropic Messages, "
+        f"this request is for {name}, which the library cannot read. It reads Anthropic Messages, "
         "OpenAI Chat Completions and OpenAI Responses."
     )
 

@@ -182,7 +182,7 @@ class Request(Struct):
     @property
     def system_text(self) -> str:
         system = jsonio.loads(self.fields.get(self.format.system_field, b"null"))
-        return "\n".join(part["text"] for part in parts_of(system, "text") if is_text(part))
+        return "\n".join(part["text"] for part in self.format.system_parts(system) if is_text(part))
 
     @property
     def stream(self) -> bool:
@@ -278,6 +278,16 @@ class Format(ABC):
         tools, system = (bytes(fields.get(name, b"null")) for name in ("tools", self.system_field))
         small = len(tools) + len(system) <= LARGEST_REMEMBERED_HEAD
         return (_head if small else _head.__wrapped__)(self, tools, system)
+
+    def system_parts(self, system: Any) -> list[Json]:
+        return parts_of(system, "text")
+
+    def declared_in(self, tools: list[Json]) -> list[Json]:
+        """The definition of each tool."""
+        return tools
+
+    def with_recall(self, tools: list[Json]) -> list[Json]:
+        return [*tools, self.recall_tool]
 
     def marks_in(self, parts: Sequence[Json]) -> list[str]:
         return []
@@ -415,8 +425,11 @@ def _as_read(tools: Sequence[Json]) -> str:
 @lru_cache(maxsize=64)
 def _head(format: Format, raw_tools: bytes, raw_system: bytes) -> Head:
     listed = expect(jsonio.loads_shallow(raw_tools, 1) or [], list, "`tools`")
-    tools = [expect(tool, dict, "a tool") for tool in listed]
-    system = parts_of(jsonio.loads_shallow(raw_system, 1), "text")
+    given = [expect(tool, dict, "a tool") for tool in listed]
+    tools, system = (
+        format.declared_in(given),
+        format.system_parts(jsonio.loads_shallow(raw_system, 1)),
+    )
     loaded = [tool for tool in (*tools, format.recall_tool) if not tool.get("defer_loading")]
     as_read = _as_read(loaded) if tools else ""
     tokens = count_tokens(as_read) if tools else 0
@@ -427,7 +440,7 @@ def _head(format: Format, raw_tools: bytes, raw_system: bytes) -> Head:
         marks=tuple(format.marks_in([*tools, *system])),
         tool_names=frozenset(str(tool.get("name")) for tool in named),
         has_tools=bool(tools),
-        with_recall=jsonio.dumps([*tools, format.recall_tool]),
+        with_recall=jsonio.dumps(format.with_recall(given)),
         digest=digest(as_read, *(str(part.get("text")) for part in system)),
     )
 
@@ -448,6 +461,7 @@ class Splicer(ABC):
     """A call has been kept from the client, which can no longer be given the stream as it is."""
     earlier: str = ""
     """What the last round said. Text is held back while it may turn out to be the same."""
+    _repeated: str | None = None
     _refusing: bool = False
     _waited: int = 0
 
@@ -455,6 +469,7 @@ class Splicer(ABC):
         """Start a round. With a `check`, each call waits until it is whole and has passed."""
         self.rounds += 1
         self.earlier = self._said() or self.earlier
+        self._repeated = "" if self.earlier else None
         self.held, self.check, self._refusing = [], check, False
 
     def _hides(self, tool: str, arguments: Any) -> bool:
@@ -464,6 +479,16 @@ class Splicer(ABC):
         hides = tool == RECALL_TOOL or self._refusing
         self.hid |= hides
         return hides
+
+    def _unrepeated(self, text: str, *, may_grow: bool) -> str:
+        """Of a round whose text is one string: what may go to the client, given this much more."""
+        if self._repeated is None:
+            return text
+        text = self._repeated = self._repeated + text
+        if (may_grow and self.earlier.startswith(text)) or text in ("", self.earlier):
+            return ""
+        self._repeated = None
+        return text
 
     @abstractmethod
     def _said(self) -> str:

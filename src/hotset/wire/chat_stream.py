@@ -72,8 +72,6 @@ class ChatSplicer(Splicer):
     """How many characters of text the client has been given."""
     deltas: list[Json] = field(default_factory=list)
     """Of this round, without their calls."""
-    repeated: str | None = None
-    """This round's text, while it is held back."""
     calls: list[_Call] = field(default_factory=list)
     finish: str | None = None
     usage: Json | None = None
@@ -81,7 +79,6 @@ class ChatSplicer(Splicer):
     def begin(self, check: Check | None = None) -> None:
         super().begin(check)
         self.deltas, self.calls, self.finish, self.usage = [], [], None, None
-        self.repeated = "" if self.earlier else None
 
     def feed(self, event: Event) -> bytes:
         data = event.data
@@ -129,13 +126,7 @@ class ChatSplicer(Splicer):
 
     def _text(self, delta: Json, *, ended: bool) -> str:
         """The text that may go to the client now."""
-        text = _text_in(delta)
-        if self.repeated is not None:
-            text = self.repeated = self.repeated + text
-            may_grow = not (ended or self.calls) and self.earlier.startswith(text)
-            if may_grow or text in ("", self.earlier):
-                return ""
-            self.repeated = None
+        text = self._unrepeated(_text_in(delta), may_grow=not (ended or self.calls))
         self.said += len(text)
         return text
 

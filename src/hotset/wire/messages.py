@@ -34,6 +34,8 @@ from hotset.wire.base import (
 from hotset.wire.messages_stream import MessagesSplicer, is_call, text_of
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
+CLOUD_FIELD = "anthropic_version"
+"""Only requests to Bedrock and Vertex have it. Their path says whether they stream."""
 SIGNATURE_CHARS_PER_TOKEN = 6
 _PATH = re.compile(r"messages\.(\d{1,9})")
 _ERROR_TYPES = {
@@ -231,6 +233,8 @@ class Messages(Format):
         """Only two kinds of thinking take the setting, and a client's own choice stands."""
         thinking = request.options.get("thinking") or {"type": "adaptive"}
         takes_it = isinstance(thinking, dict) and thinking.get("type") in ("enabled", "adaptive")
+        # A cloud takes its betas in other ways.
+        takes_it &= CLOUD_FIELD not in request.options
         return [BINDING_BETA] if takes_it and "block_binding" not in thinking else []
 
     def warming(self, request: Request) -> Request | None:
@@ -242,6 +246,7 @@ class Messages(Format):
         if (
             refused
             or request.options.get("compaction")
+            or CLOUD_FIELD in request.options
             or setting("tool_choice", "type") in ("any", "tool")
             or not self.caching(request).marked
         ):

@@ -152,17 +152,18 @@ class Responses(OpenAIFormat):
         index = _tools_item(messages)
         if outgoing.offer_recall and index is not None and not request.head.has_tools:
             fields = {key: raw for key, raw in fields.items() if key != "tools"}
-            listed = self._with_recall(messages[index].data.get("tools") or [])
+            listed = self._in_namespace(messages[index].data.get("tools") or [])
             messages[index] = _with_tools(messages[index], listed)
         for at, message in enumerate(messages if outgoing.offer_recall else ()):
             if message.data.get("type") == "configuration_update":
                 update = message.data.get("tools")
                 if isinstance(update, dict) and update.get("replace") is not None:
-                    replaced = {"replace": self._with_recall(update["replace"])}
+                    replaced = {"replace": self._in_namespace(update["replace"])}
                     messages[at] = _with_tools(message, update | replaced)
         return self._assemble(fields, messages)
 
-    def _with_recall(self, declared: Any) -> list[Any]:
+    def _in_namespace(self, declared: Any) -> list[Any]:
+        """The tools with recall, which goes among the `functions` if there is such a namespace."""
         tools = list(expect(declared, list, "`tools`"))
         for index, tool in enumerate(tools):
             if isinstance(tool, dict) and (tool.get("type"), tool.get("name")) == (

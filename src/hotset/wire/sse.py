@@ -16,6 +16,10 @@ _ANY_EVENTS = re.compile(rb"(().*?(?:%b))|(.+)" % _END.pattern, re.DOTALL)
 """Both find each event, its data if that is plain to see, and what follows the last whole one."""
 
 
+class BadFrame(ValueError):
+    """Nothing more can be read of a stream in binary frames."""
+
+
 class Event(Struct):
     raw: bytes
     data: Json

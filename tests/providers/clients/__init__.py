@@ -2,9 +2,15 @@
 
 from .answer import Answer, StreamError
 from .chat import ChatClient
+from .gemini import GeminiClient
 from .messages import MessagesClient
 from .responses import ResponsesClient
 
-CLIENTS = {"messages": MessagesClient(), "chat": ChatClient(), "responses": ResponsesClient()}
+CLIENTS = {
+    "messages": MessagesClient(),
+    "chat": ChatClient(),
+    "responses": ResponsesClient(),
+    "gemini": GeminiClient(),
+}
 
 __all__ = ["CLIENTS", "Answer", "StreamError"]

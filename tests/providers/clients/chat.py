@@ -40,7 +40,7 @@ class ChatClient:
         assert len({chunk["id"] for chunk in chunks}) == 1, "a stream has one id"
         usages = [chunk["usage"] for chunk in chunks if chunk.get("usage")]
         assert len(usages) <= 1, "usage came twice"
-        text, calls, role, finish = "", [], None, None
+        text, calls, reasoning, role, finish = "", [], {}, None, None
         for choice in (choice for chunk in chunks for choice in chunk["choices"]):
             assert finish is None, "a chunk follows the finish"
             delta, finish = choice["delta"], choice.get("finish_reason")
@@ -48,14 +48,18 @@ class ChatClient:
             role = role or delta.get("role")
             text += delta.get("content") or ""
             assert delta.get("tool_calls") != [], "empty tool_calls"
+            _add_reasoning(reasoning, delta)
             for piece in delta.get("tool_calls") or ():
-                assert piece["index"] <= len(calls), "call indexes have a gap"
-                if piece["index"] == len(calls):
+                # A server that does not number its calls sends each one whole.
+                is_whole = piece.get("id") and piece["function"].get("arguments")
+                index = len(calls) if is_whole else piece["index"]
+                assert index <= len(calls), "call indexes have a gap"
+                if index == len(calls):
                     function = {"name": piece["function"]["name"], "arguments": ""}
-                    calls.append({"id": piece["id"], "type": piece["type"], "function": function})
-                spelled = piece["function"].get("arguments") or ""
-                calls[piece["index"]]["function"]["arguments"] += spelled
-        message = {"role": role, "content": text or (None if calls else "")}
+                    calls.append({k: v for k, v in piece.items() if k != "index"})
+                    calls[-1]["function"] = function
+                calls[index]["function"]["arguments"] += piece["function"].get("arguments") or ""
+        message = {"role": role, "content": text or (None if calls else "")} | reasoning
         message |= {"tool_calls": calls} if calls else {}
         choices = [{"message": message, "finish_reason": finish}]
         return {"id": chunks[0]["id"], "choices": choices, "usage": usages[0] if usages else None}
@@ -73,3 +77,15 @@ class ChatClient:
         echo = {key: value for key, value in message.items() if key != "refusal"}
         tokens = (completion.get("usage") or {}).get("prompt_tokens")
         return Answer(message["content"] or "", [], calls, [echo], tokens, completion)
+
+
+def _add_reasoning(reasoning, delta):
+    if "reasoning_content" in delta:
+        earlier = reasoning.get("reasoning_content", "")
+        reasoning["reasoning_content"] = earlier + delta["reasoning_content"]
+    for detail in delta.get("reasoning_details", ()):
+        details = reasoning.setdefault("reasoning_details", [])
+        if detail.get("signature") and not detail["text"]:
+            details[-1] = details[-1] | {"signature": detail["signature"]}
+        else:
+            details.append(detail)

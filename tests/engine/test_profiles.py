@@ -1,0 +1,53 @@
+"""Each provider accepts what hotset sends, through evictions, recalls, pauses and restarts."""
+
+import random
+
+import pytest
+
+from hotset.session import Caller
+from tests.engine.rig import RECALL, Rig, seeds
+from tests.providers import Call, Reply, file_text
+from tests.providers.profiles import MODELS
+
+BUDGET, REQUESTS = 6_000, 16
+CASES = [*(("chat", name) for name in MODELS), ("messages", "deepseek")]
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize(("api", "profile"), CASES)
+def test_provider_accepts_every_request(api, profile, seed):
+    chance = random.Random(f"{profile} {seed}")
+    rig = Rig(api, Caller(sets_headers=True), budget=BUDGET)
+    agent = rig.agent(model=MODELS[profile]).say("Tidy the parser.")
+    body = agent.body
+    agent.body = lambda: {key: value for key, value in body().items() if key != "stream_options"}
+    recalls = 0
+
+    def call(name, **arguments):
+        return Call(name, arguments, f"{chance.getrandbits(36):09x}")
+
+    def reply(*calls):
+        thought = chance.choice(["", "I weigh the next file. " * 40])
+        return Reply(chance.choice(["Next. ", ""]) if calls else "Done.", thought, calls)
+
+    for number in range(REQUESTS):
+        agent.stream = chance.random() < 0.6
+        reads = [call("Read", file_path=f"m{number}_{n}.py") for n in range(chance.randrange(3))]
+        recall = [call(RECALL, grep="ledger") for _ in range(number % 3 == 2)]
+        mixed = reads and chance.random() < 0.4
+        replies = (
+            [reply(*recall, *reads)] if mixed or not recall else [reply(*recall), reply(*reads)]
+        )
+
+        assert rig.ask(agent, *replies).calls == reads
+
+        recalls += len(recall)
+        for read in reads:
+            agent.give(read, file_text(read.id, chance.choice([300, 1_500])))
+        if not reads:
+            agent.say(f"Go on with part {number}.")
+        if chance.random() < 0.2:
+            rig.restart()
+
+    assert recalls and any(prompt.refs for prompt in rig.model.prompts)
+    assert not rig.refusals or profile in ("mistral", "alternating")
