@@ -123,7 +123,7 @@ def test_opencode_keeps_the_users_inline_config(site):
     ("client", "args", "env", "file", "cause"),
     [
         (claude, ["--bg"], {}, None, "background session"),
-        (claude, [], {"CLAUDE_CODE_USE_BEDROCK": "1"}, None, "CLAUDE_CODE_USE_BEDROCK"),
+        (claude, [], {"CLAUDE_CODE_USE_FOUNDRY": "1"}, None, "CLAUDE_CODE_USE_FOUNDRY"),
         (claude, [], {claude.BASE_URL: "gateway.example"}, None, "ANTHROPIC_BASE_URL must be"),
         (claude, ["--settings", "gone.json"], {}, None, "gone.json"),
         (claude, [], {}, ".claude/settings.json", "settings.json cannot be read"),

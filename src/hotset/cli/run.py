@@ -10,7 +10,7 @@ from hotset.base.settings import load_settings
 from hotset.cli._options import UNSET, Managing
 
 _VALUED = [f"--{field.name}" for field in fields(Managing) if field.type != bool | None]
-_SUMMARY = "Run claude, codex or opencode through hotset."
+_SUMMARY = "Run claude, codex, opencode or gemini through hotset."
 
 # Every word after the client's name is the client's, `--help` and `--` too. No word can be a NUL.
 command = App(help=_SUMMARY, help_flags=[], version_flags=[], end_of_options_delimiter="\0")
@@ -31,7 +31,7 @@ def _split(*words: Annotated[str, Parameter(allow_leading_hyphen=True)]) -> None
         Parameters
         ----------
         client
-            claude, codex or opencode. Every word after it is the client's.
+            claude, codex, opencode or gemini. Every word after it is the client's.
         """
         from msgspec.structs import replace
 

@@ -4,13 +4,15 @@ import json
 import shlex
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from hotset.base.paths import private_file
 from hotset.core.conversation.blocks import digest
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.errors import HotsetError
-from hotset.launch.claude_settings import BASE_URL, ClaudeSettings
+from hotset.launch.claude_settings import BASE_URL, BEDROCK, ClaudeSettings
 from hotset.launch.plan import (
     NeedsOwnProxy,
     Plan,
@@ -21,7 +23,9 @@ from hotset.launch.plan import (
     table,
     without,
 )
+from hotset.proxy.upstream import VENDOR
 from hotset.session.caller import COMPACTION_HEADER
+from hotset.session.offering import MCP_PATH, MCP_SERVER
 
 INSTALL = "npm install -g @anthropic-ai/claude-code"
 HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
@@ -30,6 +34,11 @@ HINTS = "CLAUDE_CODE_GATEWAY_HINT_HEADERS"
 NO_BACKGROUND = "CLAUDE_CODE_DISABLE_AGENT_VIEW"
 REFRESH_SECONDS = 30
 _NEEDS_SERVICE = "a background session would outlive this run. `hotset service install` allows it."
+_MANAGED_FOLDERS = (
+    "/etc/claude-code",
+    "/Library/Application Support/ClaudeCode",
+    "C:/Program Files/ClaudeCode",
+)
 _JOB_COMMANDS = ("agents", "attach", "daemon", "kill", "logs", "respawn", "rm", "stop")
 """They act on sessions that run elsewhere, and are known only as the first word."""
 
@@ -42,6 +51,10 @@ def plan(args: Sequence[str], site: Site) -> Plan:
         raise HotsetError(_NEEDS_SERVICE)
     theirs = ClaudeSettings(args, site.env)
     theirs.refuse_clouds()
+    if theirs.is_on(BEDROCK):
+        _check_signing(site)
+    if theirs.may_use_login:
+        args = [*_recall_server(site), *args]
 
     env, notices = _variables(theirs, site), []
     interactive = not {"-p", "--print"} & options
@@ -59,12 +72,34 @@ def plan(args: Sequence[str], site: Site) -> Plan:
     return Plan(list(args), env, theirs.network, notices)
 
 
+def _check_signing(site: Site) -> None:
+    if site.lasting:
+        raise NeedsOwnProxy("requests to Bedrock are signed with this shell's AWS profile")
+    # Without the extra, this says how to install it before the client has started.
+    import_module("hotset.proxy.bedrock")
+
+
+def _recall_server(site: Site) -> list[str]:
+    """On a subscription hotset adds no tool, so the client gets recall as any other MCP tool."""
+    if any(Path(folder, "managed-mcp.json").exists() for folder in _MANAGED_FOLDERS):
+        # An organisation has chosen the servers, and Claude Code would not start with another.
+        return []
+    servers = {"mcpServers": {MCP_SERVER: {"type": "http", "url": site.proxy + MCP_PATH}}}
+    # With `=`, neither option takes the words that follow it.
+    return [
+        f"--mcp-config={json.dumps(servers)}",
+        f"--allowedTools=mcp__{MCP_SERVER}__{RECALL_TOOL}",
+    ]
+
+
 def _variables(theirs: ClaudeSettings, site: Site) -> dict[str, str]:
-    ours = {BASE_URL: site.proxy, **past_web_proxies(theirs.env)}
+    name = theirs.url_variable
+    proxy = site.proxy + ("" if name == BASE_URL else site.routes.add(VENDOR))
+    ours = {name: proxy, **past_web_proxies(theirs.env)}
     if HINTS not in theirs.env:
         ours[HINTS] = "1"
-    if base := theirs.env.get(BASE_URL):
-        ours[BASE_URL] = site.way_to(base, theirs.where(BASE_URL))
+    if base := theirs.env.get(name):
+        ours[name] = site.way_to(base, theirs.where(name))
     if not theirs.compacts:
         ours[HEADERS] = f"{theirs.env.get(HEADERS, '')}\n{COMPACTION_HEADER}: off".strip()
     return ours

@@ -10,8 +10,15 @@ from hotset.errors import HotsetError
 from hotset.launch.plan import occurrences, options_of, read_config, reading, table
 
 BASE_URL = "ANTHROPIC_BASE_URL"
-_CLOUD = re.compile(r"CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|ANTHROPIC_\w+)")
-_NETWORK = re.compile(r"(https?|no)_proxy|NODE_EXTRA_CA_CERTS", re.I)
+BEDROCK = "CLAUDE_CODE_USE_BEDROCK"
+_CLOUD_URLS = {
+    BEDROCK: "ANTHROPIC_BEDROCK_BASE_URL",
+    "CLAUDE_CODE_USE_VERTEX": "ANTHROPIC_VERTEX_BASE_URL",
+}
+_CLOUD = re.compile(r"CLAUDE_CODE_USE_(FOUNDRY|MANTLE|ANTHROPIC_\w+)")
+_NETWORK = re.compile(r"(https?|no)_proxy|NODE_EXTRA_CA_CERTS|AWS_\w+", re.I)
+"""Variables that hotset needs too, to reach the provider."""
+_URLS = (BASE_URL, *_CLOUD_URLS.values())
 _BESIDE_THE_FILE = re.compile(r'"(?:Read|Edit|Write)\(/(?!/)')
 _PROJECT_FILES = {"project": "settings.json", "local": "settings.local.json"}
 
@@ -47,6 +54,17 @@ class ClaudeSettings:
                 raise HotsetError(
                     f"{name} is set, and hotset does not speak that API. Unset it to use hotset."
                 )
+
+    @property
+    def url_variable(self) -> str:
+        """The one that says where its requests go."""
+        return next((url for cloud, url in _CLOUD_URLS.items() if self.is_on(cloud)), BASE_URL)
+
+    @property
+    def may_use_login(self) -> bool:
+        """Its login is its own secret, so all that shows is that nothing else is set up."""
+        keyed = self.env.get("ANTHROPIC_API_KEY") or self.env.get("ANTHROPIC_AUTH_TOKEN")
+        return self.url_variable == BASE_URL and not (keyed or self.value("apiKeyHelper"))
 
     @property
     def network(self) -> dict[str, str]:
@@ -90,7 +108,7 @@ def _files(args: Sequence[str], env: Mapping[str, str]) -> Iterator[tuple[object
         path = Path.cwd() / ".claude" / name
         if source in sources and path != user:
             settings = read_config(path, json.loads)
-            steering = [n for n in table(settings, "env") if n == BASE_URL or _NETWORK.fullmatch(n)]
+            steering = [n for n in table(settings, "env") if n in _URLS or _NETWORK.fullmatch(n)]
             if steering and not _trusted(args, state):
                 raise HotsetError(
                     f"{path} sets {steering[0]}, and this folder is not trusted yet. "

@@ -1,4 +1,4 @@
-"""What the three clients' launchers have in common."""
+"""What the clients' launchers have in common."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress

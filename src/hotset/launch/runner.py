@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from hotset import dashboard
 from hotset.base.settings import Settings, load_settings
 from hotset.errors import HotsetError, StoreError
-from hotset.launch import claude, codex, opencode
+from hotset.launch import claude, codex, gemini, opencode
 from hotset.launch.child import supervise
 from hotset.launch.plan import NeedsOwnProxy, Plan, Site, past_web_proxies
 from hotset.launch.report import HeldLog, closing_lines
@@ -26,7 +26,7 @@ from hotset.service.state import Service
 from hotset.store import open_store
 from hotset.store.totals import charges_since
 
-CLIENTS = {"claude": claude, "codex": codex, "opencode": opencode}
+CLIENTS = {"claude": claude, "codex": codex, "opencode": opencode, "gemini": gemini}
 
 
 async def run(client: str, args: Sequence[str], settings: Settings) -> int:

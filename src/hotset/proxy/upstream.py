@@ -8,8 +8,8 @@ import secrets
 import socket
 import ssl
 from collections.abc import AsyncIterable, Mapping, Sequence
-from pathlib import Path
 from functools import cached_property, lru_cache, partial
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
