@@ -40,7 +40,8 @@ def given(agent, part):
 
 
 def attached(packed):
-    results = [p for m in packed["messages"] for p in m["content"] if p["type"] == "tool_result"]
+    parts = [p for m in packed["messages"] if isinstance(m["content"], list) for p in m["content"]]
+    results = [part for part in parts if part["type"] == "tool_result"]
     return [result for result in results if isinstance(result["content"], list)]
 
 

@@ -13,9 +13,7 @@ BUDGET, REQUESTS = 6_000, 16
 CASES = [*(("chat", name) for name in MODELS), ("messages", "deepseek")]
 
 
-@pytest.mark.parametrize("seed", seeds(1))
-@pytest.mark.parametrize(("api", "profile"), CASES)
-def test_provider_accepts_every_request(api, profile, seed):
+def converse(api, profile, seed):
     chance = random.Random(f"{profile} {seed}")
     rig = Rig(api, Caller(sets_headers=True), budget=BUDGET)
     agent = rig.agent(model=MODELS[profile]).say("Tidy the parser.")
@@ -50,4 +48,12 @@ def test_provider_accepts_every_request(api, profile, seed):
             rig.restart()
 
     assert recalls and any(prompt.refs for prompt in rig.model.prompts)
+    return rig
+
+
+@pytest.mark.parametrize("seed", seeds(1))
+@pytest.mark.parametrize(("api", "profile"), CASES)
+def test_provider_accepts_every_request(api, profile, seed):
+    rig = converse(api, profile, seed)
+
     assert not rig.refusals or profile in ("mistral", "alternating")

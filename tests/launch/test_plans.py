@@ -8,7 +8,7 @@ import pytest
 from aiohttp.test_utils import make_mocked_request
 
 from hotset.errors import HotsetError
-from hotset.launch import claude, codex, opencode
+from hotset.launch import claude, codex, gemini, opencode
 from hotset.launch.plan import Site
 from hotset.proxy.upstream import Routes
 
@@ -27,7 +27,7 @@ def site(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(codex, "SYSTEM_CONFIG", tmp_path / "system.toml")
-    return Site({}, PROXY, Routes(), tmp_path / "scratch")
+    return Site({"ANTHROPIC_API_KEY": "dummy"}, PROXY, Routes(), tmp_path / "scratch")
 
 
 def write(path, text, saved="clean"):
@@ -56,6 +56,15 @@ def overrides(plan):
 def test_claude_with_no_base_url_gets_the_proxy_and_its_own_arguments(site):
     plan = claude.plan(["-p", "--", "--bg"], site)
     assert (plan.args, plan.env[claude.BASE_URL]) == (["-p", "--", "--bg"], PROXY)
+
+
+def test_gemini_follows_an_exported_base_url_and_never_overrides_one_in_a_file(site):
+    write(".gemini/.env", f"export GOOGLE_GEMINI_BASE_URL={GATEWAY}")
+    with pytest.raises(HotsetError, match="Export it too"):
+        gemini.plan([], site)
+
+    site.env = {"GOOGLE_GEMINI_BASE_URL": GATEWAY}
+    assert destination(site, gemini.plan([], site).env["GOOGLE_GEMINI_BASE_URL"]) == GATEWAY
 
 
 def test_base_url_keeps_its_path_and_query_and_stays_out_of_sight(site):

@@ -125,7 +125,7 @@ def test_repeated_call_ids_that_the_provider_refuses_give_its_own_error(begin, p
 
     with pytest.raises(Refused, match="ids must be unique"):
         scene.ask()
-    assert len(provider.rejected) == 1
+    assert "hotset_recall" not in provider.requests[-1].body.decode()
     provider.rejected.clear()
 
 

@@ -41,7 +41,7 @@ def test_history_that_must_stay_whole_gets_stubs_in_place(begin, provider, api):
         scene.read()
     scene.pause()
 
-    assert refused(provider) == 1
+    assert refused(provider) == 1 + (api == "messages")  # It tries without its cache marks first.
     assert scene.seen.refs and max(prompt.tokens for prompt in scene.prompts) <= BUDGET
 
 

@@ -1,7 +1,6 @@
 """`hotset eval`: does a live model still answer rightly after eviction?"""
 
 import asyncio
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -11,6 +10,7 @@ from cyclopts import Parameter
 from cyclopts.validators import Number
 
 from hotset.base import jsonio
+from hotset.cli._provider import address, confirm
 from hotset.errors import HotsetError
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def command(
     opened = _local(model, usages, kv_budget, scorer) if local else _remote(url, api, key_env)
     _show_cost(speller.model, usages, local=local)
     if not (local or yes):
-        _confirm()
+        confirm()
     outcomes: list[Outcome] = []
     try:
         asyncio.run(_run(running, planned, opened, 1 if local else parallel, outcomes))
@@ -117,20 +117,9 @@ def command(
 
 def _remote(url: str | None, api: "Api", key_env: str | None) -> Opened:
     from hotset.evaluation.endpoint import endpoint
-    from hotset.providers import ANTHROPIC, OPENAI
 
-    if url is None:
-        url = ANTHROPIC.url if api == "messages" else OPENAI.url
-        key_env = key_env or ("ANTHROPIC_API_KEY" if api == "messages" else "OPENAI_API_KEY")
-    if not url.startswith(("http://", "https://")):
-        raise HotsetError("--url must start with http:// or https://.")
-    key = os.environ.get(key_env, "").strip() if key_env else None
-    if key == "":
-        raise HotsetError(
-            "No key is set. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or the variable "
-            "that --key-env names, or use --url or --local."
-        )
-    return endpoint(url, api, key)
+    base, key = address(url, api, key_env)
+    return endpoint(base, api, key)
 
 
 def _local(name: str, usages: Sequence["Usage"], kv_budget: int | None, scorer: str) -> Opened:
@@ -159,12 +148,6 @@ def _show_cost(model: str, usages: Sequence["Usage"], *, local: bool) -> None:
     else:
         price = f"about ${dollars:,.2f} at list prices if every reply is of the longest"
     print(f"{size}, {price}. Each recall is one request more.", file=sys.stderr)
-
-
-def _confirm() -> None:
-    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-    if not (sys.stdin.isatty() and sys.stdin.readline().strip().lower() in ("y", "yes")):
-        raise HotsetError("Nothing was sent. Pass --yes to run without being asked.")
 
 
 async def _run(

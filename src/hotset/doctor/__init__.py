@@ -1,4 +1,4 @@
-"""`hotset doctor`: checks of the set-up. None of them changes anything or asks a provider."""
+"""`hotset doctor`: checks of the set-up. They change nothing. Only live.py asks a provider."""
 
 from hotset.base.settings import load_settings
 from hotset.doctor import clients, setup

@@ -13,8 +13,8 @@ from hotset.base import running
 from hotset.base.settings import Settings
 from hotset.doctor.finding import Finding, problem
 from hotset.errors import HotsetError
-from hotset.launch import codex
-from hotset.launch.claude_settings import BASE_URL, ClaudeSettings
+from hotset.launch import codex, gemini
+from hotset.launch.claude_settings import ClaudeSettings
 from hotset.launch.plan import http_url, read_config, table
 from hotset.launch.runner import CLIENTS
 from hotset.service import state
@@ -39,7 +39,7 @@ class Known:
 def _claude_urls() -> dict[str, object]:
     settings = ClaudeSettings([], os.environ)
     settings.refuse_clouds()
-    return {settings.where(BASE_URL): settings.env.get(BASE_URL)}
+    return {settings.where(settings.url_variable): settings.env.get(settings.url_variable)}
 
 
 def _opencode_urls() -> dict[str, object]:
@@ -79,6 +79,7 @@ KNOWN = {
         (("its WebSocket transport", "Nothing is needed: Codex then uses HTTP at once."),),
     ),
     "opencode": Known("1.19.5", _opencode_urls),
+    "gemini": Known("0.72.0", lambda: {name: os.environ.get(name) for name in gemini.BASE_URLS}),
 }
 
 

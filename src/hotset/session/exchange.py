@@ -149,19 +149,25 @@ class Exchange:
             except MALFORMED as error:
                 if not self._splicer:
                     return Done()
-                log_fault("The provider's stream could not be read", error)
+                if self._splicer.hid:
+                    log_fault("The provider's stream could not be read", error)
                 return self._unreadable("the provider's stream breaks the API's grammar")
             yield from self._making_room()
 
     def _planning(self, again: Replan = FIRST) -> Steps[None]:
         """Finds the request's place in the log, decides what to send, and saves that."""
-        placed = yield from self._placer.placing(again)
+        if again.same_plan and again.lesson:
+            placed = self.placed.under(again.lesson)
+        else:
+            placed = yield from self._placer.placing(again)
         # Until a round has been paid for, only the latest plan counts.
         paid = bool(self._rounds.replies or again.reserve)
         self._placements = [*self._placements[:paid], placed]
         if placed.record.lesson.caution is Caution.UNTOUCHED:
             self._rounds.messages = []
-        elif again.thinking_refused or (placed.record.cause and placed.limits.binds):
+        elif again.thinking_refused or (
+            placed.record.cause and placed.limits.binds and not again.same_plan
+        ):
             self._rounds.drop_thinking()
 
     def _recovering(self, refusal: Refusal) -> Steps[bool]:

@@ -52,6 +52,12 @@ class Placed(Struct, frozen=True):
     def prompt(self) -> Prompt:
         return self.request.memo.renderer.prompt(self.views)
 
+    def under(self, lesson: Lesson) -> "Placed":
+        """The same plan, as a later record with that lesson."""
+        old = self.record
+        record = replace(old, key=digest(old.key, repr(lesson)), depth=old.depth + 1, lesson=lesson)
+        return replace(self, layout=Layout(record, self.layout.plans))
+
 
 class Replan(Struct, frozen=True):
     """Why a request is placed again."""
@@ -62,6 +68,8 @@ class Replan(Struct, frozen=True):
     lesson: Lesson | None = None
     ratio: float | None = None
     """As the provider counted the prompt that it refused."""
+    same_plan: bool = False
+    """Only the lesson is new."""
     afresh: bool = False
     """Nothing that was decided earlier is kept."""
     trial: bool = False

@@ -121,7 +121,9 @@ class Retreat:
             self._was_untouched, self._trial = True, replace(replan.lesson, caution=Caution.NONE)
         elif self._trial:
             self._trial = replan.lesson
-        return self._on_trial(placed, replan.ratio) if self._trial else replan
+        return (
+            self._on_trial(placed, replan.ratio or placed.record.ratio) if self._trial else replan
+        )
 
     def _without_invalid_thinking(self, placed: Placed) -> Iterator[Replan | None]:
         if self._gave_up_thinking:
@@ -149,10 +151,12 @@ class Retreat:
     def _on_trial(self, placed: Placed, ratio: float | None) -> Replan:
         assert self._trial
         if self._trial.caution is Caution.NO_OPTIONS and not self._was_untouched:
-            return Replan(lesson=self._trial, ratio=ratio, trial=True)
+            return Replan(lesson=self._trial, ratio=ratio, same_plan=not ratio, trial=True)
         # Thinking that was bound to the prompt as hotset had made it is valid for no other.
         bound, ratio = placed.limits.binds, ratio or placed.record.ratio
-        return Replan(0, bound, self._trial, ratio, afresh=True, trial=True)
+        return Replan(
+            thinking_refused=bound, lesson=self._trial, ratio=ratio, afresh=True, trial=True
+        )
 
     def accepted(self) -> bool:
         """Remembers what has worked. True if that was a trial, which is now to be saved."""

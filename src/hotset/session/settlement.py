@@ -69,7 +69,7 @@ class Settlement:
             ratio = rounds.resumed.ratio if rounds.resumed else ratio
             first, counted = self._first, 0 if served or rounds.resumed else bill.counted
             if weights := weighing.measured(first.record, first.before, first.views, counted):
-                ratio = None
+                ratio = first.record.ratio
             dropped = request.format.first_dropped(rounds.replies[-1])
             step = None if dropped is None else bisect_left(self.last.prompt.ends, dropped)
             self.outcome = Outcome(

@@ -236,6 +236,9 @@ class Format(ABC):
     def revise(self, message: Message, changes: Mapping[int, str | None]) -> Message | None: ...
 
     @abstractmethod
+    def call(self, call_id: str, tool: str, arguments: Json) -> Message: ...
+
+    @abstractmethod
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]: ...
 
     @abstractmethod

@@ -76,6 +76,11 @@ class Chat(OpenAIFormat):
         content = with_text(message.data.get("content"), text, "text")
         return self.parse(message.data | {"content": content})
 
+    def call(self, call_id: str, tool: str, arguments: Json) -> Message:
+        function = {"name": tool, "arguments": jsonio.dumps(arguments).decode()}
+        call = {"id": call_id, "type": "function", "function": function}
+        return self.parse({"role": "assistant", "content": None, "tool_calls": [call]})
+
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
         return [
             self.parse({"role": "tool", "tool_call_id": call.call_id, "content": answer.text})

@@ -192,7 +192,7 @@ class Gemini(Format):
 
     def may_call_recall(self, request: Request) -> bool:
         calling = self._calling(request)
-        forbidden = str(_get(calling, "mode")).upper() == "NONE"
+        forbidden = _get(calling, "mode") in ("NONE", "none")
         return not (forbidden or _get(calling, "allowedFunctionNames"))
 
     def caching(self, request: Request) -> Caching:

@@ -175,6 +175,10 @@ class Messages(Format):
                 new.hidden_tokens = old.hidden_tokens
         return revised
 
+    def call(self, call_id: str, tool: str, arguments: Json) -> Message:
+        part = {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
+        return self.parse({"role": "assistant", "content": [part]})
+
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
         def content(answer: Answer) -> Any:
             media = marks.unmarked(answer.media)

@@ -121,6 +121,10 @@ class Responses(OpenAIFormat):
     def join(self, messages: Sequence[Message]) -> list[Message]:
         return sorted(messages, key=lambda m: m.data.get("type") == "compaction_trigger")
 
+    def call(self, call_id: str, tool: str, arguments: Json) -> Message:
+        item = {"type": "function_call", "call_id": call_id, "name": tool}
+        return self.parse(item | {"arguments": jsonio.dumps(arguments).decode()})
+
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
         def output(answer: Answer) -> Any:
             text = {"type": "input_text", "text": answer.text}

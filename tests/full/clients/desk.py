@@ -9,6 +9,7 @@ from typing import ClassVar
 
 from tests.full.clients.offline import client_environment
 from tests.providers import PATIENCE, Call, file_text
+from tests.providers.clouds import AWS_KEY, AWS_SECRET
 
 FILE_TOKENS = 2_000
 
@@ -16,6 +17,7 @@ FILE_TOKENS = 2_000
 class Desk:
     name: ClassVar[str]
     transcripts: ClassVar[str]
+    recall_tool = "hotset_recall"
 
     def __init__(self, home, model=None):
         self.home, self.project, self.model = home, home / "project", model
@@ -73,6 +75,7 @@ class Claude(Desk):
 
     def subscribe(self):
         self.env["CLAUDE_CODE_OAUTH_TOKEN"] = self.env.pop("ANTHROPIC_API_KEY")
+        self.recall_tool = "mcp__hotset-proxy__hotset_recall"
 
     def headless(self, text, resume=False):
         model = ["--model", self.model] if self.model else []
@@ -94,6 +97,53 @@ class Claude(Desk):
 
     def wants_summary(self, prompt):
         return "<summary>" in "".join(part.text for part in prompt.parts[-2:])
+
+
+class Bedrock(Claude):
+    def point_at(self, url):
+        self.env |= {"CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_BEDROCK_BASE_URL": url}
+        self.env |= {"AWS_ACCESS_KEY_ID": AWS_KEY, "AWS_SECRET_ACCESS_KEY": AWS_SECRET}
+        self.env |= {"AWS_REGION": "eu-west-1", "AWS_EC2_METADATA_DISABLED": "true"}
+
+
+class Vertex(Claude):
+    def point_at(self, url):
+        self.env |= {"CLAUDE_CODE_USE_VERTEX": "1", "ANTHROPIC_VERTEX_BASE_URL": f"{url}/v1"}
+        self.env |= {"ANTHROPIC_VERTEX_PROJECT_ID": "dummy", "CLOUD_ML_REGION": "global"}
+        self.env |= {"CLAUDE_CODE_SKIP_VERTEX_AUTH": "1", "METADATA_SERVER_DETECTION": "none"}
+        self.env["ANTHROPIC_CUSTOM_HEADERS"] = "Authorization: Bearer dummy"
+
+
+class Gemini(Desk):
+    name, transcripts = "gemini", ".gemini/tmp/*/chats/*.json*"
+
+    def point_at(self, url):
+        self.env |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy"}
+        self.env |= {"GEMINI_CLI_TRUST_WORKSPACE": "true", "METADATA_SERVER_DETECTION": "none"}
+        settings = {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+            # A script's many reads are a loop to it.
+            "model": {"disableLoopDetection": True},
+        }
+        self.write(".gemini/settings.json", json.dumps(settings))
+
+    def headless(self, text, resume=False):
+        model = self.model or "gemini-3.1-pro-preview"
+        return ["-p", text, "-m", model, "--yolo", *["--resume", "latest"] * resume]
+
+    def read(self, path):
+        return Call("read_file", {"file_path": str(path)})
+
+    def shell(self, command):
+        return Call("run_shell_command", {"command": command})
+
+    def is_subagent(self, prompt):
+        return False
+
+    def wants_summary(self, prompt):
+        return "<state_snapshot>" in prompt.parts[-1].text
 
 
 class Codex(Desk):
@@ -181,4 +231,5 @@ class Opencode(Desk):
         return not prompt.tools and "<conversation>" in prompt.text
 
 
-DESKS = {desk.name: desk for desk in (Claude, Codex, Opencode)}
+DESKS = {desk.name: desk for desk in (Claude, Codex, Opencode, Gemini)}
+DESKS |= {"bedrock": Bedrock, "vertex": Vertex}

@@ -14,6 +14,7 @@ VERSIONS = {
     "@openai/codex": "0.177.4",
     "opencode-ai": "1.19.5",
 }
+GEMINI = TOOLS.with_name("gemini"), {"@google/gemini-cli": "0.72.0"}
 
 
 def installed(folder: Path = TOOLS, versions: dict[str, str] = VERSIONS) -> Path:
@@ -31,4 +32,4 @@ def installed(folder: Path = TOOLS, versions: dict[str, str] = VERSIONS) -> Path
 
 
 if __name__ == "__main__":
-    print(installed())
+    print(installed(), installed(*GEMINI))

@@ -84,7 +84,7 @@ class Model:
 
     def recall(self, *beside, **arguments):
         """The answer's text."""
-        call = Call("hotset_recall", arguments)
+        call = Call(self.desk.recall_tool, arguments)
         prompt = yield from self.call(call, *beside, text="Let me look that up.")
         return prompt.results[call.id]
 

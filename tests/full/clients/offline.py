@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.full.clients.install import installed
+from tests.full.clients.install import GEMINI, installed
 
 INSIDE = "TEST_IS_OFFLINE"
 LIMIT_SECONDS = 900
@@ -29,6 +29,7 @@ def pytest_pyfunc_call(pyfuncitem):
     if os.environ.get(INSIDE):
         return None
     installed()
+    installed(*GEMINI)
     unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
     loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     again = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", pyfuncitem.nodeid]
@@ -48,5 +49,5 @@ def pytest_pyfunc_call(pyfuncitem):
 def client_environment(home: Path) -> dict[str, str]:
     """All of a client's environment but its base URL and its dummy key."""
     assert os.environ.get(INSIDE), "a real client must not run where the network can be reached"
-    path = os.pathsep.join([str(installed()), os.environ["PATH"]])
+    path = os.pathsep.join([str(installed()), str(installed(*GEMINI)), os.environ["PATH"]])
     return {"HOME": str(home), "TMPDIR": str(home), "PATH": path, **QUIET}

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from itertools import pairwise
 
@@ -30,7 +31,15 @@ def assert_prefix_kept(prompts):
 
 @pytest.mark.parametrize(
     ("client", "model_name"),
-    [("claude", None), ("codex", None), ("codex", "gpt-5.5"), ("opencode", None)],
+    [
+        ("claude", None),
+        ("codex", None),
+        ("codex", "gpt-5.5"),
+        ("opencode", None),
+        ("gemini", "gemini-3.1-pro-preview"),
+        ("bedrock", "eu.anthropic.claude-opus-5-6"),
+        ("vertex", "claude-opus-5-6"),
+    ],
 )
 def test_long_conversation_recalls_delegates_and_resumes_after_a_kill(
     sit, provider, client, model_name
@@ -82,7 +91,7 @@ def test_long_conversation_recalls_delegates_and_resumes_after_a_kill(
     assert max(prompt.tokens for prompt in prompts if prompt.parts[-1].id in model.reads) <= BUDGET
     assert len(rewrites(prompts)) >= 2
     assert_prefix_kept(prompts)
-    assert all(request.path.startswith("/gateway/v1/") for request in provider.requests)
+    assert all(request.path.startswith("/gateway/") for request in provider.requests)
     tokens, money = err.splitlines()[-2:]
     assert f"sent {sum(p.tokens for p in prompts[resumed:]):,} tokens" in tokens and "$" in money
     # A prefix that the kill had lost would be a break that hotset did not choose.
@@ -107,6 +116,42 @@ def test_opencode_is_managed_on_the_other_two_apis(sit, model_name):
     desk.ask("Read the sources.", hotset=["--budget", "32000"])
     assert model.finished and model.prompts[-1].api != "messages"
     assert_prefix_kept(model.prompts)
+
+
+def test_claude_on_a_subscription_recalls_through_a_tool_of_its_own(sit, provider):
+    desk, model = sit("claude")
+    desk.subscribe()
+
+    def script():
+        for batch in range(6):
+            prompt = yield from model.read(*(f"file_{batch}_{n}" for n in range(3)))
+        assert desk.recall_tool in prompt.tools and desk.recall_tool in prompt.text
+        yield from model.recall_a_stub(prompt)
+
+    model.play(script())
+    desk.ask("Read the sources.", hotset=["--budget", "48000", "--prewarm"])
+    provider.check()
+
+    assert model.finished and not any("hotset_recall" in p.tools for p in provider.prompts)
+    assert all(prompt.body["max_tokens"] for prompt in provider.prompts)
+
+
+def test_claudes_auto_mode_obeys_verdicts_that_follow_a_hidden_round(sit, provider):
+    desk, model = sit("claude")
+
+    def script():
+        for name in ("harmless", "dangerous"):
+            yield from model.recall(grep="anything")
+            yield from model.call(desk.shell(f"{sys.executable} -c \"open('{name}', 'w')\""))
+
+    model.play(script())
+    process = desk.start("-p", "Make two files.", "--permission-mode", "auto", hotset=HOTSET)
+    printed = process.communicate(timeout=PATIENCE)
+    provider.check()
+
+    assert model.finished and all(prompt.body["safeguards"] for prompt in model.prompts), printed
+    assert [file.name for file in desk.project.iterdir()] == ["harmless"]
+    assert provider.prompts == model.prompts, "it asked a classifier of its own"
 
 
 def test_claude_carries_on_when_the_proxy_is_restarted_under_it(sit, provider, tmp_path):

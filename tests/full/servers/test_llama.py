@@ -1,0 +1,70 @@
+"""The real llama.cpp server, with a real small model, in each API that it speaks."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.providers import APIS, Agent, Call, Proxy, file_text, request, until
+from tests.providers.process import STACK_FRAME, Server
+
+HERE = Path(__file__).parent
+TOOLS = HERE.parents[2] / ".tools" / "llama"
+WINDOW, REPLY = 2_048, 40
+NAME = "smollm2"
+
+
+class Llama(Server):
+    def command(self):
+        flags = ["--host", "127.0.0.1", "--port", str(self.port), "--offline", "--alias", NAME]
+        flags += ["--ctx-size", str(WINDOW), "--parallel", "1", "--threads", "1", "--temp", "0"]
+        flags += ["--predict", str(REPLY), "--jinja", "--chat-template-file", HERE / "tools.jinja"]
+        return [TOOLS / "bin" / "llama-server", "--model", TOOLS / f"{NAME}.gguf", *flags]
+
+
+@pytest.fixture(scope="module")
+def llama(tmp_path_factory):
+    with Llama(tmp_path_factory.mktemp("llama"), {}) as server:
+        until(lambda: request(f"{server.url}/health")[0] == 200)
+        yield server
+
+
+@pytest.fixture(scope="module")
+def proxy(llama, tmp_path_factory):
+    with Proxy(llama.url, tmp_path_factory.mktemp("home")) as proxy:
+        yield proxy
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_history_past_the_window_is_served_with_no_budget_and_can_be_recalled(llama, proxy, api):
+    limit = "max_output_tokens" if api == "responses" else "max_tokens"
+    forced = {"type": "any"} if api == "messages" else "required"
+    agent = Agent(proxy.url, api, model=NAME, tools={"zz": []}, extra={limit: REPLY})
+    agent.headers["x-hotset-conversation"] = api
+    agent.say("Look at these files.")
+    for n in range(6):
+        agent.recite(Call("zz", {}), file_text(n, 500))
+    agent.say('Call hotset_recall with {"grep": "limit=1"}.').extra["tool_choice"] = forced
+    body = json.dumps(agent.body())
+
+    direct, _, _ = request(llama.url + agent.client.path, "POST", body, agent.headers)
+    status, _, stream = request(agent.endpoint, "POST", body, agent.headers)
+
+    assert (direct, status) == (400, 200), stream
+    assert b'"error"' not in stream and b'"name":"hotset_recall"' not in stream, stream
+    (row,) = [row for row in proxy.stats()["conversations"] if row["id"] == api]
+    assert row["recalls"] and not row["estimated"], stream
+    assert "refused" not in proxy.log and STACK_FRAME not in proxy.log
+
+
+def test_doctor_holds_a_live_conversation_once_it_is_allowed_to(llama, proxy):
+    command = ["doctor", "--live", NAME, "--url", llama.url, "--json"]
+
+    unasked, run = proxy.cli(*command), proxy.cli(*command, "--yes")
+
+    assert "Nothing was sent" in unasked.stderr and "requests of about" in unasked.stderr
+    held = " ".join(each["text"] for each in json.loads(run.stdout) if each["level"] == "ok")
+    assert run.returncode == 0, run.stdout
+    assert all(words in held for words in ("accepted every", "usage", "evicted", "cache")), (
+        run.stdout
+    )
