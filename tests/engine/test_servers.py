@@ -4,12 +4,14 @@ import json
 
 import pytest
 
+from hotset.base.prices import Usage, cost
 from hotset.providers import refusals
+from hotset.session import Caller
 from hotset.session.events import Chunk, Data, NeedData, Send, Stream
 from hotset.session.events import Reply as Whole
 from hotset.wire.chat_deltas import added_up
 from hotset.wire.sse import Decoder
-from tests.engine.rig import RECALL, Rig, read
+from tests.engine.rig import BINDING_MODEL, RECALL, Rig, read
 from tests.providers import APIS, Call, Reply
 from tests.providers.server import frame
 
@@ -217,3 +219,41 @@ def test_cache_that_may_have_lasted_is_not_taken_for_cold(api, model):
     rig.ask(agent.say("More."))
 
     assert rig.record.cached and not rig.record.cold
+
+
+def test_drop_block_is_sent_only_after_a_refusal_and_what_it_dropped_stays_out():
+    rig = Rig("messages", Caller(sets_headers=True))
+    agent = rig.agent(model=BINDING_MODEL).say("Hi.")
+    for n in range(3):
+        rig.ask(agent, Reply(f"Answer {n}.", f"Thought {n}."))
+        agent.say("Go on.")
+    assert not any("thinking" in prompt.body for prompt in rig.model.prompts)
+    del agent.history[3]["content"][0]  # The client leaves a gap, which spoils the next thought.
+
+    rig.ask(agent, Reply("More."))
+    assert [part.text for part in rig.seen.dropped] == ["Thought 2."]
+    rig.ask(agent.say("Go on."))
+
+    assert len(rig.refusals) == 1 and "thinking" not in rig.seen.body
+    assert rig.seen.texts("thinking") == ["Thought 0."] and rig.record.thinking_dropped == 1
+
+
+def test_long_cache_write_costs_more_than_a_short_one():
+    assert cost("gpt-5.6", Usage(cache_write_1h=1_000)) > cost("gpt-5.6", Usage(cache_write=1_000))
+
+
+@pytest.mark.parametrize("api", ["chat", "messages"])
+def test_too_long_as_the_first_event_of_a_stream_is_tried_again(api):
+    rig = Rig(api)
+    agent = rig.agent(stream=True).say("Hi.")
+    for n in range(6):
+        read(agent, n)
+    exchange, words = rig.begin(agent), "prompt is too long: 12000 tokens > 8000 maximum"
+    exchange.next_io()
+    exchange.receive(Stream())
+    exchange.next_io()
+    exchange.receive(Chunk(Decoder().feed(frame(rig.model.rules.error(400, words)))))
+
+    shown = rig.carry(exchange)
+
+    assert rig.seen.tokens <= 8_000 and b'"ok"' in shown and b"too long" not in shown

@@ -24,4 +24,10 @@ def environment(home, source, **variables):
     command = shlex.join([sys.executable, "-S", "-c", PRELUDE + source])
     client.write_text(f'#!/bin/sh\nexec {command} "$@"')
     client.chmod(0o700)
-    return {"HOME": str(home), "PATH": str(client.parent), "OMP_NUM_THREADS": "1", **variables}
+    return {
+        "HOME": str(home),
+        "ANTHROPIC_API_KEY": "dummy",
+        "PATH": str(client.parent),
+        "OMP_NUM_THREADS": "1",
+        **variables,
+    }

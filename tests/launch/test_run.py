@@ -72,7 +72,7 @@ def test_signal_reaches_the_client_and_its_death_is_hotsets(tmp_path):
     ("words", "line"),
     [
         (["codex"], "codex is not on your PATH. Install it: npm install -g @openai/codex"),
-        (["cluade"], "takes claude, codex, opencode, not 'cluade'"),
+        (["cluade"], "takes claude, codex, opencode, gemini, not 'cluade'"),
         (["--budget", "0", "claude"], "--budget must be a whole number"),
     ],
 )

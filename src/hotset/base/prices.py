@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 _RATES = ("input", "cache_read", "cache_write", "cache_write_1h", "output")
 _STANDARD = ("", "standard", "default", "auto")
 _HOUR = 3600
+_LONG_OPENAI_WRITE = 2
+"""A 12-hour write costs more than a 30-minute one. The list has no figure, and this is reported."""
 
 
 class Usage(Struct, frozen=True):
@@ -106,7 +108,7 @@ def _by_prompt_size(model: str, tier: str, hour: int) -> list[tuple[int, Prices]
     rates = [getattr(listed, f"{name}_mtok") for name in _RATES]
     starts = {step.start for r in rates if isinstance(r, TieredPrices) for step in r.tiers}
     return [
-        (start, _for_prompt(listed, start + 1, listing.context_window))
+        (start, _for_prompt(listed, start + 1, listing))
         for start in sorted({-1, *starts}, reverse=True)
     ]
 
@@ -122,7 +124,7 @@ def _listed(listing: "ModelInfo", tier: str, when: datetime) -> "ModelPrice":
     return standard
 
 
-def _for_prompt(listed: "ModelPrice", prompt_tokens: int, window: int | None) -> Prices:
+def _for_prompt(listed: "ModelPrice", prompt_tokens: int, listing: "ModelInfo") -> Prices:
     from genai_prices.types import TieredPrices
 
     def rate(name: str, otherwise: float) -> float:
@@ -134,13 +136,14 @@ def _for_prompt(listed: "ModelPrice", prompt_tokens: int, window: int | None) ->
 
     plain = rate("input", 0.0)
     write = rate("cache_write", plain)
+    is_dearer = listing.id.startswith("gpt-") and write > plain
     return Prices(
         input=plain,
         cache_read=rate("cache_read", plain),
         cache_write=write,
-        cache_write_1h=rate("cache_write_1h", write),
+        cache_write_1h=rate("cache_write_1h", write * _LONG_OPENAI_WRITE if is_dearer else write),
         output=rate("output", 0.0),
-        window=window,
+        window=listing.context_window,
     )
 
 

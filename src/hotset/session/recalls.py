@@ -37,6 +37,8 @@ class Recalls:
         most = min(self._room(placed), int(record.budget / record.ratio / 2))
         # Getting one text back whole matters more than one request over a tiny budget.
         most = max(most, LEAST_RECALL_TOKENS if self.tokens else FIRST_RECALL_TOKENS)
+        if window := placed.limits.model.window:
+            most = min(most, int(window / record.ratio / 3))
         pieces = [piece for view in placed.views for piece in view.step.pieces]
         with self._manager.serving(self._request, self._caller):
             answer = recall.recall(arguments, pieces, most, partial(self._archived, placed.views))
