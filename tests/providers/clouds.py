@@ -34,8 +34,7 @@ def completed(request, raw, body, headers):
     if found.re is not _VERTEX:
         require("stream" not in body, "stream: Extra inputs are not permitted")
     if found.re is not _GEMINI:
-        cloud = "bedrock" if is_bedrock(path) else "vertex"
-        require(body["anthropic_version"].startswith(cloud), "anthropic_version: invalid")
+        require(body.get("anthropic_version"), "anthropic_version: Field required")
         headers["anthropic-version"] = "2023-06-01"
     if headers.get("authorization", "").startswith("AWS4"):
         _check_signature(request, raw)

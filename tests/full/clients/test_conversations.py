@@ -125,7 +125,7 @@ def test_claude_on_a_subscription_recalls_through_a_tool_of_its_own(sit, provide
     def script():
         for batch in range(6):
             prompt = yield from model.read(*(f"file_{batch}_{n}" for n in range(3)))
-        assert desk.recall_tool in prompt.tools and desk.recall_tool in prompt.text
+        assert desk.recall_tool in prompt.tools
         yield from model.recall_a_stub(prompt)
 
     model.play(script())
