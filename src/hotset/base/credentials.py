@@ -134,8 +134,9 @@ class Keyring:
         if not keys:
             return
         with self._lock:
-            newest_first = dict.fromkeys(keys + self._keys.get(conversation, ()))
-            self._keys[conversation] = tuple(newest_first)[:KEYS_KEPT]
+            known = self._keys.get(conversation, ())
+            if known != keys:
+                self._keys[conversation] = tuple(dict.fromkeys(keys + known))[:KEYS_KEPT]
 
     @contextmanager
     def serving(self, conversation: str, holder: Holder) -> Iterator[None]:
@@ -159,6 +160,12 @@ def _placeholder(key: str, start: int, end: int) -> str:
 
 
 def _replaced(text: str, keys: Keys, stand_in: Callable[[str, int, int], str]) -> str:
+    # Several labels are checked for each request, and hardly any has a key.
+    for key in keys:
+        if key[:SHORTEST_PART] in text or key[-SHORTEST_PART:] in text:
+            break
+    else:
+        return text
     places = [(at, key, start, end) for key in keys for at, start, end in _places(text, key)]
     parts, reached = [], 0
     # Of two that start together the longer stands, since one key may begin with another.

@@ -76,10 +76,12 @@ class Caller(Struct, frozen=True):
 
 def as_name(given: str | None, keys: Keys = ()) -> str | None:
     """A name that is fit to be stored and logged. Those that differ only far in still differ."""
-    name = storable(masked(given or "", keys))
+    if not given:
+        return None
+    name = storable(masked(given, keys))
     if len(name) > LONGEST_NAME:
         return name[: LONGEST_NAME - 16] + digest(name)[:16]
-    return name or None
+    return name
 
 
 def _end_user(options: Json) -> str | None:

@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache, partial
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
@@ -278,7 +278,11 @@ class Store(ABC):
         pieces: Iterable[tuple[Piece, str | None]],
     ) -> None:
         """Each piece comes with the reason that it was pinned on arrival, if it was."""
-        label = partial(self._label, conversation)
+        keys = self.keyring.of(conversation)
+
+        def label(text: str) -> str:
+            return storable(masked(text, keys))
+
         rows = [
             (
                 *(
@@ -296,7 +300,7 @@ class Store(ABC):
                 *(
                     pin,
                     piece.tokens,
-                    self._data(conversation, [piece.text, list(piece.block.media)]),
+                    masked_json([piece.text, list(piece.block.media)], keys),
                 ),
             )
             for position, (piece, pin) in enumerate(pieces)
