@@ -7,7 +7,7 @@ import pytest
 from hotset.lab.words import money
 from tests.lab.logs import ClaudeLog, run, run_text, simple, write
 from tests.lab.test_analyze import cycling
-from tests.lab.test_readers import CHAT, CODEX, OPENCODE
+from tests.lab.test_readers import CHAT, CODEX, OPENCODE, gemini
 
 
 def wasteful(name="s", files=30):
@@ -82,6 +82,7 @@ def test_a_budget_that_is_too_small_for_the_work_is_not_advised(home, capsys, mo
         (simple().lines, r"hotset run (--watch )?claude"),
         (CODEX, r"hotset run (--watch )?codex"),
         ([{"info": {}, "messages": OPENCODE}], r"hotset run (--watch )?opencode"),
+        ([{"projectHash": "h", "messages": [gemini("1", "A")]}], r"hotset run (--watch )?gemini"),
         ([{"messages": CHAT}], r"hotset proxy( --watch)?"),
     ],
 )

@@ -3,7 +3,12 @@
 from hotset.base.jsonio import Json
 from hotset.lab.measures import Measures
 
-CLIENTS = {"claude-code": "claude", "codex": "codex", "opencode": "opencode"}
+CLIENTS = {
+    "claude-code": "claude",
+    "codex": "codex",
+    "opencode": "opencode",
+    "gemini-cli": "gemini",
+}
 """By log format, the name that `hotset run` takes. Any other agent is pointed at the proxy."""
 
 
