@@ -18,6 +18,7 @@ from hotset.base.tokens import count_tokens
 from hotset.memory import Memory
 from hotset.memory.embedding import Embedder, Vectors
 
+BEAM_TUNING = range(1, 11)
 TUNING = slice(0, 3)
 HELD_OUT = slice(3, None)
 VECTOR_CACHE = Path(tempfile.gettempdir(), "hotset-benchmark-vectors.db")

@@ -36,6 +36,20 @@ def test_add_search_list_and_forget(run):
     assert run("list") == ""
 
 
+def test_metadata_update_and_the_profile(run, plain, tmp_path):
+    id = run("add", "The desk is 4A", "--meta", "site=north", "--expires", "2999-01-01").strip()
+    plain.add("The desk is 7C", metadata={"floor": 7})
+    new = run("update", id, "The desk is 5B").strip()
+
+    assert run("search", "desk", "--meta", "site=north").startswith(new)
+    assert run("search", "desk", "--meta", "floor=7").endswith("7C\n")
+    assert "NAME=VALUE" in run("search", "desk", "--meta", "site")
+
+    (tmp_path / "lines").write_text("Answer briefly.\n\nI am vegan.\n")
+    assert run("profile", "--replace", tmp_path / "lines") == "Answer briefly.\nI am vegan.\n"
+    assert run("profile").splitlines() == plain.profile()
+
+
 def test_an_export_imports_exactly_and_twice_is_the_same_as_once(run, plain, tmp_path):
     original = plain.add("line one\r\n\u2028 東京", tier="archive", source="tool")
     plain.add("A summary", origin=original)

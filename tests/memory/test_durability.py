@@ -92,12 +92,12 @@ def test_files_are_for_their_owner_alone(path):
 def test_files_that_are_not_this_memory_are_refused_and_left_alone(tmp_path):
     newer, foreign, text = (tmp_path / name for name in "abc")
     Memory(newer, embedder=None).close()
-    for file, statement in ((newer, "PRAGMA user_version = 2"), (foreign, "CREATE TABLE t (x)")):
+    for file, statement in ((newer, "PRAGMA user_version = 99"), (foreign, "CREATE TABLE t (x)")):
         with closing(sqlite3.connect(file)) as db:
             db.execute(statement)
     text.write_text("my notes " * 100)
 
-    for file, cause in ((newer, "format 2"), (foreign, "not hotset's"), (text, "not a database")):
+    for file, cause in ((newer, "format 99"), (foreign, "not hotset's"), (text, "not a database")):
         before = file.read_bytes()
         with pytest.raises(StoreError, match=cause):
             Memory(file, embedder=None)

@@ -68,8 +68,9 @@ def test_of_equal_matches_the_recent_one_comes_first(plain):
 )
 def test_periods_in_a_query(query, start, end):
     now = moment("2026-03-10").timestamp()
-    assert periods(query, now, now) == [(moment(start).timestamp(), moment(end).timestamp())]
-    assert periods("may I march to port 2024 on 31 February?", now, now) == []
+    named = periods(query, now, now)
+    assert named.dated + named.recent == [(moment(start).timestamp(), moment(end).timestamp())]
+    assert not periods("may I march to port 2024 on 31 February?", now, now)
 
 
 @pytest.mark.parametrize("budget", [0, 7, 60, 400])

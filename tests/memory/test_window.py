@@ -59,7 +59,8 @@ def provider():
 @pytest.mark.parametrize("api", APIS)
 def test_long_plain_dialogue_is_held_and_an_old_turn_comes_back(plain, provider, api):
     model = {"model": "claude-opus-5-6"} if api == "messages" else {}
-    agent = talker(provider, api, Window(BUDGET, memory=plain, format=api), tools={}, **model)
+    window = Window(BUDGET, memory=plain, format=api, tiers=TierPolicy(conversation_summary=0))
+    agent = talker(provider, api, window, tools={}, **model)
     for text in (OPENING, FACT, *map(chatter, range(30))):
         agent.say(text).send()
     assert FACT not in provider.last.text

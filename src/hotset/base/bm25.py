@@ -3,14 +3,21 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from hotset.base.words import query_terms, stems, terms
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 K1 = 1.2
 """How soon more repeats of a term stop counting."""
 B = 0.75
 """How far a text's length is held against it."""
 MOST_TERMS = 48
+
+Length = TypeVar("Length", float, "NDArray[np.float64]")
 
 
 def scores(texts: Sequence[str], query: str, *, identifiers: bool = False) -> list[float]:
@@ -50,6 +57,6 @@ def rarity(having: int, among: int) -> float:
     return math.log(1 + (among - having + 0.5) / (having + 0.5))
 
 
-def saturated(count: int, relative_length: float) -> float:
+def saturated(count: int, relative_length: Length) -> Length:
     """The worth of `count` repeats of a term, in a text that is so many times the mean length."""
     return count * (K1 + 1) / (count + K1 * (1 - B + B * relative_length))

@@ -47,6 +47,8 @@ class Database:
     """Four bytes in the file's header, which tell it from any other database."""
     version: int
     schema: str
+    upgrades: tuple[str, ...] = ()
+    """The statements that take a file from format 1 to 2, those from 2 to 3, and so on."""
     wal: bool = True
     """Without a log beside it, a file that no one has open can simply be deleted."""
     log_bytes: int = 4 * 2**20
@@ -69,6 +71,8 @@ class Database:
         try:
             if self._is_new(db, path):
                 self._make(db, path)
+            elif self._upgrades_due(db):
+                self._upgrade(db)
             if self.wal:
                 # A commit then outlives the process, with no wait for the disk.
                 db.execute("PRAGMA synchronous = NORMAL")
@@ -93,6 +97,19 @@ class Database:
                 f"{self.version}. Upgrade hotset."
             )
         return not tables
+
+    def _upgrades_due(self, db: sqlite3.Connection) -> tuple[str, ...]:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        return self.upgrades[version - 1 :]
+
+    def _upgrade(self, db: sqlite3.Connection) -> None:
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            # Another process may have got there first.
+            for upgrade in self._upgrades_due(db):
+                for statement in upgrade.split(";"):
+                    db.execute(statement)
+            db.execute(f"PRAGMA user_version = {self.version}")
 
     def _make(self, db: sqlite3.Connection, path: Path | None) -> None:
         if path and path.is_file():

@@ -17,10 +17,13 @@ from hotset.errors import HotsetError
 
 if TYPE_CHECKING:
     from hotset.memory import Memory
+    from hotset.memory.metadata import Value
+    from hotset.memory.records import Tier
 
 command = App(help="Add to, search and erase long-term memory.")
 
 Text = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Pairs = Annotated[tuple[str, ...], Parameter(negative="")]
 SHOWN_CHARS = 300
 
 
@@ -59,6 +62,8 @@ def add(
     source: str | None = None,
     key: str | None = None,
     archive: Flag = False,
+    expires: str | None = None,
+    meta: Pairs = (),
     where: Where = HERE,
 ) -> None:
     """Remember a text, and print its id.
@@ -75,14 +80,53 @@ def add(
         What the fact is about. It replaces older facts with the same key.
     archive
         Keep it verbatim in the archive, out of ordinary searches.
+    expires
+        When to forget it, in ISO 8601.
+    meta
+        Metadata, as NAME=VALUE. Repeat it for several.
     """
-    if text == "-":
-        try:
-            text = sys.stdin.buffer.read().decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise HotsetError("Standard input is not UTF-8 text.") from error
+    text, metadata = _given(text), _pairs(meta)
     with where.open(to_write=True) as memory:
-        print(memory.add(text, at, source, key=key, tier="archive" if archive else "recall"))
+        tier: Tier = "archive" if archive else "recall"
+        print(memory.add(text, at, source, key=key, tier=tier, metadata=metadata, expires=expires))
+
+
+@command.command
+def update(id: str, text: Text, /, *, where: Where = HERE) -> None:
+    """Replace a memory's text, and print its new id.
+
+    Parameters
+    ----------
+    text
+        The text, or - to read it from standard input.
+    """
+    with where.open() as memory:
+        print(memory.update(id, _given(text), scope=where.scopes(memory, everywhere=False)))
+
+
+@command.command
+def profile(
+    *,
+    replace: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    where: Where = HERE,
+) -> None:
+    """Print the user's standing instructions and lasting facts, one a line.
+
+    Parameters
+    ----------
+    replace
+        A file whose lines become the whole profile, or - for standard input.
+    """
+    from hotset.memory.files import read_text
+
+    with where.open(to_write=replace is not None) as memory:
+        if replace is not None:
+            memory.set_profile(_given("-") if replace == "-" else read_text(Path(replace)))
+        lines = memory.profile()
+    for line in lines:
+        print(inert(line))
+    if not lines:
+        print(f"The profile of {memory.scope} is empty.", file=sys.stderr)
 
 
 @command.command
@@ -93,7 +137,8 @@ def search(
     budget: int = 1_000,
     since: str | None = None,
     until: str | None = None,
-    tier: Literal["recall", "archive", "all"] = "recall",
+    meta: Pairs = (),
+    tier: Literal["recall", "archive", "profile", "all"] = "recall",
     all_scopes: Flag = False,
     json: Flag = False,
     where: Where = HERE,
@@ -110,11 +155,21 @@ def search(
         Nothing older than this time, in ISO 8601.
     until
         Nothing newer than this time.
+    meta
+        Only those with this metadata, as NAME=VALUE.
     """
     with where.open() as memory:
         _catch_up(memory)
         scopes = where.scopes(memory, all_scopes)
-        hits = memory.search(query, budget, scope=scopes, tier=tier, since=since, until=until)
+        hits = memory.search(
+            query,
+            budget,
+            scope=scopes,
+            tier=tier,
+            since=since,
+            until=until,
+            where={name: _readings(value) for name, value in _pairs(meta).items()},
+        )
     if json:
         _print_json(map(asdict, hits))
     for hit in () if json else hits:
@@ -128,7 +183,7 @@ def search(
 def list_(
     *ids: str,
     limit: int = 50,
-    tier: Literal["recall", "archive", "all"] = "all",
+    tier: Literal["recall", "archive", "profile", "all"] = "all",
     all_scopes: Flag = False,
     json: Flag = False,
     where: Where = HERE,
@@ -154,7 +209,7 @@ def list_(
         notes = [
             record.source,
             len(scopes) > 1 and record.scope,
-            record.tier == "archive" and "archive",
+            record.tier != "recall" and record.tier,
             record.count > 1 and f"said {record.count} times",
         ]
         cut = not ids and len(record.text) > SHOWN_CHARS
@@ -172,7 +227,7 @@ def forget(
     all_scopes: Flag = False,
     where: Where = HERE,
 ) -> None:
-    """Erase memories from both tiers and from every index. A summary goes with its original.
+    """Erase memories from every tier and from every index. A summary goes with its original.
 
     Parameters
     ----------
@@ -222,6 +277,28 @@ def import_(path: Path, /, *, where: Where = HERE) -> None:
         _catch_up(memory)
     for scope, count in counts.items() or [(memory.scope, 0)]:
         print(inert(f"Imported {_memories(count)} into {scope}."))
+
+
+def _given(text: str) -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig") if text == "-" else text
+    except UnicodeDecodeError as error:
+        raise HotsetError("Standard input is not UTF-8 text.") from error
+
+
+def _pairs(given: Iterable[str]) -> dict[str, str]:
+    parts = [pair.partition("=") for pair in given]
+    if not all(name and sign for name, sign, _ in parts):
+        raise HotsetError("--meta takes NAME=VALUE, as in topic=billing.")
+    return {name: value for name, _, value in parts}
+
+
+def _readings(value: str) -> "list[Value]":
+    """A flag's 7 or true may stand for a text, or for what a program stored."""
+    try:
+        return [value, msgspec.json.decode(value, type=int | float | bool)]
+    except (msgspec.MsgspecError, UnicodeError):
+        return [value]
 
 
 def _catch_up(memory: "Memory") -> None:

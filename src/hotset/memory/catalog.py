@@ -9,14 +9,17 @@ from numpy.typing import NDArray
 
 Ids = NDArray[np.int64]
 Scores = NDArray[np.float32]
+Mask = NDArray[np.bool_]
 
-Outline = tuple[int, float, int, int, int, int, int]
-"""A passage's id, its record's time in seconds, and its tokens, thread, speaker, key and traits."""
+Outline = tuple[int, int, float, int, int, int, int, int]
+"""A passage's id, a number for its record, that record's time in seconds, and the passage's tokens,
+thread, speaker, key and traits."""
 
 SITTING_GAP = 3_600.0
 
 _COLUMNS = {
     "ids": np.int64,
+    "record": np.int64,
     "at": np.float64,
     "tokens": np.int32,
     "thread": np.int64,
@@ -33,9 +36,8 @@ class Catalog:
     def __init__(self, revision: int = 0, columns: Sequence[NDArray[Any]] = ()) -> None:
         self.revision = revision
         self._columns = columns or [np.empty(0, kind) for kind in _COLUMNS.values()]
-        self.ids, self.at, self.tokens, self.thread, self.speaker, self.key, self.traits = (
-            self._columns
-        )
+        self.ids, self.record, self.at, self.tokens = self._columns[:4]
+        self.thread, self.speaker, self.key, self.traits = self._columns[4:]
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -48,6 +50,12 @@ class Catalog:
             columns.append(np.concatenate([column, changed[name][~known]]))
             columns[-1][places] = changed[name][known]
         return Catalog(revision, columns)
+
+    def without(self, ids: Ids) -> "Catalog":
+        if not len(ids):
+            return self
+        kept = ~np.isin(self.ids, ids)
+        return Catalog(self.revision, [column[kept] for column in self._columns])
 
     def locate(self, ids: Ids) -> tuple[Ids, NDArray[np.bool_]]:
         """The places of those ids that are here, and which those are."""
@@ -78,6 +86,12 @@ class Catalog:
         """How far into its sitting each passage is."""
         sizes = np.bincount(self.sitting)
         return np.asarray(self._by_thread[1] - (np.cumsum(sizes) - sizes)[self.sitting])
+
+    @cached_property
+    def record_passages(self) -> Ids:
+        """How many passages each one's record has."""
+        _, which, counts = np.unique(self.record, return_inverse=True, return_counts=True)
+        return counts[which]
 
     @cached_property
     def successor(self) -> Ids:

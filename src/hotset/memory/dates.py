@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
 from hotset.errors import HotsetError
@@ -35,6 +36,9 @@ _UNITS = {"day": 1, "week": 7, "month": 30, "year": 365}
 _COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _AGO = re.compile(rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) ({'|'.join(_UNITS)})s? ago\b")
 _RECENT = re.compile(rf"\b(last|past|this) ({'|'.join(_UNITS)})\b")
+_TODAY = re.compile(r"\b(?:today|this morning|aujourd'hui|heute|hoy|oggi|hoje|сегодня)\b|今天|今日")
+_YESTERDAY = re.compile(r"\b(?:yesterday|last night|gestern|ayer|ieri|ontem|вчера)\b|昨天|昨日")
+_TALKING = re.compile(r"\b(?:talk|discuss|mention|chat|ask|say|said|tell|told|happen)\w{0,3}\b")
 
 
 def moment(when: When) -> datetime:
@@ -71,16 +75,33 @@ def _written(text: str) -> datetime:
     )
 
 
-def periods(query: str, now: float, newest: float) -> list[Period]:
+@dataclass(frozen=True, slots=True)
+class Periods:
+    """The times that a query names."""
+
+    dated: list[Period]
+    """Named by the calendar. What happened then may be told days later."""
+    recent: list[Period]
+    """Named from now, as "yesterday" is."""
+    rest: str
+    """The query without the words that only say "what did we talk about then"."""
+
+    def __bool__(self) -> bool:
+        return bool(self.dated or self.recent)
+
+
+def periods(query: str, now: float, newest: float) -> Periods:
     """A date with no year is the last such one before `newest`, the time of the latest memory."""
-    query = query.lower()
-    found = list(_relative(query, now))
+    query, dated = query.lower(), []
+    recent, rest = list(_relative(query, now)), query
+    for pattern in (_TODAY, _YESTERDAY, _AGO, _RECENT, _TALKING):
+        rest = pattern.sub(" ", rest)
     for pattern in _CALENDAR:
         for match in pattern.finditer(query):
             with suppress(ValueError):  # 31 February names no period.
-                found.append(_calendar(match.groupdict(), moment(newest)))
+                dated.append(_calendar(match.groupdict(), moment(newest)))
         query = pattern.sub(" ", query)
-    return found
+    return Periods(dated, recent, rest)
 
 
 def _calendar(parts: dict[str, str | None], newest: datetime) -> Period:
@@ -96,11 +117,12 @@ def _calendar(parts: dict[str, str | None], newest: datetime) -> Period:
 
 
 def _relative(query: str, now: float) -> Iterator[Period]:
-    # The user's midnight is unknown, so these are generous.
-    if re.search(r"\b(today|this morning)\b", query):
-        yield now - DAY, now
-    if re.search(r"\b(yesterday|last night)\b", query):
-        yield now - 2 * DAY, now - DAY / 2
+    # The machine's midnight stands for the user's.
+    today = datetime.combine(datetime.fromtimestamp(now), time())
+    if _TODAY.search(query):
+        yield today.timestamp(), now
+    if _YESTERDAY.search(query):
+        yield (today - timedelta(days=1)).timestamp(), today.timestamp()
     for count, unit in _AGO.findall(query):
         length = _UNITS[unit] * DAY
         middle = now - (_COUNTS.get(count) or int(count)) * length

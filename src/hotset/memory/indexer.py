@@ -1,4 +1,4 @@
-"""The work that `add` leaves for later: indexing and embedding, on a thread of its own."""
+"""The work that `add` leaves for later: indexing, embedding and expiry, on a thread of its own."""
 
 import logging
 import threading
@@ -19,6 +19,8 @@ AWAITED_BACKLOG = 256
 # Starting at once would fight the caller for the interpreter while it finishes its reply.
 DELAY = 0.2
 RETRY_AFTER = 300.0
+# Erasing writes the whole file afresh. Until then, reads leave out what has expired.
+ERASE_EVERY = 3_600.0
 
 
 class Indexer:
@@ -28,6 +30,7 @@ class Indexer:
         self._storage = storage
         self._embedder = embedder
         self._embedder_rests_until = 0.0
+        self._erasing_rests_until = 0.0
         self._embedding = threading.Lock()
         self._state = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -70,8 +73,14 @@ class Indexer:
 
     def flush(self, progress: Callable[[int], object]) -> None:
         self.index()
+        self._erase_expired()
         while done := self._embed_batch():
             progress(done)
+
+    def _erase_expired(self) -> None:
+        if expired := {id for id, _ in self._storage.expired(time.time())}:
+            self._erasing_rests_until = time.monotonic() + ERASE_EVERY
+            self._storage.forget(expired)
 
     def vectors(self, texts: list[str]) -> Vectors | None:
         """None while there is no working embedder, as when offline before the first download."""
@@ -103,5 +112,7 @@ class Indexer:
                     self._storage.index(INDEX_BATCH) or self._embed_batch()
                 ):
                     pass
+                if time.monotonic() >= self._erasing_rests_until:
+                    self._erase_expired()
             except StoreError as error:
                 log.warning("%s. What was added is safe, and will be indexed later.", error)

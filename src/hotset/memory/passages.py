@@ -8,6 +8,7 @@ from xxhash import xxh3_64_intdigest
 
 from hotset.base.tokens import count_tokens
 from hotset.base.words import terms
+from hotset.memory.metadata import tags
 from hotset.memory.records import MemoryRecord
 from hotset.memory.text import cut, speaker
 
@@ -42,7 +43,7 @@ class Passage:
 def split(record: MemoryRecord) -> list[Passage]:
     """The texts of the passages join to give the record's text exactly."""
     thread, who, key = label(record.thread), label(speaker(record.text)), label(record.key)
-    passages = []
+    tagged, passages = tags(record.metadata), []
     for number, text in enumerate(cut(record.text)):
         words = terms(text)
         traits = (
@@ -53,7 +54,7 @@ def split(record: MemoryRecord) -> list[Passage]:
         wants_vector = record.tier == "recall" and number < EMBEDDED_PASSAGES
         tokens = count_tokens(text)
         passages.append(
-            Passage(text, " ".join(words), wants_vector, tokens, thread, who, key, traits)
+            Passage(text, " ".join(words + tagged), wants_vector, tokens, thread, who, key, traits)
         )
     return passages
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from msgspec import json, msgpack
 
 from hotset.memory.catalog import Ids
+from hotset.memory.dates import moment
 from hotset.memory.embedding import Vectors
 from hotset.memory.passages import Passage, split
 from hotset.memory.records import Hit, MemoryRecord, Shelf
@@ -18,7 +18,7 @@ from hotset.memory.storage import Changes
 from hotset.store.postgres import PostgresStore, lock
 from hotset.store.sql import Sql
 
-FORMAT = 1
+FORMAT = 2
 RECORDS_AT_ONCE = 100
 
 # Texts and labels are bytes, as PostgreSQL's text cannot hold a NUL. A word is kept as the hash of
@@ -51,9 +51,14 @@ CREATE TABLE memory_vectors (
     model TEXT, vector vector, PRIMARY KEY (passage, model));
 CREATE INDEX ON memory_vectors (shelf, model, passage)
 """
+_TO_FORMAT_2 = """
+ALTER TABLE memory_records ADD COLUMN expires DOUBLE PRECISION;
+CREATE INDEX ON memory_records (tenant, expires) WHERE expires IS NOT NULL
+"""
 _WORD = "hashtextextended((ts_lexize('memory_stems', {}))[1], ?)"
-_LABELS = ("scope", "tier", "source", "thread", "key")
-_RECORD = """SELECT at, count, origin, labels,
+_LABELS = ("scope", "tier", "source", "thread", "key", "metadata")
+"""Format 1 had no metadata, so its lists are shorter."""
+_RECORD = """SELECT at, count, origin, expires, labels,
     (SELECT string_agg(text, '' ORDER BY id) FROM memory_passages WHERE memory = r.seq)
     FROM memory_records r WHERE tenant = ?"""
 
@@ -66,7 +71,7 @@ class PostgresStorage:
 
     def _ready(self) -> PostgresStore:
         if not self._prepared:
-            self._store.prepare("memory", FORMAT, _SCHEMA)
+            self._store.prepare("memory", FORMAT, f"{_SCHEMA};{_TO_FORMAT_2}", [_TO_FORMAT_2])
             self._prepared = True
         return self._store
 
@@ -126,11 +131,11 @@ class PostgresStorage:
         exists = "SELECT 1 FROM memory_records WHERE tenant = ? AND id = ?"
         if record.origin and not list(sql.execute(exists, [tenant, record.origin])):
             return False
-        at = record.at.timestamp()
+        at, expires = record.at.timestamp(), record.expires and record.expires.timestamp()
         added = sql.execute(
-            """INSERT INTO memory_records (tenant, id, shelf, origin, at, count, labels)
-            VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING seq""",
-            [tenant, id, shelf, record.origin, at, record.count, _labels(record)],
+            """INSERT INTO memory_records (tenant, id, shelf, origin, at, count, expires, labels)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING seq""",
+            [tenant, id, shelf, record.origin, at, record.count, expires, _labels(record)],
         )
         for (seq,) in added:
             outlines = [
@@ -152,10 +157,10 @@ class PostgresStorage:
         merged = known.repeated(record)
         count = merged.count if counts else known.count
         sql.execute(
-            """WITH r AS (UPDATE memory_records SET at = ?, count = ?, labels = ?
+            """WITH r AS (UPDATE memory_records SET at = ?, count = ?, expires = ?, labels = ?
                 WHERE tenant = ? AND id = ? RETURNING seq, at)
             UPDATE memory_passages SET at = r.at, revision = ? FROM r WHERE memory = r.seq""",
-            [merged.at.timestamp(), count, _labels(merged), tenant, id, revision],
+            [merged.at.timestamp(), count, expires, _labels(merged), tenant, id, revision],
         )
         return True
 
@@ -187,8 +192,8 @@ class PostgresStorage:
         if revision == since:
             return Changes(revision, [], False)
         complete = not erased <= since <= revision
-        query = f"""SELECT id, at, tokens, thread, speaker, key, traits FROM memory_passages
-            {where} AND revision > ? ORDER BY id"""
+        query = f"""SELECT id, memory, at, tokens, thread, speaker, key, traits
+            FROM memory_passages {where} AND revision > ? ORDER BY id"""
         return Changes(revision, self._rows(query, number, 0 if complete else since), complete)
 
     def matching(self, shelf: Shelf, term: str) -> Ids:
@@ -219,10 +224,10 @@ class PostgresStorage:
             WHERE p.tenant = ? AND p.id = ANY(?)"""
         hits = {}
         for position, text, tokens, id, at, origin, labels in self._rows(query, list(ids)):
-            scope, tier, source, *_ = msgpack.decode(labels)
-            when = datetime.fromtimestamp(at, UTC)
+            scope, tier, source, _, _, *metadata = msgpack.decode(labels)
+            when = moment(at)
             hits[position] = Hit(
-                text.decode(), source, when, id, scope, tier, tokens, position, origin
+                text.decode(), source, when, id, scope, tier, tokens, position, origin, *metadata
             )
         return hits
 
@@ -238,6 +243,11 @@ class PostgresStorage:
             batch = places[start : start + RECORDS_AT_ONCE]
             for row in self._rows(f"{_RECORD} AND seq = ANY(?) {order}", batch):
                 yield _record(*row)
+
+    def expired(self, now: float) -> list[tuple[str, int]]:
+        query = """SELECT r.id, p.id FROM memory_records r JOIN memory_passages p ON memory = r.seq
+            WHERE r.tenant = ? AND expires <= ?"""
+        return self._rows(query, now)
 
     def scopes(self) -> list[str]:
         rows = self._rows("SELECT DISTINCT scope FROM memory_shelves WHERE tenant = ?")
@@ -282,7 +292,14 @@ def _labels(record: MemoryRecord) -> bytes:
     return msgpack.encode([getattr(record, name) for name in _LABELS])
 
 
-def _record(at: float, count: int, origin: str | None, labels: bytes, text: bytes) -> MemoryRecord:
-    named = dict(zip(_LABELS, msgpack.decode(labels), strict=True))
-    when = datetime.fromtimestamp(at, UTC)
-    return MemoryRecord(text=text.decode(), at=when, count=count, origin=origin, **named)
+def _record(
+    at: float, count: int, origin: str | None, expires: float | None, labels: bytes, text: bytes
+) -> MemoryRecord:
+    return MemoryRecord(
+        text=text.decode(),
+        at=moment(at),
+        count=count,
+        origin=origin,
+        expires=None if expires is None else moment(expires),
+        **dict(zip(_LABELS, msgpack.decode(labels), strict=False)),
+    )

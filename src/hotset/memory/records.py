@@ -1,7 +1,7 @@
 """What is remembered, and when two memories are the same."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from hashlib import blake2b
 from pathlib import Path
@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple
 from msgspec import Struct, structs
 
 from hotset.errors import HotsetError
+from hotset.memory.metadata import Metadata, tags
 
-Tier = Literal["recall", "archive"]
-TIERS: tuple[Tier, ...] = ("recall", "archive")
+Tier = Literal["recall", "archive", "profile"]
+TIERS: tuple[Tier, ...] = ("recall", "archive", "profile")
 
 MAX_CHARS = 32_000_000
 MAX_LABEL_CHARS = 2_000
@@ -39,6 +40,8 @@ class MemoryRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: str | None = None
     """The id of the memory that this one summarises. They are forgotten together."""
     count: int = 1
+    metadata: Metadata = {}
+    expires: datetime | None = None
 
     def __post_init__(self) -> None:
         if not self.text or self.text.isspace():
@@ -50,10 +53,13 @@ class MemoryRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
         if not self.scope.strip():
             raise HotsetError("The scope is empty. Name one, as in user:ana.")
         if self.tier not in TIERS:
-            raise HotsetError(f"The tier must be {' or '.join(TIERS)}.")
+            raise HotsetError(f"The tier must be one of {', '.join(TIERS)}.")
         for name in ("scope", "source", "thread", "key"):
             if len(getattr(self, name) or "") > MAX_LABEL_CHARS:
                 raise HotsetError(f"A {name} has at most {MAX_LABEL_CHARS:,} characters.")
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires is not None and self.expires.timestamp() <= now
 
     @property
     def shelf(self) -> Shelf:
@@ -64,15 +70,19 @@ class MemoryRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Repeats share an id, which is how they merge."""
         # "Yes" means something new each time it is said, and a question gets a new answer.
         passing = len(self.text) < 40 or self.text.endswith("?")
-        place = (self.thread, self.source) if self.thread and passing else None
+        place: object = (self.thread, self.source) if self.thread and passing else None
+        if self.tier == "profile":  # A line goes with the message that it came from.
+            place = self.source
         text = self.text if self.tier == "archive" else gist(self.text)
         identity = repr((self.scope, self.tier, self.key, self.origin, place)).encode()
+        identity += " ".join(sorted(tags(self.metadata))).encode()
         return blake2b(identity + text.encode(), digest_size=8).hexdigest()
 
     def repeated(self, again: "MemoryRecord") -> "MemoryRecord":
-        """The first wording and source stay; the time moves on."""
+        """The first wording and source stay; the time moves on, and the new expiry holds."""
         at, source = max(self.at, again.at), self.source or again.source
-        return structs.replace(self, at=at, source=source, count=self.count + again.count)
+        count = self.count + again.count
+        return structs.replace(self, at=at, source=source, count=count, expires=again.expires)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +99,7 @@ class Hit:
     position: int
     """Orders the hits of a scope as they were added."""
     origin: str | None = None
+    metadata: Metadata = field(default_factory=dict, hash=False)
     score: float = 0.0
     replaced: bool = False
     """A newer memory has the same key."""

@@ -1,69 +1,115 @@
-"""Spotting, with no language model, that a newer memory corrects an older one.
+"""Spotting, with no language model, that a newer memory updates an older one.
 
+It goes by shape and meaning: the same speaker, on the same subject, gives another name or number.
 This is a guess, so it only moves the newer one ahead. Nothing is hidden or deleted on its word.
 """
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from hotset.base.words import keywords
+import regex
+
+from hotset.base.words import keywords, terms
 from hotset.memory.embedding import Vectors
 from hotset.memory.records import Hit
 from hotset.memory.text import speaker
 
-_CHANGE = re.compile(
-    r"\b(no longer|any ?more|instead|correction|changed|moved|switched|updated|renamed|replaced"
-    r"|migrated|rescheduled|relocated|sold|quit|cancell?ed)\b",
-    re.IGNORECASE,
-)
-_HINT = re.compile(r"\b(now|actually|new|these days)\b", re.IGNORECASE)
+STATEMENT_TOKENS = 60
+"""A longer text is about too many things for its shape to tell anything."""
+ALIKE = 0.42
+LINKED_ALIKE = 0.12
+"""Enough where both put their names after one word, as in "work at" and "started at"."""
+SHARE_OF_COSINE = 0.52
+LINKED_SHARE_OF_COSINE = 0.36
+"""How close to the query the newer one must be, beside the older."""
+SPEAKER_COSINE = 0.18
+"""What two texts share just by opening with the same `Speaker: `."""
+
+_FIRST_PERSON = frozenset(terms("I we je j nous ich wir yo io eu я мы 我 私"))
+_ARTICLES = frozenset(("a", "an", "the"))
+_VALUE = regex.compile(r"(?<=\b(\p{L}+),? )(\p{Lu}\p{L}+|\p{N}[\p{N}.:/-]*)")
 
 
 @dataclass
 class Statement:
     hit: Hit
-    matched: frozenset[str]
+    matched: frozenset[str] = frozenset()
     """The query's keywords that it has."""
-    cosine: float
+    cosine: float = 0.0
     """To the query."""
-    vector: Vectors | None
+    vector: Vectors | None = None
 
     @cached_property
     def speaker(self) -> str | None:
         return speaker(self.hit.text)
 
     @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(keywords(self.hit.text)) - {self.speaker}
+    def _said(self) -> str:
+        return self.hit.text.partition(": ")[2] if self.speaker else self.hit.text
 
-    def corrects(self, old: "Statement") -> bool:
-        if (self.hit.at, self.hit.position) <= (old.hit.at, old.hit.position):
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(keywords(self._said))
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """Its names and numbers, each with the word before it."""
+        return {value.rstrip(".:"): before.lower() for before, value in _VALUE.findall(self._said)}
+
+    @cached_property
+    def is_personal(self) -> bool:
+        """It is short, and its subject is the speaker."""
+        opening = terms(self._said)[:4]
+        return self.hit.tokens <= STATEMENT_TOKENS and not _FIRST_PERSON.isdisjoint(opening)
+
+    def echoes(self, old: "Statement") -> bool:
+        """Whether it says of the speaker, later, another name or number after the same word."""
+        links = {before for value, before in self.values.items() if value not in old.values}
+        linked = not links.isdisjoint(old.values.values())
+        return linked and self.is_personal and old.is_personal and self._follows(old)
+
+    def updates(self, old: "Statement") -> bool:
+        if not self._follows(old):
             return False
-        if self.speaker != old.speaker or self.hit.id == old.hit.id or self.hit.replaced:
+        lost = old.matched - self.matched - _FIRST_PERSON
+        if any(name in old._said for word in lost for name in _as_names(word)):
             return False
-        if self.hit.text.rstrip().endswith("?"):
+        # One shared word does not make "My sister works at Google" news of "I work at Acme".
+        enough = 2 if old.is_personal and not self.is_personal else 1
+        same_words = len(old.matched) >= enough and not lost
+        if same_words:
+            overlap = len(self.words & old.words) / max(len(self.words), len(old.words), 1)
+            needed = 0.25 if len(old.matched) > 1 else 0.5
+            if overlap >= needed and old.cosine - self.cosine < 0.2:
+                return True
+        # "I moved to Berlin" may drop the word "live". "My cat is Tom" may not drop "dog".
+        return (self.is_personal or same_words) and self._means_the_same(old)
+
+    def _follows(self, old: "Statement") -> bool:
+        later = (self.hit.at, self.hit.position) > (old.hit.at, old.hit.position)
+        states = not self.hit.replaced and not self.hit.text.rstrip().endswith("?")
+        return later and states and self.speaker == old.speaker and self.hit.id != old.hit.id
+
+    def _means_the_same(self, old: "Statement") -> bool:
+        if self.vector is None or old.vector is None:
             return False
-        overlap = len(self.words & old.words) / max(len(self.words), len(old.words), 1)
-        alike, behind = 0.0, 0.0
-        if self.vector is not None and old.vector is not None:
-            alike, behind = float(self.vector @ old.vector), old.cosine - self.cosine
-        lost = old.matched - self.matched
-        if not lost:
-            hinted = _CHANGE.search(self.hit.text) or _HINT.search(self.hit.text)
-            if hinted:
-                return (alike >= 0.45 or (bool(old.matched) and overlap >= 0.25)) and behind < 0.3
-            return bool(old.matched) and overlap >= 0.5 and behind < 0.15
-        # "I moved to Berlin" may drop the word "live", but not a name or number that was asked for.
-        names = (name for word in lost for name in (word.title(), word.upper()))
-        plain = not any(name in old.hit.text for name in names)
-        return plain and alike >= 0.35 and behind < 0.45 and bool(_CHANGE.search(self.hit.text))
+        if old.values and not self.values.keys() - old.values.keys():
+            return False
+        shared = SPEAKER_COSINE if self.speaker else 0.0
+        alike = (float(self.vector @ old.vector) - shared) / (1 - shared)
+        if self.echoes(old) and not _ARTICLES.issuperset(old.values.values()):
+            return alike >= LINKED_ALIKE and self.cosine >= LINKED_SHARE_OF_COSINE * old.cosine
+        return alike >= ALIKE and self.cosine >= SHARE_OF_COSINE * old.cosine
+
+
+def _as_names(word: str) -> tuple[str, str]:
+    return word.title(), word.upper()
 
 
 def newest_first(statements: list[Statement]) -> list[Hit]:
-    """Given best first; each correction moves to just ahead of the best one that it corrects."""
+    """Given best first; each update moves to just ahead of the best one that it updates."""
     ordered: list[Statement] = []
     for statement in statements:
-        corrected = (n for n, old in enumerate(ordered) if statement.corrects(old))
-        ordered.insert(next(corrected, len(ordered)), statement)
+        updated = (n for n, old in enumerate(ordered) if statement.updates(old))
+        ordered.insert(next(updated, len(ordered)), statement)
     return [statement.hit for statement in ordered]

@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +10,15 @@ from msgspec import json, msgpack
 from hotset.base.database import Connection, Database
 from hotset.errors import StoreError
 from hotset.memory.catalog import Ids
+from hotset.memory.dates import moment
 from hotset.memory.embedding import Vectors
 from hotset.memory.matrix import Matrix, decode, encode
+from hotset.memory.metadata import Metadata
 from hotset.memory.passages import Passage, split
 from hotset.memory.records import Hit, MemoryRecord, Shelf
 from hotset.memory.storage import Changes
 
-FORMAT = 1
+FORMAT = 2
 BUSY_SECONDS = 60
 CHECKPOINT_TRIES = 600
 # A passage's id starts with its shelf's, so every index reads one shelf as one range.
@@ -42,7 +43,12 @@ CREATE VIRTUAL TABLE words USING fts5(
     terms, tokenize = 'porter ascii', detail = none, columnsize = 0);
 CREATE TABLE vectors (passage INTEGER, model, vector, UNIQUE (passage, model))
 """
-_DATABASE = Database("memory", b"hsMM", FORMAT, _SCHEMA)
+_TO_FORMAT_2 = """
+ALTER TABLE memories ADD COLUMN metadata;
+ALTER TABLE memories ADD COLUMN expires;
+CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires IS NOT NULL
+"""
+_DATABASE = Database("memory", b"hsMM", FORMAT, f"{_SCHEMA};{_TO_FORMAT_2}", (_TO_FORMAT_2,))
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _MEMORY = f"memories m JOIN shelves s ON s.id = m.first / {SPAN}"
 
@@ -114,7 +120,7 @@ class SqliteStorage:
             revision, erased = state.fetchone() or (0, 0)
             complete = not erased <= since <= revision
             outlines = db.execute(
-                "SELECT id, at, tokens, thread, speaker, key, traits FROM passages"
+                "SELECT id, memory, at, tokens, thread, speaker, key, traits FROM passages"
                 f" WHERE id / {SPAN} = ? AND revision > ?",
                 [number, 0 if complete else since],
             )
@@ -163,14 +169,17 @@ class SqliteStorage:
     def hits(self, ids: Sequence[int]) -> dict[int, Hit]:
         with self._db.transaction() as db:
             rows = db.execute(
-                "SELECT text, source, m.at, m.id, scope, tier, tokens, p.id, origin"
+                "SELECT text, source, m.at, m.id, scope, tier, tokens, p.id, origin, metadata"
                 f" FROM passages p CROSS JOIN {_MEMORY} WHERE m.first = p.memory AND p.id {_AMONG}",
                 [_listed(ids)],
             ).fetchall()
-        return {
-            row[7]: Hit(row[0], row[1], datetime.fromtimestamp(row[2], UTC), *row[3:])
-            for row in rows
-        }
+        hits = {}
+        for text, source, at, id, scope, tier, tokens, position, origin, metadata in rows:
+            when, pairs = moment(at), _metadata(metadata)
+            hits[position] = Hit(
+                text, source, when, id, scope, tier, tokens, position, origin, pairs
+            )
+        return hits
 
     def get(self, id: str) -> MemoryRecord | None:
         with self._db.transaction() as db:
@@ -184,6 +193,12 @@ class SqliteStorage:
                 _range(_number(db, shelf)),
             ).fetchall()
         return filter(None, (self.get(id) for (id,) in ids))
+
+    def expired(self, now: float) -> list[tuple[str, int]]:
+        with self._db.transaction() as db:
+            query = """SELECT m.id, p.id FROM memories m CROSS JOIN passages p
+                WHERE expires <= ? AND p.id BETWEEN first AND last"""
+            return db.execute(query, [now]).fetchall()
 
     def scopes(self) -> list[str]:
         with self._db.transaction() as db:
@@ -247,18 +262,26 @@ def _exists(db: sqlite3.Connection, id: str) -> bool:
     return db.execute("SELECT 1 FROM memories WHERE id = ?", [id]).fetchone() is not None
 
 
+def _metadata(stored: bytes | None) -> Metadata:
+    return msgpack.decode(stored, type=Metadata) if stored else {}
+
+
 def _get(db: sqlite3.Connection, id: str) -> MemoryRecord | None:
     names = ("scope", "tier", "source", "thread", "key", "origin", "count")
     found = db.execute(
-        f"SELECT first, last, at, {', '.join(names)} FROM {_MEMORY} WHERE m.id = ?", [id]
+        f"""SELECT first, last, at, metadata, expires, {", ".join(names)}
+        FROM {_MEMORY} WHERE m.id = ?""",
+        [id],
     ).fetchone()
     if found is None:
         return None
-    first, last, at, *values = found
+    first, last, at, metadata, expires, *values = found
     texts = db.execute("SELECT text FROM passages WHERE id BETWEEN ? AND ?", [first, last])
     return MemoryRecord(
         text="".join(text for (text,) in texts),
-        at=datetime.fromtimestamp(at, UTC),
+        at=moment(at),
+        metadata=_metadata(metadata),
+        expires=None if expires is None else moment(expires),
         **dict(zip(names, values, strict=True)),
     )
 
@@ -268,7 +291,7 @@ def _put(
 ) -> None:
     if record.origin and not _exists(db, record.origin):
         return  # The original was forgotten while its summary was being written.
-    known = _get(db, id)
+    known, expires = _get(db, id), record.expires and record.expires.timestamp()
     if not _number(db, record.shelf):
         db.execute("INSERT INTO shelves (scope, tier) VALUES (?, ?)", record.shelf)
         # Its revisions start past those of any shelf that had this name and was forgotten.
@@ -286,8 +309,9 @@ def _put(
         merged = known.repeated(record)
         at, count = merged.at.timestamp(), merged.count if counts else known.count
         (span,) = db.execute(
-            "UPDATE memories SET at = ?, source = ?, count = ? WHERE id = ? RETURNING first, last",
-            [at, merged.source, count, id],
+            "UPDATE memories SET at = ?, source = ?, count = ?, expires = ? WHERE id = ?"
+            " RETURNING first, last",
+            [at, merged.source, count, expires, id],
         ).fetchall()
         db.execute(
             "UPDATE passages SET at = ?, revision = ? WHERE id BETWEEN ? AND ?",
@@ -297,9 +321,10 @@ def _put(
     last, at = number * SPAN + used, record.at.timestamp()
     first = last - len(passages) + 1
     labels = (record.source, record.thread, record.key, record.origin)
+    metadata = msgpack.encode(record.metadata) if record.metadata else None
     db.execute(
-        "INSERT INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        [first, last, id, at, *labels, record.count],
+        "INSERT INTO memories VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [first, last, id, at, *labels, record.count, metadata, expires],
     )
     for n, p in enumerate(passages, first):
         outline = (at, p.tokens, p.thread, p.speaker, p.key, p.traits)

@@ -66,6 +66,10 @@ class Storage(Protocol):
         """In the order they were added, or else by their time."""
         ...
 
+    def expired(self, now: float) -> list[tuple[str, int]]:
+        """The record's id and its own, for each passage of every shelf whose time is up."""
+        ...
+
     def scopes(self) -> list[str]:
         """Those that hold anything."""
         ...

@@ -14,6 +14,7 @@ from hotset.base import jsonio
 from hotset.base.tokens import count_tokens
 from hotset.base.words import keywords
 from hotset.errors import HotsetError
+from hotset.memory.text import sentences as sentences_of
 from hotset.memory.text import speaker
 
 Summariser = Callable[[str, int], str]
@@ -22,7 +23,6 @@ Summariser = Callable[[str, int], str]
 MAX_SENTENCES = 2_000
 SENTENCE_CHARS = 240
 
-_SENTENCE_END = re.compile(r"(?<=[.!?]) +|(?<=[。])")
 _OUTCOME = re.compile(
     r"error|exception|fail|denied|warning|passed|total|decided|agreed|resolved|refund|must|never",
     re.IGNORECASE,
@@ -66,10 +66,9 @@ def _sentences(text: str, longest: int) -> list[str]:
     found = []
     for line in _thinned(text.splitlines()):
         who = line.partition(": ")[0] + ": " if speaker(line) else ""
-        for sentence in _SENTENCE_END.split(line[len(who) :]):
-            if sentence := sentence.strip():
-                cut = len(sentence) > longest
-                found.append(who + sentence[:longest] + "…" * cut)
+        for sentence in sentences_of(line[len(who) :]):
+            cut = len(sentence) > longest
+            found.append(who + sentence[:longest] + "…" * cut)
     return list(dict.fromkeys(_thinned(found)))
 
 

@@ -9,12 +9,18 @@ from hotset.base.words import terms
 PASSAGE_CHARS = 900
 
 _SPEAKER = regex.compile(r"(?:[\[(][^\])\n]{1,40}[\])] )?(\p{L}+)(?: \p{Lu}\p{L}+)?: ")
+_SENTENCE_END = regex.compile(r"(?<=[.!?]) +|(?<=[。\uff01\uff1f])|\n")
 
 
 def speaker(text: str) -> str | None:
     """Who is talking in a line such as `Ana: I have moved`, as a term."""
     match = _SPEAKER.match(text)
     return "".join(terms(match[1])) if match else None
+
+
+def sentences(text: str) -> list[str]:
+    """A line's end also ends a sentence."""
+    return [sentence for part in _SENTENCE_END.split(text) if (sentence := part.strip())]
 
 
 def cut(text: str) -> Iterator[str]:

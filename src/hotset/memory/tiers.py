@@ -13,13 +13,23 @@ from threading import Lock
 from cachetools import FIFOCache
 
 from hotset.base.credentials import Keys, redacted
+from hotset.base.tokens import count_tokens
 from hotset.core.conversation.history import Piece, Step, Voice
 from hotset.core.conversation.typed import typed
 from hotset.core.policy import Source
 from hotset.errors import HotsetError
 from hotset.memory.dates import When
 from hotset.memory.memory import Memory
-from hotset.memory.quoting import QUOTE
+from hotset.memory.profile import (
+    Profiler,
+    fitting,
+    in_force,
+    lasting,
+    oldest_first,
+    quoted_lines,
+    subject_of,
+)
+from hotset.memory.quoting import QUOTE, escaped, note, quoted_text
 from hotset.memory.records import MAX_CHARS, Hit
 from hotset.memory.summaries import Summariser, extract
 from hotset.memory.text import storable
@@ -39,6 +49,8 @@ class TierPolicy:
     conversation_summary: int = 300
     recall_budget: int = 1_500
     summariser: Summariser = extract
+    profile_budget: int = 400
+    profiler: Profiler = lasting
 
 
 DEFAULT_POLICY = TierPolicy()
@@ -51,9 +63,9 @@ class Tiers:
         self.memory, self.policy = memory, policy
         self.scope: str | None = None
         self._keys: Keys = ()
+        self._lock = Lock()
         self._heard: FIFOCache[tuple[str | None, str], str] = FIFOCache(LINES_TRACKED)
         """The id of each line that was stored lately, by its scope and ref."""
-        self._heard_lock = Lock()
         # Python waits for an executor's queue at exit, so a clean exit loses no summary.
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="hotset-summaries")
 
@@ -67,15 +79,73 @@ class Tiers:
         """Every text passes through here on its way to the memory, or to a summariser."""
         return storable(redacted(text, self._keys)[:MAX_CHARS])
 
-    def hear(self, steps: Iterable[Step], conversation: str, at: When | None = None) -> None:
-        """Store at once what the user said in these new steps, and the replies meant for them."""
+    def hear(
+        self, steps: Iterable[Step], conversation: str, at: When | None = None, new_from: int = 0
+    ) -> None:
+        """Store at once what the user said in these steps, and the replies meant for them.
+
+        Steps before `new_from` were heard before, and must not undo an edit of the profile.
+        """
         for step in steps:
             for piece, line in _dialogue(step):
                 id = self.memory.add(
                     self._storable(line), at, piece.ref, scope=self.scope, thread=conversation
                 )
-                with self._heard_lock:
+                with self._lock:
                     self._heard[self.scope, piece.ref] = id
+                if step.number >= new_from and piece.voice is Voice.USER:
+                    self._learn(piece, conversation, at)
+
+    def _learn(self, piece: Piece, conversation: str, at: When | None) -> None:
+        try:
+            lines = list(self.policy.profiler(self._storable(_spoken(piece))))
+        except Exception as error:  # The profiler may be the user's own, and raise anything.
+            log.warning(
+                "The profiler failed (%s), so the profile is as it was.", type(error).__name__
+            )
+            return
+        for line in filter(str.strip, lines):
+            self.memory.add(
+                line,
+                at,
+                piece.ref,
+                scope=self.scope,
+                tier="profile",
+                thread=conversation,
+                key=subject_of(line),
+            )
+
+    def profile(
+        self, visible: Iterable[str], budget: int, *, only: Container[str] | None = None
+    ) -> str:
+        """The lines of the profile that are not in the `visible` texts, quoted.
+
+        With `only`, just those written by hand, or taken from the pieces that have these refs.
+        """
+        records = self.memory.records(scope=self.scope, tier="profile")
+        own = (r for r in records if only is None or not r.source or r.source in only)
+        lines = oldest_first(fitting(in_force(own), min(budget, self.policy.profile_budget)))
+        shown = "\n".join(visible) if lines else ""
+        return quoted_lines(
+            [line for line in lines if not (line in shown or escaped(line) in shown)]
+        )
+
+    def summary(self, steps: Iterable[Step], heading: str, budget: int) -> str:
+        """Of the dialogue in these steps, quoted."""
+        text = self._storable("\n".join(line for step in steps for _, line in _dialogue(step)))
+        budget = min(budget, self.policy.conversation_summary)
+        budget -= count_tokens(note("summary", heading, ""))
+        summary = extract(self._summary(text, budget), budget) if text and budget > 0 else ""
+        return note("summary", heading, summary) if summary else ""
+
+    def _summary(self, text: str, budget: int) -> str:
+        try:
+            summary = self.policy.summariser(text, budget)
+        except Exception as error:  # The summariser may be the user's own, and raise anything.
+            why = error if isinstance(error, HotsetError) else type(error).__name__
+            log.warning("The summariser failed (%s), so lines were picked instead.", why)
+            summary = ""
+        return summary.strip() or extract(text, budget)
 
     def retire(self, pieces: Iterable[Piece], at: When | None = None) -> None:
         """Results that have left: the original is archived now, and its summary follows."""
@@ -91,8 +161,9 @@ class Tiers:
         Not if any of it has been forgotten or purged meanwhile, which this would undo.
         """
         said = [entry for step in steps for entry in _dialogue(step)]
-        with self._heard_lock:
-            ids = [id for piece, _ in said if (id := self._heard.get((self.scope, piece.ref)))]
+        with self._lock:
+            heard = [self._heard.get((self.scope, piece.ref)) for piece, _ in said]
+        ids = filter(None, heard)
         if said and all(self.memory.get(id, scope=self.scope) for id in ids):
             text = "\n".join(line for _, line in said)
             budget = self.policy.conversation_summary
@@ -118,7 +189,8 @@ class Tiers:
         def unwanted(hit: Hit) -> bool:
             if only is not None and (hit.origin or hit.source not in only):
                 return True
-            return hit.text.removeprefix("User: ").removeprefix("Assistant: ") in shown
+            text = hit.text.removeprefix("User: ").removeprefix("Assistant: ")
+            return text in shown or quoted_text(text) in shown
 
         budget = budget or self.policy.recall_budget
         return self.memory.recall(query, budget, scope=self.scope, skip=unwanted)
@@ -131,13 +203,7 @@ class Tiers:
         original = self.memory.add(text, at, source, scope=self.scope, tier="archive")
 
         def summarise() -> None:
-            try:
-                summary = self.policy.summariser(text, budget)
-            except Exception as error:  # The summariser may be the user's own, and raise anything.
-                why = error if isinstance(error, HotsetError) else type(error).__name__
-                log.warning("The summariser failed (%s), so lines were picked instead.", why)
-                summary = ""
-            summary = summary.strip() or extract(text, budget)
+            summary = self._summary(text, budget)
             if self.memory.get(original, scope=self.scope):
                 self.memory.add(
                     f"{heading}\n{summary}", at, source, scope=self.scope, origin=original

@@ -9,6 +9,7 @@ import msgspec
 
 from hotset.errors import HotsetError
 from hotset.memory.dates import moment
+from hotset.memory.metadata import checked
 from hotset.memory.records import MemoryRecord, Tier
 from hotset.memory.text import storable
 
@@ -26,6 +27,8 @@ class _Line(msgspec.Struct, forbid_unknown_fields=True):
     key: str | None = None
     origin: str | None = None
     count: Annotated[int, msgspec.Meta(ge=1, le=2**31)] = 1
+    metadata: dict[str, Any] = {}
+    expires: str | int | float | None = None
     id: str | None = None
 
 
@@ -48,6 +51,8 @@ def load(text: str, name: str, default_scope: str, into: str | None) -> list[Mem
             del fields["id"]
             # As text, so that a bare 20240304 is a date whether or not it is in quotes.
             fields["at"] = now if line.at is None else moment(str(line.at))
+            fields["expires"] = None if line.expires is None else moment(str(line.expires))
+            fields["metadata"] = checked(line.metadata)
             fields["scope"] = into or line.scope or default_scope
             # An id depends on the scope, so a summary follows its original's new id.
             fields["origin"] = renamed.get(line.origin)

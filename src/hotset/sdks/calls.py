@@ -55,7 +55,7 @@ class _Sender:
         return self._function(sdk.restored(send.body, self._request))
 
     def _refusal(self, error: Exception) -> Refusal:
-        """A 400 goes to the exchange, which may have caused it. Other errors are the caller's."""
+        """A refusal goes to the exchange, which may have caused it. The rest are the caller's."""
         if (status := getattr(error, "status_code", None)) not in (400, 413, 422):
             raise error
         self._error = error

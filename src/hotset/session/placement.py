@@ -263,22 +263,31 @@ class Placer:
         """Stores the new dialogue in long-term memory. Only then may any leave the window."""
         if not (remembering := self._remembering):
             return None
-        first = parent.record.step if parent and parent.record.remembered else 0
+        first = new = 0
+        if parent and parent.record.remembered:
+            first, new = parent.record.step, min(parent.record.step + 1, record.step)
         steps = self._request.history.steps[first:]
         keys = self._manager.store.keyring.of(record.conversation)
-        if not (self._dry or remembering.hear(steps, scope, record, keys)):
+        if not (self._dry or remembering.hear(steps, scope, record, keys, new)):
             return None
-        policy = remembering.policy
-        return Tiering(policy.results_after, min(policy.recall_budget, limits.budget // 6))
+        has_left = bool(parent and any(plan.in_memory for plan in parent.plans.values()))
+        own = self._request.history.steps
+        reserved = remembering.reserve(own, scope, record, self._caller, limits.budget, has_left)
+        return Tiering(remembering.policy.results_after, reserved)
 
     def _with_memories(self, draft: Draft, begun: _Begun) -> Draft:
-        tiering, record = draft.inputs.limits.tiering, begun.record
-        if not (self._remembering and tiering and draft.inputs.unsent <= record.step):
+        limits, record = draft.inputs.limits, begun.record
+        if not (self._remembering and limits.tiering):
+            return draft
+        is_new = draft.inputs.unsent <= record.step
+        if not (is_new or draft.decision.cause):
             return draft
         keys = self._manager.store.keyring.of(record.conversation)
-        tokens = tiering.recall_tokens
+        room = draft.limit(draft.size) + limits.tiering.recall_tokens - draft.size
         return draft.appended(
-            self._remembering.recall(draft.views, begun.scope, record, keys, tokens)
+            self._remembering.notes(
+                draft.views, begun.scope, record, keys, self._caller, limits.budget, room
+            )
         )
 
     def _after_summary(self, parent: Layout | None, limits: Limits) -> str:

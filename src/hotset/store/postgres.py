@@ -159,10 +159,23 @@ class PostgresStore(Store):
             raise
         return connection
 
-    def prepare(self, part: str, version: int, schema: str) -> None:
-        """Make the tables of another part of hotset, unless they are there."""
+    def prepare(self, part: str, version: int, schema: str, upgrades: Sequence[str] = ()) -> None:
+        """Make the tables of another part of hotset, unless they are there.
+
+        `upgrades` take older tables from format 1 to 2, from 2 to 3, and so on.
+        """
         with self._borrowed() as connection:
             self._prepare(connection, part, version, schema)
+            sql, query = _Sql(connection), "SELECT version FROM hotset.formats WHERE part = ?"
+            if sql.execute(query, [part]) == [(version,)]:
+                return
+            with connection.transaction():
+                lock(sql, "schema")
+                [(found,)] = sql.execute(query, [part])
+                for upgrade in upgrades[found - 1 :]:
+                    for statement in upgrade.split(";"):
+                        sql.execute(statement)
+                sql.execute("UPDATE hotset.formats SET version = ? WHERE part = ?", [version, part])
 
     def _prepare(self, connection: _Connection, part: str, version: int, schema: str) -> None:
         sql = _Sql(connection)

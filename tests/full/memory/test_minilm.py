@@ -27,6 +27,12 @@ def test_the_default_embedder_finds_what_shares_no_word(tmp_path):
     [
         ("I live in Paris", "I moved to Berlin", "Where do I live?", True),
         ("I work at Acme", "I switched jobs and I'm now at Globex", "Where do I work?", True),
+        ("I work at Acme", "I started at Spotify", "Where do I work?", True),
+        ("User: I work at Acme", "User: I started at Spotify", "Where do I work?", True),
+        ("User: I drive a Honda Civic", "User: I bought a Tesla Model 3", "What do I drive?", True),
+        ("Ich wohne in Hamburg", "Ich wohne jetzt in München", "Wo wohne ich?", True),
+        ("I work at Acme", "I had lunch at Nando's", "Where do I work?", False),
+        ("I work at Acme", "My sister works at Google", "Where do I work?", False),
         ("Ana's phone is 555-0100", "Ana's phone is 555-0199", "Ana phone", True),
         ("My dog is called Rex", "I have a new cat", "What is my dog called?", False),
         ("The staging port is 5433", "The production port is now 5432", "staging port", False),

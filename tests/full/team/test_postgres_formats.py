@@ -26,3 +26,5 @@ def test_an_old_database_is_read_and_its_conversations_go_on(
 
     with Memory(url, embedder=None) as memory:
         assert [(hit.text, hit.source) for hit in memory.search("staging")] == [(FACT, "a note")]
+        memory.add("Staging is down", metadata={"team": "ops"}, expires="2999-01-01")
+        assert len(memory.search("staging", where={"team": "ops"})) == 1

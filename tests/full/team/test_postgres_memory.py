@@ -9,13 +9,13 @@ from hotset.errors import ForeignStore
 from hotset.memory.postgres import PostgresStorage
 from hotset.store import open_store
 from tests.full.team.servers import run
-from tests.memory import test_durability, test_facts, test_search
+from tests.memory import test_durability, test_facts, test_search, test_upkeep
 from tests.memory.conftest import embedder, memory, plain  # noqa: F401
 
 _OF_FILES = ("file", "kill_9")
 globals().update(
     (name, test)
-    for module in (test_durability, test_facts, test_search)
+    for module in (test_durability, test_facts, test_search, test_upkeep)
     for name, test in vars(module).items()
     if name.startswith("test_")
     and {"memory", "plain", "path"} & set(inspect.signature(test).parameters)

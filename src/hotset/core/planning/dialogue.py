@@ -14,7 +14,8 @@ WHY = "an old turn, moved to memory"
 
 
 def retired(views: Sequence[View], tokens: int, held: Collection[Piece]) -> list[View]:
-    """Frees that many tokens if it can. A step with a `held` piece stays."""
+    """Drops what was recalled, and turns worth that many tokens. A `held` piece stays."""
+    views = [_without_recalled(view) for view in views]
     result, last = list(views), 0
     for view in views[1:-1]:
         step = view.step
@@ -30,6 +31,11 @@ def retired(views: Sequence[View], tokens: int, held: Collection[Piece]) -> list
         asking = _without(views[last], retired=False)
         result[last] = views[last] if asking.plan == views[last].plan else asking
     return result
+
+
+def _without_recalled(view: View) -> View:
+    plan = view.plan
+    return view.under(replace(plan, note="", prefetched=False)) if plan.prefetched else view
 
 
 def _without(view: View, *, retired: bool) -> View:

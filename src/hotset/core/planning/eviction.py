@@ -121,6 +121,10 @@ def _moving_dialogue(draft: Draft, scorer: _Scorer) -> Draft:
     head, limit = draft.inputs.limits.head, draft.limit(draft.size)
     if draft.size <= limit and not draft.decision.crowded:
         return draft
+    # What was recalled goes first, and no turn leaves if they then all fit.
+    draft = _applied(draft, scorer.rewriter(draft).retire_dialogue(0), Cause.BUDGET)
+    if draft.size <= limit and not draft.decision.crowded:
+        return draft
     target = head + (limit - head) * DIALOGUE_WATER
     rewrite = scorer.rewriter(draft).retire_dialogue(int(draft.size - target))
     return _applied(draft, rewrite, Cause.BUDGET).deciding(crowded=False)

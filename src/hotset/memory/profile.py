@@ -1,0 +1,120 @@
+"""The profile: the user's standing instructions and lasting facts, which a prompt always has."""
+
+import re
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+
+from hotset.base.tokens import count_tokens
+from hotset.memory.quoting import note
+from hotset.memory.records import MemoryRecord, gist
+from hotset.memory.text import sentences
+
+Profiler = Callable[[str], Iterable[str]]
+"""Given a message of the user's, the lines that it adds to their profile."""
+
+LINE_CHARS = 300
+LONGEST_MESSAGE = 1_500
+"""A longer one is mostly pasted text, so only its first and last sentence count."""
+MOST_LINES = 50
+HEADING = "The user's standing instructions and facts, oldest first. A later one overrides."
+
+
+def _pattern(*choices: str) -> re.Pattern[str]:
+    return re.compile("|".join(choices), re.IGNORECASE)
+
+
+_OPENING = r"^(?:(?:and|also|oh|ok|okay|please|so|but|btw|by the way|one more thing)[,:]? )*"
+_I_AM = r"\b(?:I'm|I am) (?:not |no longer |now |also |a |an )*"
+_LANGUAGES = (
+    "English|French|German|Spanish|Italian|Portuguese|Dutch|Swedish|Polish|Russian|Ukrainian"
+    "|Turkish|Arabic|Hebrew|Hindi|Chinese|Mandarin|Japanese|Korean|Vietnamese|Thai|Indonesian"
+)
+_HEALTH = _pattern(
+    r"\b(?:I|my|we)\b.{0,60}\b(?:allerg|intoleran|diabet|asthma|epilep|co?eliac|pregnant)",
+    r"\bI (?:can't|cannot|don't|do not|never) (?:eat|drink)\b",
+    r"\b(?:je|ich|soy|tengo|sou|sono)\b.{0,40}\ball?[eé]rg",
+    r"我.{0,20}过敏|アレルギー(?:があり|です)|меня аллерги",
+)
+# Of the lines on one of these subjects, only the newest holds.
+_SUBJECTS = {
+    "language": _pattern(
+        rf"\b(?:answer|reply|respond|speak|talk)(?:ing)?(?: to)?(?: me)?(?: only)?"
+        rf" in (?:{_LANGUAGES})\b"
+    ),
+    "name": _pattern(r"\bmy name(?: is|'s) ", rf"{_OPENING}(?:you can |just )?call me (?-i:[A-Z])"),
+    "home": _pattern(
+        r"\bI (?:now )?live in (?-i:[A-Z])", r"\bI(?:'ve| have)? moved to (?-i:[A-Z])"
+    ),
+    "diet": _pattern(rf"{_I_AM}(?:vegan|vegetarian|pescatarian)\b"),
+}
+_STANDING = _pattern(
+    rf"{_OPENING}(?:you (?:should|must) )?(?:always|never(?! mind)|(?:don't|do not) ever) \w",
+    r"\b(?:I(?:'d| would)? (?:want|need|like) you to|(?:can|could) you) (?:always|never)\b",
+    rf"{_OPENING}(?:whenever|every time|when) (?:I (?:ask|say|send|paste)|you (?:answer|reply))\b",
+    rf"{_OPENING}(?:remember|keep in mind|note)(?: that|[:,])? (?:I|my)\b",
+    rf"{_OPENING}keep (?:all )?(?:your |the )?(?:answers|replies|responses)\b",
+    r"\b(?:from now on|going forward|in future)\b",
+    r"\bfor the rest of (?:this|our) (?:chat|conversation)\b",
+    rf"{_OPENING}I (?:prefer|work (?:at|as|for))\b",
+    rf"{_I_AM}(?:\d\d? years old|blind|deaf|colou?r-?blind|dyslexic)\b|\bmy pronouns\b",
+    r"\b(?:désormais|dorénavant|à partir de maintenant|a partir de (?:ahora|agora)"
+    r"|ab (?:jetzt|sofort)|d'ora in poi)\b",
+    r"\b(?:répond|antwort|respond|contesta|rispond|отвеча)[\w-]*(?: \w+)? "
+    r"(?:toujours|immer|siempre|sempre|всегда)\b",
+    r"^(?:siempre|nunca|sempre|всегда|никогда) \w",
+    r"从现在(?:开始|起)|(?:始终|总是|一直|以后)都?用|常に.{1,20}で(?:答|返)",
+)
+_NOT_THEIR_WORDS = re.compile(r'```.*?(?:```|\Z)|^[ \t]*>[^\n]*|"[^"\n]{12,}"', re.DOTALL | re.M)
+
+
+def lasting(message: str) -> list[str]:
+    """The sentences that read as a standing instruction, or as a lasting fact about the user."""
+    said = sentences(_NOT_THEIR_WORDS.sub(" ", message))
+    if len(message) > LONGEST_MESSAGE:
+        said = said[:1] + said[1:][-1:]
+    return [sentence for sentence in said if len(sentence) <= LINE_CHARS and _lasts(sentence)]
+
+
+def _lasts(sentence: str) -> bool:
+    plain = sentence.replace("\u2019", "'")
+    if plain.endswith("?") and re.match(r"(?i)wh|how|am |is |are |do |does |did |should ", plain):
+        return False
+    return bool(_STANDING.search(plain) or _HEALTH.search(plain) or subject_of(plain))
+
+
+def subject_of(line: str) -> str | None:
+    """What a newer line must be about to replace this one. Nothing replaces a line on health."""
+    plain = line.replace("\u2019", "'")
+    found = [name for name, pattern in _SUBJECTS.items() if pattern.search(plain)]
+    if _HEALTH.search(plain) or not found:
+        return None
+    return "+".join(found)
+
+
+def in_force(newest_first: Iterable[MemoryRecord]) -> list[MemoryRecord]:
+    """Most important first: what was written by hand, then health, then the newest."""
+    lines: dict[str, MemoryRecord] = {}
+    for record in newest_first:
+        lines.setdefault(record.key or gist(record.text), record)
+    ranked = sorted(lines.values(), key=lambda r: (bool(r.source), not _HEALTH.search(r.text)))
+    return [record for n, record in enumerate(ranked) if n < MOST_LINES or not record.source]
+
+
+def fitting(ranked: Iterable[MemoryRecord], budget: int) -> list[MemoryRecord]:
+    """Those that fit the budget once they are quoted."""
+    kept, budget = [], budget - count_tokens(quoted_lines([""]))
+    for record in ranked:
+        if (tokens := count_tokens(record.text) + 2) <= budget:
+            kept.append(record)
+            budget -= tokens
+    return kept
+
+
+def oldest_first(records: Iterable[MemoryRecord]) -> list[str]:
+    newest_first = sorted(records, key=attrgetter("at"), reverse=True)
+    return [record.text for record in reversed(newest_first)]
+
+
+def quoted_lines(lines: list[str]) -> str:
+    """Empty if there are no lines."""
+    return note("profile", HEADING, "\n".join(f"- {line}" for line in lines)) if lines else ""
