@@ -199,6 +199,7 @@ class Memory:
         budget: int = DEFAULT_BUDGET,
         *,
         scope: Scopes = None,
+        tier: Tiers = "recall",
         skip: Callable[[Hit], bool] = lambda _: False,
         where: Where | None = None,
     ) -> str:
@@ -208,7 +209,7 @@ class Memory:
         """
         if is_small_talk(query):
             return ""
-        shelves = self._shelves(scope, "recall")
+        shelves = self._shelves(scope, tier)
         hits = self._candidates(query, 2 * budget, shelves, (-math.inf, math.inf), where)
         wanted = (hit for hit in hits if not skip(hit))
         return quote(pack(wanted, budget - frame_tokens(), quoted_tokens))

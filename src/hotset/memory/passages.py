@@ -13,7 +13,8 @@ from hotset.memory.records import MemoryRecord
 from hotset.memory.text import cut, speaker
 
 # Embedding all of a 20 MB text would take a core for half an hour. The rest is found by keywords.
-EMBEDDED_PASSAGES = 200
+# The archive gets every evicted result, so less of each.
+EMBEDDED_PASSAGES = {"recall": 200, "archive": 50, "profile": 0}
 
 _PERSONAL = frozenset({"i", "me", "my", "we", "our"})
 _TIME_WORD = re.compile(
@@ -51,7 +52,7 @@ def split(record: MemoryRecord) -> list[Passage]:
             + Trait.PERSONAL.value * (not _PERSONAL.isdisjoint(words))
             + Trait.TIMED.value * (who != 0 and _TIME_WORD.search(text.lower()) is not None)
         )
-        wants_vector = record.tier == "recall" and number < EMBEDDED_PASSAGES
+        wants_vector = number < EMBEDDED_PASSAGES[record.tier]
         tokens = count_tokens(text)
         passages.append(
             Passage(text, " ".join(words + tagged), wants_vector, tokens, thread, who, key, traits)

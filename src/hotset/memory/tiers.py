@@ -4,7 +4,7 @@ When anything leaves the window is the planner's decision. This only keeps what 
 """
 
 import logging
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
@@ -184,16 +184,34 @@ class Tiers:
         query = "\n".join(_spoken(piece) for piece in step.pieces if piece.voice is Voice.USER)
         if not query.strip():
             return ""
-        shown = storable(redacted("\n".join([*visible, query]), self._keys))
-
-        def unwanted(hit: Hit) -> bool:
-            if only is not None and (hit.origin or hit.source not in only):
-                return True
-            text = hit.text.removeprefix("User: ").removeprefix("Assistant: ")
-            return text in shown or quoted_text(text) in shown
-
+        unwanted = self._unwanted([*visible, query], only)
         budget = budget or self.policy.recall_budget
         return self.memory.recall(query, budget, scope=self.scope, skip=unwanted)
+
+    def search(
+        self, query: str, visible: Iterable[str], budget: int, *, only: Container[str] | None = None
+    ) -> str:
+        """As `recall`, for a query of the model's, and in the archive too."""
+        unwanted = self._unwanted(visible, only)
+        return self.memory.recall(
+            query, max(budget, 0), scope=self.scope, tier="all", skip=unwanted
+        )
+
+    def _unwanted(
+        self, visible: Iterable[str], only: Container[str] | None
+    ) -> Callable[[Hit], bool]:
+        shown = storable(redacted("\n".join(visible), self._keys))
+
+        def unwanted(hit: Hit) -> bool:
+            # The profile has its own way into the prompt, and its own rules for that.
+            if hit.tier == "profile":
+                return True
+            if only is not None and (hit.origin or hit.source not in only):
+                return True
+            text = hit.text.removeprefix("User: ").removeprefix("Assistant: ").strip()
+            return text in shown or quoted_text(text) in shown
+
+        return unwanted
 
     def flush(self) -> None:
         self._writer.submit(self.memory.flush).result()

@@ -17,6 +17,7 @@ from hotset.session.manager import Manager
 from hotset.session.placement import Placed
 from hotset.wire.base import Request
 
+FROM_MEMORY = "Long-term memory, which is also searched by meaning, has this:"
 RECALL_SHARE = 0.7
 FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
 
@@ -43,7 +44,20 @@ class Recalls:
         with self._manager.serving(self._request, self._caller):
             answer = recall.recall(arguments, pieces, most, partial(self._archived, placed.views))
         self.tokens += count_tokens(answer.text)
-        return answer
+        return self._with_memories(answer, arguments, placed, most)
+
+    def _with_memories(self, answer: Answer, arguments: Any, placed: Placed, most: int) -> Answer:
+        """A query of the whole conversation also searches long-term memory, by meaning too."""
+        remembering, record = self._manager.remembering, placed.record
+        if not (remembering and record.remembered and (query := _open_query(arguments))):
+            return answer
+        shown = [block.text for message in placed.prompt.messages for block in message.blocks]
+        room = most - count_tokens(answer.text)
+        found = remembering.search(
+            query, placed.views, [*shown, answer.text], placed.scope, record, room
+        )
+        self.tokens += count_tokens(found)
+        return Answer(f"{answer.text}\n{FROM_MEMORY}\n{found}") if found else answer
 
     def _room(self, placed: Placed) -> int:
         """What older results could be made to give up, less what has been recalled already."""
@@ -64,6 +78,13 @@ class Recalls:
         # A ref shows that its holder has seen the text, and says nothing of the call behind it.
         found = attempt(lambda: store.original(ref)) if _quotes(views, ref) else None
         return [replace(found, label="an earlier text")] if found else []
+
+
+def _open_query(arguments: Any) -> str:
+    """The query of a call that nothing else narrows."""
+    fields = arguments if isinstance(arguments, dict) else {}
+    given = {name: value for name, value in fields.items() if value not in (None, "")}
+    return str(given["query"]) if given.keys() == {"query"} else ""
 
 
 def _quotes(views: Sequence[View], ref: str) -> bool:

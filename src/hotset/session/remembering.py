@@ -147,6 +147,22 @@ class Remembering:
                 notes.append(tiers.recall(steps[-1], visible, tokens, only=only))
         return "\n".join(filter(None, notes))
 
+    def search(
+        self,
+        query: str,
+        views: Sequence[View],
+        visible: Sequence[str],
+        scope: str | None,
+        record: Record,
+        room: int,
+    ) -> str:
+        """Quoted memories and archived results for the model's own query."""
+        only = _refs([view.step for view in views]) if _unnamed(scope) else None
+        with _bearable():
+            tiers = self._within(scope, record.conversation, ())
+            return tiers.search(query, visible, min(room, self.policy.recall_budget), only=only)
+        return ""
+
     def after(
         self,
         views: Sequence[View],
