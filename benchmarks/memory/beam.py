@@ -6,14 +6,12 @@ A message counts as found if any passage of it is. This measures retrieval, not 
 """
 
 import argparse
-import tempfile
 from collections import Counter, defaultdict
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from benchmarks.memory.data import BEAM_TUNING, Cached, Turn, read_beam, remember
-from benchmarks.memory.locomo import plain_bm25, searched
+from benchmarks.memory.data import BEAM_TUNING, Cached, Turn, read_beam
+from benchmarks.memory.locomo import hotset_retrievers, plain_bm25
 from hotset.base.tokens import count_tokens
 from hotset.memory import Embedder, MiniLM
 from hotset.memory.text import cut
@@ -31,16 +29,11 @@ def measure(conversations, embedder: Embedder):
     asked, missed = 0, defaultdict(Counter)
     for conversation in conversations:
         turns = conversation.turns
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            remember(turns, Path(folder, "both.db"), embedder) as both,
-            remember(turns, Path(folder, "words.db"), None) as words,
-        ):
+        with hotset_retrievers(turns, embedder) as ours:
             retrievers = {
                 "BM25, messages": plain_bm25(turns),
                 "BM25, passages": plain_bm25(passages(turns)),
-                "hotset": partial(searched, both),
-                "hotset, no extra": partial(searched, words),
+                **ours,
             }
             for question in (q for q in conversation.questions if q.evidence):
                 asked += 1

@@ -111,7 +111,7 @@ def _ids(value):
         yield str(value)
 
 
-def remember(turns: list[Turn], path: Path, embedder: Embedder | None) -> Memory:
+def remember(turns: list[Turn], path: Path | str, embedder: Embedder | None) -> Memory:
     memory = Memory(path, embedder=embedder)
     for turn in turns:
         memory.add(turn.text, at=turn.at, source=turn.source)

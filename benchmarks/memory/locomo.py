@@ -7,9 +7,9 @@ This measures retrieval, not answers; `benchmarks.memory.answers` scores those.
 
 import argparse
 import sqlite3
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -64,21 +64,25 @@ def searched(memory: Memory, question: str, budget: int) -> set[str]:
     return {hit.source for hit in hits}
 
 
+@contextmanager
+def hotset_retrievers(turns: list[Turn], embedder: Embedder) -> Iterator[dict[str, Retriever]]:
+    with (
+        remember(turns, ":memory:", embedder) as both,
+        remember(turns, ":memory:", None) as words,
+    ):
+        yield {"hotset": partial(searched, both), "hotset, no extra": partial(searched, words)}
+
+
 def measure(conversations, embedder: Embedder, budgets=BUDGETS):
     """Questions asked by category, and those missed by (retriever, budget) and category."""
     asked, missed = Counter(), {}
     for conversation in conversations:
         turns = conversation.turns
-        with (
-            tempfile.TemporaryDirectory() as folder,
-            remember(turns, Path(folder, "both.db"), embedder) as both,
-            remember(turns, Path(folder, "words.db"), None) as words,
-        ):
+        with hotset_retrievers(turns, embedder) as ours:
             retrievers = {
                 "BM25": plain_bm25(turns),
                 "MiniLM": plain_vectors(turns, embedder),
-                "hotset": partial(searched, both),
-                "hotset, no extra": partial(searched, words),
+                **ours,
             }
             for question in (q for q in conversation.questions if q.evidence):
                 asked[question.category] += 1

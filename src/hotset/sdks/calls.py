@@ -78,9 +78,11 @@ class _Sender:
         if isinstance(end, Failed):
             raise self._error or HotsetError(f"The reply is incomplete: {end.problem}.")
         assert isinstance(end, Done)
-        if self._exchange.request.stream:
-            return self._exchange.reply
-        return self._reply if end.reply is None else end.reply
+        if not self._exchange.request.stream:
+            return self._reply if end.reply is None else end.reply
+        if not self._exchange.settlement:
+            raise HotsetError("The provider's stream ended before the reply did.")
+        return self._exchange.reply
 
 
 def _chunk(event: Any) -> Chunk:
