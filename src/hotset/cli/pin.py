@@ -22,7 +22,7 @@ def command(
     unpin
         Undo a pin or an eviction, and leave the choice to hotset.
     evict
-        Take them out of the window. The model can still recall them.
+        Take them out of the window, a call with its whole step. The model can still recall them.
     conversation
         Where forks share a block. By default the one that was last active.
     store
@@ -31,7 +31,8 @@ def command(
         Whose conversations, in a store that has tenants.
     """
     from hotset.store import open_store, steering
-    from hotset.store.timeline import GONE, timeline
+    from hotset.store.explaining import is_of_a_round
+    from hotset.store.timeline import timeline
 
     if not refs:
         raise HotsetError("give the ref of a block. `hotset show last` lists them.")
@@ -42,18 +43,13 @@ def command(
     opened = open_store(settings.store, existing=True, tenant=settings.tenant)
     within = None if conversation is None else steering.conversation_named(opened, conversation)
     chosen = [steering.block_named(opened, ref, within) for ref in refs]
-    blocks = {
-        (name, block.ref): block
-        for name in dict(chosen)
-        for block in timeline(opened, name).blocks
-        if block.state != GONE
-    }
-    for name, ref in chosen:
-        steering.check(opened, name, ref, action)
-        if (name, ref) not in blocks and not unpin:
-            raise HotsetError(f"the client no longer sends {ref}. `hotset show {ref}` prints it.")
+    blocks = {name: timeline(opened, name).blocks for name in dict(chosen)}
+    checked = [(name, steering.check(blocks[name], ref, action)) for name, ref in chosen]
     done = {"pin": "Pinned", "unpin": "Released", "evict": "Evicting"}[action]
-    for name, ref in chosen:
-        steering.steer(opened, name, ref, action)
-        print(inert(f"{done} {ref} {blocks[name, ref].label if (name, ref) in blocks else ''}"))
+    for name, block in checked:
+        steering.steer(opened, name, block.ref, action)
+        print(inert(f"{done} {block.ref} {block.label}"))
+        for other in filter(is_of_a_round, blocks[name] if evict and block.folds else ()):
+            if other.step == block.step and other is not block:
+                print(inert(f"  with the {other.voice} {other.ref} {other.label}"))
     print("This takes effect with the next request.")

@@ -23,7 +23,7 @@ from hotset.errors import HotsetError, StoreError
 from hotset.store import Store
 from hotset.store.sql import BUDGET, PAUSED, storable
 from hotset.store.sqlite import SqliteStore
-from hotset.store.steering import Action, set_budget, set_paused, steer
+from hotset.store.steering import Action, check, set_budget, set_paused, steer
 from hotset.store.timeline import Follower
 from hotset.store.totals import totals
 
@@ -165,7 +165,11 @@ class Dashboard:
 
     def _steer(self, query: Query) -> None:
         conversation, ref = _given(query, "id", str), _given(query, "ref", str)
-        steer(self.store, conversation, ref, _given(query, "action", Action))
+        action = _given(query, "action", Action)
+        with self._following(conversation) as follower:
+            blocks = follower.read().blocks
+        check(blocks, ref, action)
+        steer(self.store, conversation, ref, action)
 
     def _known(self, query: Query) -> str:
         conversation: str = _given(query, "id", str)

@@ -1,22 +1,17 @@
 """Finding what the user means by a name or a ref, and steering it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from hotset.core.conversation.history import REF_PREFIX
-from hotset.core.conversation.pins import FIXED
 from hotset.errors import HotsetError
 from hotset.store.sql import BUDGET, PAUSED, Store, storable
+from hotset.store.tracking import GONE, TrackedBlock
 
 Action = Literal["pin", "unpin", "evict"]
 
 LATEST = "last"
 SHORTEST_REF = 4
-
-
-def is_fixed(pin: str | None) -> bool:
-    """For a block pinned for this reason, no setting and no choice makes a difference."""
-    return pin in FIXED
 
 
 def conversation_named(store: Store, name: str) -> str:
@@ -60,17 +55,20 @@ def _the_one(found: Collection[str], kind: str, name: str, hint: str) -> str:
     return next(iter(found))
 
 
-def check(store: Store, conversation: str, ref: str, action: Action) -> None:
-    query = "SELECT pin FROM blocks WHERE tenant = ? AND conversation = ? AND ref = ?"
-    found = store.rows(query, conversation, ref)
-    if not found:
+def check(blocks: Sequence[TrackedBlock], ref: str, action: Action) -> TrackedBlock:
+    """The block among a timeline's, if that action would do to it what it says."""
+    block = next((block for block in blocks if block.ref == ref), None)
+    if block is None:
         raise HotsetError("the conversation has no such block.")
-    if action == "evict" and is_fixed(reason := found[0][0]):
-        raise HotsetError(f"{ref} always stays ({reason}), so it cannot be evicted.")
+    if action != "unpin" and block.state == GONE:
+        raise HotsetError(f"the client no longer sends {ref}. `hotset show {ref}` prints it.")
+    if action == "evict" and block.stays:
+        raise HotsetError(f"{ref} cannot be evicted: {block.stays}.")
+    return block
 
 
 def steer(store: Store, conversation: str, ref: str, action: Action) -> None:
-    check(store, conversation, ref, action)
+    """For a block that has passed `check`."""
     store.steer(conversation, ref, None if action == "unpin" else action)
 
 

@@ -1,89 +1,32 @@
 """One conversation over time: each request, and what became of each block. Read from the store."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from hotset.base.text import shorten
 from hotset.base.tokens import count_tokens
-from hotset.core.conversation.history import REF, Voice
+from hotset.core.conversation.history import Voice
 from hotset.core.conversation.identity import without_reminders
-from hotset.core.conversation.pins import EVICT, PIN, WHILE_NEWEST, Reason
+from hotset.core.conversation.pins import FIXED, Reason
 from hotset.core.conversation.tools import LABEL_CHARS
 from hotset.core.policy import Source
-from hotset.core.prompt.decisions import Cause, Record, State, StepPlan
+from hotset.core.prompt.decisions import Record, State, StepPlan
+from hotset.core.prompt.stubs import escaped
+from hotset.store.explaining import explain
 from hotset.store.lineage import Arrival, Lineage
 from hotset.store.sql import Store, decode, storable
-from hotset.store.steering import is_fixed
+from hotset.store.tracking import GONE, Change, Moment, Timeline, TrackedBlock
 
-GONE = "gone"
-"""Beside the states of an edit: the client no longer sends the block."""
+STUB_BYTES = 400
+"""A result that is stored in no more than this is not worth a stub."""
 _DROPPED = "the client dropped it, by a rewind or a compaction of its own"
 _OWN_KIND = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.RECALL)
 _OWN = "tenant = ? AND conversation = ?"
 _CHARGES = f"""SELECT record, at, tokens_sent, cost_without - cost, recalls, rereads,
     thinking_dropped FROM ledger WHERE {_OWN} AND record IS NOT NULL ORDER BY at"""
 MOST_SIDE_REQUESTS = 10
-
-
-class Moment(Struct):
-    """One answered request. Sizes are in the provider's tokens."""
-
-    at: float
-    step: int
-    sent: int
-    without: int
-    head: int
-    budget: int
-    automatic: bool
-    """The user set no budget, and `budget` is the limit that holds anyway."""
-    ratio: float
-    cause: Cause | None
-    saved: float | None
-    recalls: int
-    rereads: int
-    thinking_dropped: int
-
-
-class Change(Struct):
-    request: int
-    """An index into the timeline's requests."""
-    state: str
-    tokens: int
-    why: str = ""
-
-
-class TrackedBlock(Struct):
-    """Sizes are in our own tokens, which a request's ratio turns into the provider's."""
-
-    ref: str
-    step: int
-    voice: str
-    kind: str
-    label: str
-    tokens: int
-    pin: str | None
-    """Why the engine holds it."""
-    fixed: bool
-    """Pinning and evicting do not apply to it."""
-    changes: list[Change]
-    steered: str | None = None
-    recalled: int = 0
-    why: str = ""
-    """Of its latest state."""
-
-    @property
-    def state(self) -> str:
-        return self.changes[-1].state
-
-
-class Timeline(Struct):
-    requests: list[Moment]
-    blocks: list[TrackedBlock]
-    warnings: list[str]
 
 
 class Follower:
@@ -120,10 +63,15 @@ class Follower:
             self._last = record
         self._charges = charges
         steering = self.store.steering(self.conversation)
+        tidy = {step for step, plan in self._lineage.plans.items() if getattr(plan, "tidy", False)}
         blocks = [
-            replace(b, steered=steering.get(b.ref)) for b in self._blocks.values() if b.changes
+            replace(
+                b, steered=steering.get(b.ref), tidied=b.voice == Voice.RESULT and b.step in tidy
+            )
+            for b in self._blocks.values()
+            if b.changes
         ]
-        _explain(blocks, self._requests)
+        explain(blocks, self._requests)
         warnings = self._last.warnings if self._last else ()
         return Timeline(self._requests, blocks, list(warnings))
 
@@ -139,11 +87,11 @@ class Follower:
                 keys += [record.parent] if record.parent and not record.whole else []
 
     def _load_blocks(self, since: float) -> None:
-        query = f"""SELECT ref, record, step, voice, source, label, tokens, pin,
+        query = f"""SELECT ref, record, step, voice, source, label, tokens, pin, LENGTH(data),
             CASE WHEN voice IN ('user', 'reply', 'system') THEN data END
             FROM blocks WHERE {_OWN} AND at >= ? ORDER BY at, position"""
         rows = self.store.rows(query, self.conversation, since)
-        for ref, record, step, voice, source, label, tokens, pin, data in rows:
+        for ref, record, step, voice, source, label, tokens, pin, size, data in rows:
             if ref in self._blocks:
                 continue
             kind = source if source in _OWN_KIND else "other"
@@ -153,7 +101,7 @@ class Follower:
                 kind = "reply" if voice == Voice.REPLY else "prompt"
             held = None if pin == Reason.CHOSEN else pin
             self._blocks[ref] = TrackedBlock(
-                ref, step, voice, kind, label, tokens, held, is_fixed(pin), []
+                ref, step, voice, kind, label, tokens, held, pin in FIXED, size <= STUB_BYTES, []
             )
             self._lineage.arrivals[record].append(Arrival(ref, step, voice))
 
@@ -167,14 +115,15 @@ class Follower:
                 plan = lineage.plans[step]
                 if block.ref not in sizes:
                     sizes |= _tokens_left(plan)
-                text = edit.text or plan.fold or ""
+                text = edit.text or escaped(plan.fold or "")
                 change = Change(request, edit.state, min(sizes[block.ref], block.tokens), edit.why)
             elif lineage.present[block.ref] > 0:
                 change = Change(request, State.WHOLE, block.tokens)
             else:
                 change = Change(request, GONE, 0, _DROPPED)
             last = block.changes[-1] if block.changes else Change(request, GONE, 0)
-            if (last.state, last.tokens) != (change.state, change.tokens):
+            sent = self.stand_ins.get((block.ref, last.request))
+            if (last.state, last.tokens, sent) != (change.state, change.tokens, text):
                 block.changes.append(change)
                 if text is not None:
                     self.stand_ins[block.ref, request] = text
@@ -209,43 +158,3 @@ def _tokens_left(plan: StepPlan) -> dict[str, int]:
     shares = {e.ref: 1 + len(e.names) // 4 + sum(b - a for a, b in e.shown) for e in edits}
     each = count_tokens(plan.fold) / sum(shares.values())
     return {ref: round(share * each) for ref, share in shares.items()}
-
-
-def _explain(blocks: Sequence[TrackedBlock], requests: Sequence[Moment]) -> None:
-    later, rewrites = [], 0
-    for moment in reversed(requests):
-        later.append(rewrites)
-        rewrites += bool(moment.cause)
-    labels = {block.ref: block.label for block in blocks}
-    recalled, held = Counter[str](), set[tuple[str, str]]()
-    for block in reversed(blocks):
-        if block.kind == Source.RECALL and (ref := REF.search(block.label)):
-            recalled[ref[0]] += block.voice == Voice.RESULT
-            block.label = f"Recall of {labels.get(ref[0], ref[0])}"
-        if block.pin in WHILE_NEWEST:
-            claim = (block.pin, block.label.split()[0] if block.pin == Reason.PLAN else block.label)
-            block.pin = None if claim in held else block.pin
-            held.add(claim)
-        block.recalled = recalled[block.ref]
-        block.why = _why(block, later[-1 - block.changes[-1].request])
-
-
-def _why(block: TrackedBlock, rewrites: int) -> str:
-    if block.state != State.WHOLE:
-        waiting = block.steered == PIN and block.state != GONE
-        return (
-            "pinned by you: it comes back with the next request"
-            if waiting
-            else block.changes[-1].why
-        )
-    if block.steered == PIN:
-        return "pinned by you"
-    if block.steered == EVICT:
-        return "evicted by you: it leaves with the next request, unless a stub would be as long"
-    if block.pin:
-        return f"held: {block.pin}"
-    if not rewrites:
-        return "nothing has been rewritten since it came, which keeps the prompt cache warm"
-    return (
-        f"outlasted {rewrites} rewrite{'s' * (rewrites > 1)}: worth keeping, or too costly to cut"
-    )

@@ -100,7 +100,7 @@ function drawConversation() {
   write($("count"), number(shown.length));
   blocks.show(shown, view.ref);
   $("no-block").hidden = shown.length > 0;
-  showBlock({ id, block: chosenBlock(), request: now, ratio: ratio(), sent: view.sent });
+  showBlock({ id, block: chosenBlock(), blocks: timeline.blocks, request: now, ratio: ratio(), sent: view.sent });
 }
 
 function described(index) {

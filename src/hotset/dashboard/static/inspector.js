@@ -5,13 +5,14 @@ import { changeAt, shortLabel } from "./blocks.js";
 import { $, brief, counted, element, number, write } from "./dom.js";
 
 const LONGEST_SHOWN = 100_000;
+const MOST_NAMED = 4;
 const NEWEST_CHANGES = 4;
 const STATE_WORDS = {
   whole: "Whole in the window",
   pages: "Only some lines are in the window",
   outline: "An outline of its names is left",
   stub: "A stub is left",
-  folded: "Folded into a manifest",
+  folded: "Folded into a digest",
   gone: "Gone",
 };
 
@@ -19,10 +20,23 @@ let loaded = null;
 
 export function allows(block, action) {
   if (action === "unpin") return block.steered !== null;
-  return !block.fixed && block.steered !== action && block.changes.at(-1).state !== "gone";
+  if (action === "evict") return !block.stays && block.steered !== "evict";
+  return !block.fixed && block.steered !== "pin" && block.changes.at(-1).state !== "gone";
 }
 
-export function showBlock({ id, block, request, ratio, sent }) {
+/** What Evict would do beyond the obvious, or why it is not offered. */
+function aboutEvicting(block, blocks) {
+  const isWhole = block.changes.at(-1).state === "whole";
+  if (block.stays) return isWhole && !block.fixed && !block.steered ? `It cannot be evicted: ${block.stays}.` : "";
+  if (!block.folds) return "";
+  const leaves = (other) => other.step === block.step && other.kind !== "prompt" && other.changes.at(-1).state !== "gone";
+  const others = blocks.filter((other) => other !== block && leaves(other));
+  const named = others.slice(0, MOST_NAMED).map((other) => `the ${other.voice} “${shortLabel(other)}”`);
+  const rest = others.length > MOST_NAMED ? ` and ${number(others.length - MOST_NAMED)} more` : "";
+  return `Evicting it folds its whole step into a digest, with ${named.join(", ")}${rest}.`;
+}
+
+export function showBlock({ id, block, blocks, request, ratio, sent }) {
   const change = block && changeAt(block, request);
   $("choose").hidden = Boolean(change);
   $("chosen").hidden = !change;
@@ -33,6 +47,8 @@ export function showBlock({ id, block, request, ratio, sent }) {
   const why = change === block.changes.at(-1) ? block.why : change.why;
   const recalled = block.recalled ? ` The model recalled it ${counted(block.recalled, "time")}.` : "";
   write($("why"), `${STATE_WORDS[change.state]}${why && ` — ${why}`}.${recalled}`);
+  write($("evicting"), aboutEvicting(block, blocks));
+  $("tidied").hidden = !(sent && block.tidied && change.state === "whole");
   showHistory(block.changes, ratio);
   for (const button of $("chosen").querySelectorAll("[data-action]")) {
     button.ariaDisabled = !allows(block, button.dataset.action);
@@ -42,7 +58,9 @@ export function showBlock({ id, block, request, ratio, sent }) {
   showText({ id, ref: block.ref, ...(sent && change.state !== "whole" && { request: change.request }) });
 }
 
-function showHistory(changes, ratio) {
+function showHistory(all, ratio) {
+  // A change of the wording alone is not worth a line.
+  const changes = all.filter(({ state, tokens }, index) => state !== all[index - 1]?.state || tokens !== all[index - 1].tokens);
   const lines = changes.map(({ request, state, tokens }) => `${state} at request ${request + 1} (${brief(tokens * ratio)})`);
   const items = lines.map((line, index) => Object.assign(element("li", "", line), { title: changes[index].why }));
   const earlier = items.splice(0, Math.max(items.length - NEWEST_CHANGES, 0)).length;
