@@ -18,7 +18,7 @@ PAUSE_SECONDS = 1.5
 def command(
     *,
     port: int = 0,
-    budget: int = 50_000,
+    budget: int | None = None,
     steps: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     store: str = ":memory:",
     browser: bool = True,
@@ -31,7 +31,7 @@ def command(
     port
         By default a free one.
     budget
-        Tokens in a prompt.
+        Tokens in a prompt. With none, hotset acts only where that pays.
     steps
         How long the conversation gets. 600 by default, or 150 with --once.
     store
@@ -65,8 +65,10 @@ async def _run(settings: Settings, steps: int, browser: bool, once: bool) -> Non
         await stage.play(played)
         if once:
             total = totals(stage.manager.store, [stage.agent.name])["total"]
+            budget = settings.budget
+            limit = f"under a budget of {budget:,} tokens" if budget else "with no budget"
             print(
-                f"\n{total['requests']} requests under a budget of {settings.budget:,} tokens sent"
+                f"\n{total['requests']} requests {limit} sent"
                 f" {total['tokens_sent']:,} tokens in place of {total['tokens_without']:,}."
                 f"\nThey cost {dollars(total['cost'])} in place of"
                 f" {dollars(total['cost_without'])}, with"

@@ -18,9 +18,11 @@ from hotset.demo.agent import Agent
 from hotset.demo.provider import Provider
 from hotset.proxy.server import listening, serving
 from hotset.session import Manager
+from hotset.store.steering import set_budget
 
 SHORT_STEPS = 9
 MOST_TIGHT_STEPS = 25
+TIGHT_BUDGET = 50_000
 HEAD_START = 150
 """Steps that are played at once, so that there is something to see."""
 
@@ -55,6 +57,7 @@ async def staged(settings: Settings) -> AsyncIterator[Stage]:
         for _ in range(SHORT_STEPS):
             await short.step()
         tight = Agent(f"demo-tight-{run}", story.thrashing(), provider, http)
+        set_budget(manager.store, tight.name, settings.budget or TIGHT_BUDGET)
         for _ in range(MOST_TIGHT_STEPS):
             await tight.step()
             if manager.store.sums().get(tight.name, {}).get("thrashing"):
