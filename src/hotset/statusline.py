@@ -5,6 +5,7 @@ It runs after every reply, so it imports next to nothing and leaves the store to
 
 import json
 import os
+import re
 import sys
 import time
 
@@ -47,7 +48,9 @@ def _output_of(command: str, given: bytes) -> bytes:
 
 
 def line(session: "Json") -> str:
-    name = "".join(f"%{byte:02x}" for byte in session["session_id"].encode())
+    name = re.sub(
+        rb"[^\w-]", lambda byte: b"%%%02x" % byte[0][0], session["session_id"].encode()
+    ).decode()
     port = running.port_in(os.environ.get("ANTHROPIC_BASE_URL", ""))
     if not (proxy := port and running.on_port(port)):
         return "hotset is not in this session's path: see `hotset doctor`"
@@ -64,6 +67,7 @@ def line(session: "Json") -> str:
         (_EXTRA, counted(status["recalls"], "recall") if status["requests"] else "", _PLAIN),
         (_USEFUL, _cache(session), _PLAIN),
         (_USEFUL, "dashboard", link),
+        (_EXTRA, "" if status["requests"] else proxy.get("notice", ""), _PLAIN),
     ]
     return _fitted([part for part in parts if part[1]])
 

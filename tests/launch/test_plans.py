@@ -25,6 +25,7 @@ def site(tmp_path, monkeypatch):
     for folder in ("project", "scratch"):
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(codex, "SYSTEM_CONFIG", tmp_path / "system.toml")
     return Site({"ANTHROPIC_API_KEY": "dummy"}, PROXY, Routes(), tmp_path / "scratch")
@@ -83,6 +84,15 @@ def test_claudes_own_settings_flag_is_merged_and_not_replaced(site, saved):
     merged = json.loads(Path(path).read_text())
     assert (flag, rest, merged["model"], merged["env"]["A"]) == ("--settings", ["-c"], "opus", "b")
     assert destination(site, merged["env"][claude.BASE_URL]) == GATEWAY
+
+
+def test_file_that_claude_names_for_resuming_is_kept_or_its_loss_is_told(site):
+    site.statusline = True
+    first = claude.plan([], site)
+    assert not Path(first.args[1]).is_relative_to(site.scratch) and not first.afterwords
+    assert claude.plan(first.args[:2], site).args == first.args
+    write(".claude/settings.json", with_base())
+    assert "hotset run claude --resume" in claude.plan([], site).afterwords[0]
 
 
 def test_settings_that_claude_will_not_load_are_not_followed(site):

@@ -8,11 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from hotset.base.paths import private_file
+from hotset.base.paths import data_dir, private_file
 from hotset.core.conversation.blocks import digest
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.errors import HotsetError
-from hotset.launch.claude_settings import BASE_URL, BEDROCK, ClaudeSettings
+from hotset.launch.claude_settings import BASE_URL, BEDROCK, OWN_FILE, ClaudeSettings
 from hotset.launch.plan import (
     NeedsOwnProxy,
     Plan,
@@ -39,6 +39,7 @@ _MANAGED_FOLDERS = (
     "/Library/Application Support/ClaudeCode",
     "C:/Program Files/ClaudeCode",
 )
+_RESUMING = "to resume, use `hotset run claude --resume`: the run's --settings file has gone."
 _JOB_COMMANDS = ("agents", "attach", "daemon", "kill", "logs", "respawn", "rm", "stop")
 """They act on sessions that run elsewhere, and are known only as the first word."""
 
@@ -61,15 +62,24 @@ def plan(args: Sequence[str], site: Site) -> Plan:
     background = not (theirs.is_on(NO_BACKGROUND) or theirs.value("disableAgentView"))
     if interactive and background and not site.lasting:
         env[NO_BACKGROUND] = "1"
-        notices.append(f"/background is off, since {_NEEDS_SERVICE}")
+        notices.append("/background is off without `hotset service install`")
     wanted = interactive and site.statusline and theirs.flag_can_move
     settings = _status_line(theirs) if wanted else {}
     # A background session is started again from its arguments, and not from our environment.
-    if settings or (interactive and site.lasting) or theirs.configured.keys() & env:
-        file = _written(settings | {"env": env}, theirs, site)
-        flags = [at for at, _ in occurrences(args, "--settings")]
-        args = ["--settings", str(file), *without(args, flags)]
-    return Plan(list(args), env, theirs.network, notices)
+    if (interactive and site.lasting) or theirs.configured.keys() & env:
+        settings["env"] = table(theirs.flagged, "env") | env
+    if not settings:
+        return Plan(list(args), env, theirs.network, notices)
+
+    merged = theirs.flagged | settings
+    # Claude Code names the file in the command that it gives for resuming, so one that has no
+    # variables, and so neither a key nor this run's address, is kept.
+    folder = site.scratch if site.lasting or "env" in merged else data_dir() / "launch"
+    _check_copy(theirs, env, site)
+    rest = without(args, [at for at, _ in occurrences(args, "--settings")])
+    afterwords = [_RESUMING] if interactive and folder == site.scratch else []
+    args = ["--settings", str(_written(merged, folder)), *rest]
+    return Plan(list(args), env, theirs.network, notices, afterwords)
 
 
 def _check_signing(site: Site) -> None:
@@ -118,8 +128,8 @@ def _status_line(theirs: ClaudeSettings) -> dict[str, Any]:
     return {"statusLine": {"refreshInterval": REFRESH_SECONDS} | own | ours}
 
 
-def _written(ours: dict[str, Any], theirs: ClaudeSettings, site: Site) -> Path:
-    """With the user's own --settings merged in. A file keeps those out of the process list."""
+def _check_copy(theirs: ClaudeSettings, env: dict[str, str], site: Site) -> None:
+    """Only the last --settings counts, so the user's own are copied into ours."""
     if not theirs.flag_can_move:
         if site.lasting:
             raise NeedsOwnProxy(f"{theirs.flag} cannot be copied")
@@ -127,12 +137,16 @@ def _written(ours: dict[str, Any], theirs: ClaudeSettings, site: Site) -> Path:
             f"{theirs.flag} has rules relative to its own folder, which hotset's copy of it would "
             "break. Write them as absolute paths, with //."
         )
-    flagged_env = table(theirs.flagged, "env")
-    if site.lasting and (flagged_env or (HEADERS in ours["env"] and HEADERS in theirs.env)):
+    if site.lasting and (
+        table(theirs.flagged, "env") or (HEADERS in env and HEADERS in theirs.env)
+    ):
         raise NeedsOwnProxy("a copy of your settings may hold a key, which must not stay on disk")
-    text = json.dumps(theirs.flagged | ours | {"env": flagged_env | ours["env"]})
-    # Named by what it says, so that the service's folder does not grow with every run.
-    file = site.scratch / f"claude-{digest(text)[:12]}.json"
+
+
+def _written(settings: dict[str, Any], folder: Path) -> Path:
+    """A file keeps them out of the process list. Named by its text, it is shared by like runs."""
+    text = json.dumps(settings)
+    file = folder / f"{OWN_FILE}{digest(text)[:12]}.json"
     if not file.exists():
         private_file(file).write_text(text)
     return file

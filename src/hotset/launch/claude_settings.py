@@ -15,6 +15,8 @@ _CLOUD_URLS = {
     BEDROCK: "ANTHROPIC_BEDROCK_BASE_URL",
     "CLAUDE_CODE_USE_VERTEX": "ANTHROPIC_VERTEX_BASE_URL",
 }
+OWN_FILE = "hotset-claude-"
+"""How the name of a settings file that hotset has written begins."""
 _CLOUD = re.compile(r"CLAUDE_CODE_USE_(FOUNDRY|MANTLE|ANTHROPIC_\w+)")
 _NETWORK = re.compile(r"(https?|no)_proxy|NODE_EXTRA_CA_CERTS|AWS_\w+", re.I)
 """Variables that hotset needs too, to reach the provider."""
@@ -87,7 +89,12 @@ def _is_json(value: str) -> bool:
 
 def _flagged(value: str) -> dict[str, Any]:
     with reading("--settings"):
-        return table(json.loads(value if _is_json(value) else Path(value).read_text("utf-8-sig")))
+        if _is_json(value):
+            return table(json.loads(value))
+        settings = table(json.loads(Path(value).read_text("utf-8-sig")))
+    # In a pasted command for resuming, these are an earlier run's.
+    earlier = ("env", "statusLine") if Path(value).name.startswith(OWN_FILE) else ()
+    return {name: each for name, each in settings.items() if name not in earlier}
 
 
 def _files(args: Sequence[str], env: Mapping[str, str]) -> Iterator[tuple[object, dict[str, Any]]]:

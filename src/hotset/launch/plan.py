@@ -63,6 +63,8 @@ class Plan:
     """Web proxies and certificates from the client's config, which hotset now has to use."""
     notices: list[str] = field(default_factory=list)
     """What a person should know before the client starts."""
+    afterwords: list[str] = field(default_factory=list)
+    """The same, for when it has ended."""
 
 
 def past_web_proxies(env: Mapping[str, str]) -> dict[str, str]:

@@ -45,12 +45,15 @@ async def run(client: str, args: Sequence[str], settings: Settings) -> int:
     charges: list[Charge] = []
     async with serving(settings, routes=routes) as (url, manager):
         manager.on_charge = charges.append
-        with TemporaryDirectory(prefix="hotset-") as scratch, listed(url, manager.settings):
+        with TemporaryDirectory(prefix="hotset-") as scratch:
             site = Site(os.environ, url, routes, Path(scratch), statusline=_has_status(settings))
             site.service_port = service.port if service else state.installed_port()
             site.service_upstream = load_settings(user_only=True).upstream
             plan = CLIENTS[client].plan(args, site)
-            code = await _run_client(program, plan, dashboard.link(url, manager.settings))
+            # A client that takes the whole screen hides what was said before it started.
+            with listed(url, manager.settings, notice=" ".join(plan.notices)):
+                code = await _run_client(program, plan, dashboard.link(url, manager.settings))
+    _tell(plan.afterwords)
     _say([*log.lines, *closing_lines(charges, client, watched=settings.watch)])
     return code
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -48,8 +49,9 @@ def test_status_line_stands_beside_the_users_own_and_background_is_declined_befo
     file = desk.write(".claude/settings.json", settings)
     model.play(model.read_many("file", 14))
     with Terminal(desk.env, desk.project) as terminal:
-        terminal.type(shlex.join([*RUN, "--budget", "35000", "claude", "Read them."]) + "\n")
-        terminal.expect("/background is off")
+        terminal.type(shlex.join([*RUN, "--budget", "35000", "claude"]) + "\n")
+        terminal.expect_screen("hotset is on.*/background is off")
+        enter(terminal, "Read them.")
         terminal.expect_screen(
             r"All done(.*\n)+ +mine: Sonnet *\n +hotset \d+k of 35k, \d+k without"
         )
@@ -59,6 +61,8 @@ def test_status_line_stands_beside_the_users_own_and_background_is_declined_befo
         terminal.expect_screen("hotset is paused")
         enter(terminal, "/exit")
         terminal.expect("at list prices")
+        resuming = terminal.expect_screen(r"claude --settings (\S+) --resume")
+    assert Path(resuming[1]).exists()
     assert "ToolSearch" in model.prompts[0].tools
     assert file.read_text() == settings and not list(desk.home.glob(".claude/jobs/*/"))
 
