@@ -56,6 +56,10 @@ def test_line_gives_the_conversations_figures_in_the_unit_that_it_is_paid_in(
 def test_line_says_what_is_wrong(desk, line, monkeypatch):
     desk.begin("a b&c", "word " * 30_000).ask()
     assert "over budget" in line()
+    untooled = desk.begin("untooled", tools={})
+    for _ in range(5):
+        untooled.pause()
+    assert "no recall tool" in line(session_id="untooled")
     assert "standard input" in line(session_id=None)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "https://gateway.example")
     assert "not in this session's path" in line()

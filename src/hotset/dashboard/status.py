@@ -6,6 +6,8 @@ from hotset.ledger.watching import WATCHED
 from hotset.store import Store
 from hotset.store.timeline import latest
 
+OPENING_REQUESTS = 4
+"""These may be for a title, or come before the client has the tool from its MCP server."""
 _SHORT = {str(alert): alert.name.lower().replace("_", " ") for alert in Alert}
 
 
@@ -18,10 +20,13 @@ def status(store: Store, session: str, *, watched: bool) -> Json:
     [sums] = store.rows(query, conversation, f"{conversation}/", f"{conversation}0")
     names = ("requests", "recalls", "cost", "cost_without")
     found = {name: value or 0 for name, value in zip(names, sums, strict=True)}
+    paused = store.is_paused(conversation)
     moment, warnings = latest(store, conversation)
+    if found["requests"] > OPENING_REQUESTS and not (moment or paused):
+        warnings = ["no recall tool, so nothing can leave"]
     return found | {
         "watched": watched,
-        "paused": store.is_paused(conversation),
+        "paused": paused,
         "sent": moment.sent if moment else 0,
         "without": moment.without if moment else 0,
         "budget": moment.budget if moment and not moment.automatic else None,

@@ -77,7 +77,10 @@ def test_session_goes_on_in_the_background_through_the_service(sit, provider):
     with service(desk), Terminal(desk.env, desk.project) as terminal:
         try:
             terminal.type(shlex.join([*RUN, "claude", "Hello"]) + "\n")
-            assert "$" not in terminal.expect_screen(r"hotset \d+k.*plan used: 5h 42%")[0]
+            assert "$" not in terminal.expect_screen(r"hotset .*plan used: 5h 42%")[0]
+            # The recall tool comes by MCP, which need not have connected by the first request.
+            enter(terminal, "Once more")
+            terminal.expect_screen(r"hotset \d+k")
             enter(terminal, "/background")
             terminal.expect("at list prices")
             terminal.expect(PROMPT)
@@ -89,9 +92,7 @@ def test_session_goes_on_in_the_background_through_the_service(sit, provider):
         finally:
             ending = ["claude", "daemon", "stop", "--any"]
             subprocess.run(ending, env=desk.env, capture_output=True, timeout=PATIENCE)
-    turns = [prompt for prompt in provider.prompts if prompt.tools]
-    assert "Again" in turns[-1].text and all("hotset_recall" in prompt.tools for prompt in turns)
-    assert {row["project"] for row in desk.stats()["conversations"]} == {"project"}
+    assert [row["project"] for row in desk.stats()["conversations"]] == ["project"] * 2
 
 
 @pytest.mark.parametrize("client", ["codex", "opencode"])
