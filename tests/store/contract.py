@@ -10,6 +10,7 @@ import pytest
 from hotset.base.settings import Settings
 from hotset.cli import main
 from hotset.core.prompt.decisions import Outcome, Record
+from hotset.dashboard.status import status
 from hotset.errors import HotsetError, StoreError
 from hotset.ledger.charges import Charge
 from hotset.session import Manager
@@ -17,7 +18,7 @@ from hotset.store import open_store, retention, steering, sweeper, upkeep
 from hotset.store.erase import erasing, last_active
 from hotset.store.sql import Conversation
 from hotset.store.timeline import timeline
-from hotset.store.totals import totals
+from hotset.store.totals import grouped, totals
 from tests.control.desk import DAY, Desk
 from tests.providers import Provider, until
 
@@ -104,6 +105,10 @@ class Contract:
         assert (priced["tokens_sent"], priced["title"]) == (2**32, "The task")
         assert priced["cost"] == pytest.approx(0.3, rel=1e-12)
         assert unpriced["cost"] is None
+        for by in ("day", "project", "model"):
+            groups = json.loads(json.dumps(grouped(store, [unpriced, priced], by)))
+            assert sum(group["tokens_sent"] for group in groups) == 2**32 + 7
+        assert json.loads(json.dumps(status(store, "priced", watched=False)))["requests"] == 2
 
     def test_a_conversation_is_archived_shown_steered_analysed_and_erased(self, desk, url, capsys):
         scene = desk.begin("chat", f"Fix {AWKWARD}")

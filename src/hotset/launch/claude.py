@@ -47,8 +47,9 @@ _JOB_COMMANDS = ("agents", "attach", "daemon", "kill", "logs", "respawn", "rm", 
 def plan(args: Sequence[str], site: Site) -> Plan:
     options = set(options_of(args))
     if args and args[0] in _JOB_COMMANDS:
-        return Plan(list(args))
-    if {"--bg", "--background"} & options and not site.lasting:
+        return Plan(list(args), detaches=True)
+    detaches = bool({"--bg", "--background"} & options)
+    if detaches and not site.lasting:
         raise HotsetError(_NEEDS_SERVICE)
     theirs = ClaudeSettings(args, site.env)
     theirs.refuse_clouds()
@@ -77,9 +78,9 @@ def plan(args: Sequence[str], site: Site) -> Plan:
     folder = site.scratch if site.lasting or "env" in merged else data_dir() / "launch"
     _check_copy(theirs, env, site)
     rest = without(args, [at for at, _ in occurrences(args, "--settings")])
-    afterwords = [_RESUMING] if interactive and folder == site.scratch else []
+    afterwords = [_RESUMING] if interactive and "env" in merged and not site.lasting else []
     args = ["--settings", str(_written(merged, folder)), *rest]
-    return Plan(list(args), env, theirs.network, notices, afterwords)
+    return Plan(list(args), env, theirs.network, notices, afterwords, detaches)
 
 
 def _check_signing(site: Site) -> None:

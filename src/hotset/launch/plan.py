@@ -65,6 +65,8 @@ class Plan:
     """What a person should know before the client starts."""
     afterwords: list[str] = field(default_factory=list)
     """The same, for when it has ended."""
+    detaches: bool = False
+    """The client's requests are made by another process, so there is nothing to report."""
 
 
 def past_web_proxies(env: Mapping[str, str]) -> dict[str, str]:

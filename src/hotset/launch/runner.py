@@ -54,7 +54,8 @@ async def run(client: str, args: Sequence[str], settings: Settings) -> int:
             with listed(url, manager.settings, notice=" ".join(plan.notices)):
                 code = await _run_client(program, plan, dashboard.link(url, manager.settings))
     _tell(plan.afterwords)
-    _say([*log.lines, *closing_lines(charges, client, watched=settings.watch)])
+    if not plan.detaches:
+        _say([*log.lines, *closing_lines(charges, client, watched=settings.watch)])
     return code
 
 
@@ -89,6 +90,8 @@ async def _with_service(
 ) -> int:
     began = time.time()
     code = await _run_client(program, plan, service.link)
+    if plan.detaches:
+        return code
     # It saves behind a reply, and answers this once it has.
     state.find()
     with suppress(StoreError), closing(open_store(settings.store)) as store:
