@@ -27,7 +27,7 @@ test-all: .venv-all/installed .venv-litellm/installed
 	.venv-all/bin/pytest -q -n 2 --dist loadfile --durations 10 tests/full
 
 referee: .venv/installed
-	.venv/bin/python -m benchmarks.referee $(ARGS)
+	.venv/bin/python -m benchmarks.policy.referee $(ARGS)
 
 bench: .venv-all/installed .venv-litellm/installed
 	.venv-all/bin/python -m benchmarks $(ARGS)

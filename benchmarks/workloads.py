@@ -10,7 +10,7 @@ from itertools import chain, count, cycle, islice
 from pathlib import Path
 from random import Random
 
-from benchmarks.referee import RECORDED
+from benchmarks.policy.referee import RECORDED
 from tests.providers import Agent, Call, count_tokens, file_text
 
 LIBRARY = Path(sysconfig.get_path("stdlib"))

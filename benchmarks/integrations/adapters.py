@@ -20,7 +20,7 @@ import cyclopts
 from benchmarks import workloads
 from benchmarks.harness import Figure, in_turns, report
 from benchmarks.integrations.hosts import HOSTS, Host, LangChain
-from benchmarks.referee import RECORDED
+from benchmarks.policy.referee import RECORDED
 from benchmarks.workloads import Step
 
 BUDGET_SHARE, FIRST_SHARE, LAST_SHARE = 0.8, 0.9, 1.25

@@ -8,11 +8,10 @@ import pytest
 from hotset import Window
 from hotset.base.text import split_lines
 from hotset.core.conversation.tools import argument_spans, arguments_text
-from hotset.core.planning.heat import Heats
 from hotset.session import Caller
 from hotset.session.warming import Warming
 from tests.engine.rig import Rig, read
-from tests.providers import Agent, Call, file_text
+from tests.providers import Agent, Call, Reply, file_text
 
 BUDGET = 8_000
 
@@ -20,23 +19,30 @@ BUDGET = 8_000
 class PagesWith:
     """Keeps the pages that hold one of those texts, and nothing else."""
 
+    also = ("prefetch",)
+
     def __init__(self, *texts):
         self.texts = texts
 
     def weigh(self, table):
         rows, heats = table.rows, np.zeros(table.pages.count)
         for page, piece, start in zip(rows.page, rows.piece, rows.start, strict=True):
-            line = "".join(table.pieces.all[piece].lines[start : start + 1])
+            line = "".join(table.pieces.all[piece].rows[start : start + 1])
             heats[page] = max(heats[page], 0.5 * any(text in line for text in self.texts))
-        return Heats(heats)
+        return heats
 
 
 def begun(api="messages"):
     return Agent("", api, stream=False).say("Go.")
 
 
+def looked():
+    """A turn's first call stays in place, so this one lets the next leave."""
+    return begun().recite(Call("Bash", {"command": "ls"}), "tax.py")
+
+
 def after_much_work(agent, policy):
-    """So many rounds later that the early ones have no trail."""
+    """So many rounds later that the early ones are not listed."""
     for n in range(100):
         agent.recite(Call("Bash", {"command": f"./job {n}"}), file_text(n, 100))
     rig = Rig("messages", policy=policy, budget=BUDGET)
@@ -45,7 +51,7 @@ def after_much_work(agent, policy):
 
 
 def failed_edit():
-    agent = begun()
+    agent = looked()
     new = "".join(f"rate_{n} = never_written({n})\n" for n in range(20))
     call = Call("Edit", {"file_path": "tax.py", "old": "x" * 4_000, "new": new})
     agent.client.echo(agent.history, agent.client.spell(call))
@@ -54,11 +60,11 @@ def failed_edit():
 
 def test_a_line_of_a_file_is_not_taken_for_an_argument():
     content = file_text("job", 1_500) + "\npath: /etc/elsewhere\nretries: 3"
-    agent = begun().recite(Call("write", {"path": "job.yaml", "content": content}), "Saved.")
+    agent = looked().recite(Call("write", {"path": "job.yaml", "content": content}), "Saved.")
 
-    text = after_much_work(agent, PagesWith("retries")).seen.text
+    text = after_much_work(agent, PagesWith("retries: 3")).seen.text
 
-    assert "#1 write job.yaml " in text and "\npath: /etc/elsewhere\n" in text
+    assert "[2] Wrote job.yaml → done" in text and "\npath: /etc/elsewhere\n" in text
 
 
 @pytest.mark.parametrize(
@@ -79,7 +85,9 @@ def test_arguments_are_found_by_their_place(arguments, expected):
 def test_a_failed_edit_is_not_listed_as_if_it_had_been_made():
     text = after_much_work(failed_edit(), PagesWith("never_written")).seen.text
 
-    assert "never_written(19)\n\n→ error: String to replace not found." in text
+    entry = text.partition("[2] Tried to change tax.py → failed")[2]
+    assert "\ntext that was not written:\nrate_0 = never_written(0)" in entry
+    assert "never_written(19)\noutput:\nString to replace not found." in entry
 
 
 @pytest.mark.parametrize("failed", [False, True])
@@ -90,7 +98,10 @@ def test_only_an_edit_that_was_made_is_prefetched(failed):
     rig = after_much_work(agent, policy)
 
     policy.texts = ["never_written"]
-    rig.ask(agent.say("Now look at tax.py."))
+    rig.ask(
+        agent.say("Now look at tax.py."), Reply(calls=[call := Call("Bash", {"command": "ls"})])
+    )
+    rig.ask(agent.give(call, "tax.py"))
 
     assert ("never_written" in rig.seen.text) is not failed
 
@@ -98,7 +109,7 @@ def test_only_an_edit_that_was_made_is_prefetched(failed):
 def test_a_hunk_stands_under_the_name_of_its_own_file():
     hunks = {name: "".join(f"+{name}_{n} = compute({n})\n" for n in range(150)) for name in "ab"}
     patch = "".join(f"*** Update File: {name}.py\n{hunk}" for name, hunk in hunks.items())
-    agent = begun().recite(Call("apply_patch", {"input": patch}), "Done.")
+    agent = looked().recite(Call("apply_patch", {"input": patch}), "Done.")
 
     text = after_much_work(agent, PagesWith("File: a.py", "+b_70 ")).seen.text
 
@@ -107,11 +118,11 @@ def test_a_hunk_stands_under_the_name_of_its_own_file():
 
 def test_a_call_names_its_file_though_only_its_command_was_kept():
     call = Call("str_replace_editor", {"command": "view", "path": "/work/src/tax.py"})
-    agent = begun().recite(call, "kept_line = 1\n" + file_text("tax", 1_500))
+    agent = looked().recite(call, "kept_line = 1\n" + file_text("tax", 1_500))
 
     text = after_much_work(agent, PagesWith("command: view", "kept_line")).seen.text
 
-    assert "#1 str_replace_editor src/tax.py\n" in text
+    assert "[2] Read /work/src/tax.py (" in text
 
 
 def test_a_round_too_wide_for_the_budget_leaves_as_soon_as_it_can():
@@ -151,9 +162,10 @@ def test_the_budget_holds_again_once_pins_are_lifted():
 def test_warming_retires_only_dialogue_that_memory_has(stored):
     rig, agent = Rig("messages", budget=BUDGET), begun()
     rig.manager.remembering = SimpleNamespace(
-        policy=SimpleNamespace(results_after=2, recall_budget=0),
+        policy=SimpleNamespace(results_after=2),
         hear=lambda *_: stored,
-        recall=lambda *_: "",
+        reserve=lambda *_: 0,
+        notes=lambda *_: "",
         after=lambda *_: None,
     )
     rig.ask(agent)

@@ -5,7 +5,6 @@ import random
 import pytest
 
 from hotset import Window
-from hotset.core.prompt import recall
 from tests.engine.mutation import ODD
 from tests.engine.rig import read, seeds
 from tests.providers import Agent, Call
@@ -51,7 +50,7 @@ def test_usual_pattern_is_a_regular_expression(pattern):
 
 
 def test_time_limit_covers_a_whole_search_and_not_each_line(monkeypatch):
-    monkeypatch.setattr(recall, "PATTERN_SECONDS", 0.05)
+    monkeypatch.setattr("hotset.core.prompt.search.PATTERN_SECONDS", 0.05)
     window = packed(("a" * 30 + "b\n") * 2_000)
 
     assert "takes too long" in window.recall(grep="(a|aa)+[^ab\n]")

@@ -101,11 +101,11 @@ def test_a_small_request_does_not_push_out_a_history_that_fills_the_room(monkeyp
     monkeypatch.setattr("hotset.wire.reader.ANALYSED_BYTES", 5_000)
     reader, body = Reader(), json.dumps(conversation("messages").body()).encode()
     step = reader.read(body, wire.MESSAGES).history.steps[1]
-    lines = step.pieces[-1].lines
+    lines = step.pieces[-1].rows
 
     reader.read(b'{"messages": [{"role": "user", "content": "A title?"}]}', wire.MESSAGES)
 
-    assert len(body) > 5_000 and step.pieces[-1].lines is lines
+    assert len(body) > 5_000 and step.pieces[-1].rows is lines
 
 
 def test_another_field_of_that_name_is_not_taken_for_the_messages():

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from hotset.base.arrays import marked
-from hotset.core.planning.heat import Heats
 from hotset.core.prompt.decisions import Alert
 from tests.engine.rig import BINDING_MODEL, RECALL, Oldest, Rig, read
 from tests.providers import APIS, Call, Reply, file_text
@@ -16,13 +15,17 @@ every_api = pytest.mark.parametrize("api", APIS)
 
 
 class OldestPages:
-    """Like `Oldest` inside results, except for a file that the newest step speaks of."""
+    """Like `Oldest` inside results, except for a file that the user has just named."""
+
+    also = ("prefetch",)
 
     def weigh(self, table):
         pieces, files = table.pieces, table.files
-        spoken = np.isin(files.base, files.mentioned[pieces.step[files.mentioned_by] == table.now])
+        spoken = np.isin(
+            files.base, files.mentioned[pieces.step[files.mentioned_by] == table.now - 1]
+        )
         heat = 0.4 ** (table.now - pieces.step) + 0.5 * marked(files.piece[spoken], pieces.count)
-        return Heats(heat[table.pages.piece])
+        return heat[table.pages.piece]
 
 
 def begin(api="messages", model=None, **options):
@@ -78,13 +81,15 @@ def test_evicted_file_is_appended_when_the_user_turns_to_it(api):
     for n in range(6):
         read(agent, n, 1_500)
     rig.ask(agent, Reply("Done."))
+    listing = Call("Bash", {"command": "ls"})
+    rig.ask(agent.say("Now change src/billing.py."), Reply(calls=[listing]))
     before = rig.seen
 
-    rig.ask(agent.say("Now change src/billing.py."))
+    rig.ask(agent.give(listing, "src"))
     quoted = rig.seen.parts[-1]
 
     assert rig.seen.extends(before) and rig.seen.tokens <= BUDGET
-    assert quoted.kind == "user" and quoted.text.startswith("<hotset-quote")
+    assert quoted.kind == "result" and quoted.text.startswith("src\n\n<hotset-quote")
     line = text.splitlines()[0].split("\t")[1]
     assert line in quoted.text and line not in before.text
     assert rig.exchange.recall({"ref": REF.search(quoted.text)[0]}).text == text

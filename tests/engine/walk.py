@@ -1,8 +1,11 @@
 """A seeded random conversation, with the promises checked after every request."""
 
 import copy
+import json
 import random
-from dataclasses import dataclass, field, replace
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 from hotset.core.prompt.decisions import Alert, Cause
 from hotset.session import Caller
@@ -119,11 +122,8 @@ class Walk:
             self.branch = self.others.pop(chance.randrange(len(self.others) - 1))
 
     def interrupt(self):
-        """More words in place of a reply. A prefetched quote, which was never cached, follows."""
+        """More words in place of a reply."""
         self.say()
-        last = self.branch.last
-        if last.parts[-1].text.startswith("<hotset-quote"):
-            self.branch.last = replace(last, parts=last.parts[:-1])
 
     def check_retry(self):
         rig = self.rig
@@ -247,6 +247,7 @@ class Walk:
         for prompt in rounds:
             assert not prompt.dropped or not known, "hotset sent thinking that it had spoiled"
             self.check_kept(branch, prompt)
+            self.check_true_record(branch, prompt)
         self.check_nothing_lost(branch, rounds[-1])
         self.check_budget(branch, rounds)
         self.check_prefix(branch, rounds[0])
@@ -259,8 +260,28 @@ class Walk:
         for id_, part in prompt.calls.items():
             assert part.name == RECALL or part.text == branch.calls[id_].spelled
 
+    def check_true_record(self, branch, prompt):
+        """Each voice keeps its role, a failure stays a failure, and work is never only claimed."""
+        own = {part.text for part in prompt.parts if part.kind in ("user", "system", "assistant")}
+        said = json.dumps(branch.agent.history)
+        assert all(
+            text.startswith("Let me") or json.dumps(text)[1:-1] in said
+            for text in own - {branch.agent.system}
+            if not text.startswith("Remark")
+        )
+        listed = "\n".join(prompt.digests)
+        for id_, call in branch.calls.items():
+            if call.name == "Write" and id_ not in prompt.calls:
+                assert call.arguments["file_path"] in listed, "a changed file is lost"
+            if id_ in prompt.calls and call.name == "Fail" and self.api == "messages":
+                assert next(part for part in prompt.of("result") if part.id == id_).error
+        assert self.api != "messages" or not re.search(r"Used Fail(?! → failed)", listed)
+        kinds = [part.kind for part in prompt.parts if part.kind in ("user", "call", "result")]
+        for before, kind in pairwise(kinds):
+            assert before != "user" or kind != "result", "a result has lost its call"
+
     def check_nothing_lost(self, branch, prompt):
-        shown, text = prompt.results, prompt.text
+        shown, text = prompt.own_results, prompt.text
         for ref in self.chance.sample(prompt.refs, min(len(prompt.refs), 3)):
             assert "hotset has no such text" not in self.recalled(ref, lines="1"), ref
         gone = [id_ for id_, output in branch.outputs.items() if output not in text]

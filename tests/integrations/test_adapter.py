@@ -55,7 +55,8 @@ def test_a_folded_round_leaves_with_its_call_and_its_result():
     sent = begin(reads(8, said=file_text("said", 900))).outgoing()
 
     kept = {entry.at for entry in sent}
-    assert None in kept
+    assert None not in kept and len(kept) < 17
+    assert any("<hotset-digest" in (entry.text or "") for entry in sent)
     assert all((at in kept) == (at + 1 in kept) for at in range(1, 17, 2))
 
 

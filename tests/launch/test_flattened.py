@@ -4,7 +4,7 @@ import json
 
 from hotset.core.conversation.tools import arguments_text
 from hotset.core.prompt.flattened import OPENINGS, paged
-from hotset.core.prompt.recall import Original
+from hotset.core.prompt.originals import Original
 from tests.providers import file_text
 
 WRITE = {"filePath": "new.py", "content": file_text("new", 300)}

@@ -1,6 +1,7 @@
 """hotset's own policy, through the engine."""
 
 import json
+import re
 
 import pytest
 
@@ -45,7 +46,8 @@ def test_a_decision_in_an_old_report_outlasts_the_prose_around_it():
     )
     agent = Agent("", "chat").say("Go.").recite(Call("Task", {"description": "Survey"}), report)
     for number in range(40):
-        agent.recite(Call("Bash", {"command": f"./job {number}"}), f"job {number} is fine\n" * 40)
+        log = "".join(f"job {number}, part {part}, is fine\n" for part in range(30))
+        agent.recite(Call("Bash", {"command": f"./job {number}"}), log)
 
     def budgets_that_keep(text, policy):
         return sum(text in packed(policy, agent, n)[0] for n in range(3_000, 12_000, 500))
@@ -64,10 +66,15 @@ def test_the_budget_holds_with_any_part_switched_off(name):
 
 
 def test_outlines_go_when_names_are_switched_off():
-    agent = busy(Agent("", "chat").say("Go."))
+    agent, body = Agent("", "chat").say("Go."), "    total += 1\n    total *= 2\n" * 12
+    for number in range(12):
+        source = "\n\n".join(f"def rule_{number}_{n}(total):\n{body}" for n in range(6))
+        agent.recite(Call("Read", {"file_path": f"rules_{number}.py"}), source)
 
-    assert "[mentions:" in packed("hotset", agent)[0]
-    assert "[mentions:" not in packed("hotset-without-names+task", agent)[0]
+    def outlined(policy):
+        return len(re.findall(r"def rule_\w+\(total\):\\n\[\\u2026", packed(policy, agent)[0]))
+
+    assert outlined("hotset") > outlined("hotset-without-names+task")
 
 
 def test_an_unknown_switch_is_refused_with_the_list():

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+DIGEST = re.compile(r"<hotset-digest .*?</hotset-digest>", re.DOTALL)
 REF = re.compile(r"hotset:[A-Za-z0-9]+")
 CHARS_PER_TOKEN = 2.9
 ATTACHMENT_TOKENS = 800
@@ -149,6 +150,17 @@ class Prompt:
     @property
     def results(self):
         return {part.id: part.text for part in self.of("result")}
+
+    @property
+    def digests(self):
+        return [found for text in self.texts("result") for found in DIGEST.findall(text)]
+
+    @property
+    def own_results(self):
+        """Each result without the digest that it may carry."""
+        return {
+            id_: DIGEST.sub("", text).removesuffix("\n\n") for id_, text in self.results.items()
+        }
 
     @property
     def refs(self):

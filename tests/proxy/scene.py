@@ -78,11 +78,11 @@ class Scene:
         return next(call for call in calls if not self.is_whole(call))
 
     def ref(self, call):
-        """From the result's stub, or else from its entry in a manifest."""
-        shown = self.seen.results.get(call.id)
+        """From the result's stub, or else from its entry in a digest."""
+        shown = self.seen.own_results.get(call.id)
         if shown is None:
             subject = next(iter(call.arguments.values()))
-            shown = "\n".join(self.seen.texts("user")).partition(subject)[2]
+            shown = "\n".join(self.seen.digests).partition(subject)[2]
         found = REF.search(shown)
         assert found, f"no ref leads to {call}"
         return found[0]

@@ -53,7 +53,7 @@ def test_evicting_a_parallel_result_changes_only_its_content(begin, stubbing, ap
 
     after = scene.seen.of("result")[:3]
     assert [(part.id, part.error) for part in after] == [(part.id, part.error) for part in whole]
-    assert (after[0].text, after[2].text) == ("clean", "built")
+    assert [scene.seen.own_results[calls[n].id] for n in (0, 2)] == ["clean", "built"]
     assert scene.ref(calls[1]) in after[1].text
 
 
@@ -98,7 +98,8 @@ def test_no_placeholder_sits_inside_a_calls_arguments(begin, api):
     written = {call.id: call.arguments for call in edits}
     for prompt in scene.prompts:
         assert prompt.tokens <= BUDGET
-        assert all(json.loads(call.text) == written[call.id] for call in prompt.of("call"))
+        real = [call for call in prompt.of("call") if call.name != RECALL]
+        assert all(json.loads(call.text) == written[call.id] for call in real)
     gone = next(call for call in edits if call.id not in scene.seen.calls)
     assert gone.arguments["new"] in scene.recall(ref=scene.ref(gone))
 

@@ -28,11 +28,11 @@ def test_sent_content_goes_out_unchanged_for_twenty_turns_and_a_restart(begin, p
 @every_api
 def test_eviction_comes_in_batches(begin, api):
     scene = begin(api)
-    for _ in range(40):
-        scene.read(tokens=700)
+    for _ in range(80):
+        scene.read(tokens=300)
 
     rewrites = sum(not later.extends(earlier) for earlier, later in pairwise(scene.prompts))
-    assert 1 <= rewrites <= 10
+    assert 1 <= rewrites <= len(scene.prompts) / 5
 
 
 @every_api

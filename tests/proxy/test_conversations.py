@@ -102,11 +102,13 @@ def test_original_is_exact_after_a_day_a_restart_and_the_clients_compaction(begi
 
 
 @every_api
-def test_original_that_is_gone_gets_an_answer_saying_to_run_the_tool_again(begin, api):
+def test_original_that_is_gone_gets_an_answer_that_does_not_advise_running_it_again(begin, api):
     scene = begin(api)
     scene.agent.say("A summary of the work so far: the file is hotset:0123456789ab.")
 
-    assert re.search("re-?run|run .* again", scene.recall(ref="hotset:0123456789ab"), re.I)
+    answer = scene.recall(ref="hotset:0123456789ab")
+
+    assert "no such text" in answer and not re.search("re-?run|run .* again", answer, re.I)
 
 
 def test_full_disk_still_serves_and_resolves_with_a_warning(begin, own_proxy):

@@ -46,8 +46,9 @@ def test_recall_by_pattern_gives_the_matching_lines(begin, api):
 
     recalled = scene.recall(ref=scene.ref(gone), grep=r"^\s+(17|83)\t")
 
-    assert lines[16] in recalled and lines[82] in recalled
-    assert lines[50] not in recalled
+    assert recalled.splitlines()[1:] == [
+        lines[n].strip(" ").replace("\t", ": ", 1) for n in (16, 82)
+    ]
 
 
 @pytest.mark.parametrize(

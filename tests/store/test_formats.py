@@ -21,7 +21,7 @@ def unpacked(name, folder):
 
 
 def check_that_it_goes_on(store, facts):
-    """All that it held is there, and each conversation's last request goes out as before."""
+    """All that it held is there, and each conversation goes on with its words and hidden round."""
     options = {"store": str(store), "budget": facts["budget"]}
     with Provider() as provider, Desk(provider, retention_days=1e6, **options) as desk:
         assert totals(desk.store)["total"].items() >= facts["total"].items()
@@ -31,7 +31,9 @@ def check_that_it_goes_on(store, facts):
             scene = desk.begin(api, api=api)
             scene.agent.history = known["history"]
             scene.ask()
-            assert scene.seen.text == known["sent"]
+            assert scene.seen.tokens <= facts["budget"] and known["text"] in scene.seen.text
+            assert all(text in known["sent"] for text in scene.seen.texts("user"))
+            assert any('"lines": "1-5"' in text for text in [*scene.seen.texts("call")])
             scene.agent.say("And now?")
             assert scene.recall(ref=known["ref"]) == known["text"]
 

@@ -1,7 +1,7 @@
 """Lines, pages and names: the grain at which a text is kept or dropped."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
@@ -9,11 +9,17 @@ Span = tuple[int, int]
 """Lines from the first up to the second, counted from zero."""
 
 LONGEST_LINE = 8_000
+LONGEST_ROW = 1_000
 PAGE_CHARS = 500
 HEAD_SHARE = 0.7
 LONGEST_SCANNED = 20_000
 
 _LINE = re.compile(rf"[^\n]{{1,{LONGEST_LINE}}}\n?|\n")
+# A long line is cut after a record where it has one, else after a sentence, a field or a word.
+_ROW = re.compile(
+    r".{40,700}?\},\s?(?=\{)|.{200,700}?(?:\\n|[.!?]\s|。|, ?(?=\"))|.{400,700}?\s|.{1,700}",
+    re.DOTALL,
+)
 _NUMBERED = re.compile(r" *(\d{1,9})(?:→|\t|[:|] )")
 # What viewers, searches and diffs print before a line of a file.
 _MARGIN = re.compile(r"\s*+(?:\d++[→\t|]|(?:[\w./@-]{1,200}[:-])?\d++[→\t:|-])|[-+>]")
@@ -31,6 +37,11 @@ def split_lines(text: str) -> list[str]:
     if len(text) > 2**20:  # One long call would let no other thread run.
         return [line[0] for line in _LINE.finditer(text)]
     return _LINE.findall(text)
+
+
+def split_row(line: str) -> list[str]:
+    """A line as rows, which are the least that is kept or dropped. Joined they are the line."""
+    return _ROW.findall(line) if len(line) > LONGEST_ROW else [line]
 
 
 def gutter_start(text: str) -> int | None:
@@ -86,28 +97,22 @@ class Page:
     text: str
 
 
-def paginate(lines: Sequence[str], span: Span, alone: str | tuple[()] = ()) -> Iterator[Span]:
-    """Pages end at a blank line where they can. A line that starts with `alone` is a page."""
+def paginate(lines: Sequence[str], span: Span) -> Iterator[Span]:
+    """Pages end at a blank line where they can."""
     start, size = span[0], 0
     for index in range(*span):
         line = lines[index]
-        if (single := line.startswith(alone)) and index > start:
-            yield start, index
-            start = index
         size += len(line)
         at_gap = size >= PAGE_CHARS * 0.6 and len(line) < 16 and not bare(line)
-        if single or at_gap or size >= PAGE_CHARS * 1.4 or index + 1 == span[1]:
+        if at_gap or size >= PAGE_CHARS * 1.4 or index + 1 == span[1]:
             yield start, index + 1
             start, size = index + 1, 0
 
 
-def without_gutter(lines: Sequence[str], first: int) -> str:
-    """The lines of a file view less their numbers, which count from `first`."""
-    kept = []
-    for number, line in enumerate(lines, first):
-        numbered = _NUMBERED.match(line)
-        kept.append(line[numbered.end() :] if numbered and int(numbered[1]) == number else line)
-    return "".join(kept)
+def without_gutter(line: str, number: int) -> str:
+    """A line of a file view less its number, if it opens with that one."""
+    numbered = _NUMBERED.match(line)
+    return line[numbered.end() :] if numbered and int(numbered[1]) == number else line
 
 
 def within(spans: Iterable[Span], bounds: Span) -> list[Span]:
@@ -138,19 +143,14 @@ def ends(lines: Sequence[str], chars: float) -> tuple[Span, ...]:
     return tuple(span for span in spans if span[0] < span[1])
 
 
-def excerpt(
-    lines: Sequence[str],
-    shown: Sequence[Span],
-    first: int = 1,
-    text_of: Callable[[Span], str] | None = None,
-) -> str:
+def excerpt(lines: Sequence[str], shown: Sequence[Span]) -> str:
     """The spans and a mark for each gap, each after a line break."""
     parts, reached = [], 0
     for start, end in [*shown, (len(lines),) * 2] if shown else ():
         if start > reached:
-            parts.append(f"\n[… lines {reached + first}-{start + first - 1}]")
+            parts.append(f"\n[… lines {reached + 1}-{start}]")
         if end > start:
-            text = text_of((start, end)) if text_of else "".join(lines[start:end])
+            text = "".join(lines[start:end])
             parts.append("\n" + text.removesuffix("\n"))
         reached = end
     return "".join(parts)

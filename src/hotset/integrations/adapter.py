@@ -27,7 +27,7 @@ from hotset.window import Window
 from hotset.wire.base import decoded_arguments
 
 _SYSTEM_TEXT = "system_text"
-UNANSWERED = "hotset could not answer this call. Ask once more, and if that fails rerun the tool."
+UNANSWERED = "hotset could not answer this call. Ask once more."
 RERUN = "run the tool again to see it"
 NO_RECALL = f"[{RECALL_TOOL} is not available here. For any text that is left out, {RERUN}.]"
 

@@ -58,6 +58,7 @@ def opaque(kind: str, value: Any = None) -> Json:
 class Items(Messages):
     """Each subclass is for one API that a host can speak."""
 
+    adds_calls = False
     api: ClassVar[Format]
     """It sets what tools and rewrites cost."""
 

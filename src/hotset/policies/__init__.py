@@ -44,6 +44,9 @@ def load(name: str) -> "Policy":
     if name.startswith("hotset-without-"):
         without = name.removeprefix("hotset-without-").split("+")
         make = partial(resolve_name(f"{__name__}.reuse:Reuse"), without)
+    elif name.startswith("hotset-with-"):
+        also = name.removeprefix("hotset-with-").split("+")
+        make = partial(resolve_name(f"{__name__}.reuse:Reuse"), (), also)
     elif target := BUILT_IN.get(name) or VARIANTS.get(name):
         make = resolve_name(f"{__name__}.{target}")
     elif name == "hotset-embeddings":

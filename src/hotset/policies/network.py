@@ -36,3 +36,7 @@ class Network:
         np.maximum(hidden[1:], 0, out=hidden[1:])
         logits: Floats = np.einsum("u,un->n", self._output, hidden) + self._bias
         return logits
+
+    def chances(self, values: Floats) -> Floats:
+        chances: Floats = 1 / (1 + np.exp(-self.logits(values).clip(-30, 30)))
+        return chances

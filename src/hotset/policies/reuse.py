@@ -1,6 +1,7 @@
-"""hotset's own ranking: a small model of whether a page or a name will be used again.
+"""hotset's own ranking: two small models of whether a page will be wanted again.
 
-benchmarks/train_reuse.py fits the weights in reuse.json.
+One gives the chance that a later call quotes the page. The other gives the chance that someone
+who took over the work would need it, quoted or not. benchmarks/policy/train.py fits both.
 """
 
 from collections.abc import Collection, Sequence
@@ -12,17 +13,20 @@ import numpy as np
 from hotset.base import jsonio
 from hotset.base.arrays import Floats
 from hotset.base.jsonio import Json
-from hotset.core.planning.heat import HEAT_TOKENS, Heats
+from hotset.core.content.plain import Part
+from hotset.core.planning.heat import HEAT_TOKENS
 from hotset.core.planning.table import Table
-from hotset.core.policy import MECHANISMS, Entry, Source
+from hotset.core.policy import MECHANISMS, OPTIONAL_MECHANISMS, Entry, Source
 from hotset.errors import HotsetError
 from hotset.policies.network import Network, matrix
 from hotset.policies.signals import Signals
 
+NEED_WEIGHT = 0.1
+"""What a page's being needed counts for, beside its being quoted."""
 SLEEPER_HEAT = 0.01
 
 SIGNALS = ("kind", "use", "task", "dependencies", "relevance", "sleepers")
-SWITCHES = (*SIGNALS, "names", *MECHANISMS)
+SWITCHES = (*SIGNALS, "need", "names", *MECHANISMS, *OPTIONAL_MECHANISMS)
 
 _WORTH = {Source.READ: 0.3, Source.EDIT: 0.3, Source.REPORT: 0.2, Source.RECALL: 0.3}
 
@@ -47,30 +51,30 @@ class Reuse(Rules):
     """Where blocks cannot be opened, as in a key trace, it falls back on the rules."""
 
     def __init__(
-        self,
-        without: Collection[str] = (),
-        *,
-        weights: Json | None = None,
+        self, without: Collection[str] = (), also: Collection[str] = (), weights: Json | None = None
     ):
         if unknown := sorted(set(without) - set(SWITCHES)):
             raise HotsetError(f"hotset has no {unknown[0]} to do without: {', '.join(SWITCHES)}.")
-        self.without = frozenset(without)
+        if unknown := sorted(set(also) - set(OPTIONAL_MECHANISMS)):
+            raise HotsetError(
+                f"hotset has no {unknown[0]} to add: {', '.join(OPTIONAL_MECHANISMS)}."
+            )
+        self.without, self.also = frozenset(without), frozenset(also)
         weights = weights or shipped_weights()
-        self._pages, self._names = (Network(weights[name], without) for name in ("pages", "names"))
+        self._quoted, self._needed = (
+            Network(weights[name], without) for name in ("quoted", "needed")
+        )
 
-    def weigh(self, table: Table) -> Heats:
-        signals, words = Signals(table), table.words
-        logits = self._pages.logits(matrix(signals.of_pages(), table.pages.count))
-        pages = _heat(logits, table.page_tokens)
+    def weigh(self, table: Table) -> Floats:
+        facts = matrix(Signals(table).of_pages(), table.pages.count)
+        chance = self._quoted.chances(facts)
+        if "need" not in self.without:
+            chance = chance + NEED_WEIGHT * self._needed.chances(facts)
+        density = HEAT_TOKENS * chance / table.page_tokens
+        heat: Floats = density / (1 + density)
         if "sleepers" not in self.without:
             # A decision or a constraint is followed without ever being quoted.
-            pages = np.maximum(pages, SLEEPER_HEAT * table.pages.commits)
+            heat = np.maximum(heat, SLEEPER_HEAT * table.pages.commits)
         if "names" in self.without:
-            return Heats(pages)
-        logits = self._names.logits(matrix(signals.of_names(), len(words.distinct_names)))
-        return Heats(pages, _heat(logits, words.name_tokens))
-
-
-def _heat(logits: Floats, tokens: Floats) -> Floats:
-    density = HEAT_TOKENS / tokens / (1 + np.exp(-logits.clip(-30, 30)))
-    return np.asarray(density / (1 + density))
+            heat = heat * ~table.pages.are(Part.HEADING)
+        return heat

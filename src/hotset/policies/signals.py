@@ -1,6 +1,6 @@
-"""What can be known of a page or a name that bears on whether it will be wanted again.
+"""What can be known of a page that bears on whether it will be wanted again.
 
-A signal is a few facts, and a fact is a number for each page or name. No fact is an identity, so
+A signal is a few facts, and a fact is a number for each page. No fact is an identity, so
 the model that reads them can learn nothing of one repository's files.
 """
 
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hotset.base.arrays import Floats, Ints, Mask, marked, most, total
+from hotset.core.content.plain import Part
 from hotset.core.conversation.history import Voice
-from hotset.core.planning.columns import Argument, FileType, Shape
+from hotset.core.planning.columns import FileType
 from hotset.core.planning.table import Table
 from hotset.core.policy import Source
 from hotset.policies.tasks import task_starts
@@ -123,7 +124,13 @@ class Signals:
         yield "kind", "result", self.result
         for source in _SOURCES:
             yield "kind", source, self.read if source is Source.READ else pieces.made_by(source)
-        yield "kind", "error", pieces.error
+        yield "kind", "failed", pieces.failed
+        yield "kind", "changes", pieces.changes
+        yield "kind", "runs", pieces.runs
+        yield "kind", "changes and ran", pieces.changes & pieces.runs & self.result
+        yield "kind", "edit's text", self.call & self.edit
+        yield "kind", "narration", pieces.said_by(Voice.REPLY)
+        yield "use", "asked again", pieces.asked_again
         yield "kind", "size", np.log1p(pieces.tokens)
         yield "kind", "files", np.log1p(pieces.files)
         yield "use", "age", np.log1p(table.now - pieces.step)
@@ -148,8 +155,16 @@ class Signals:
         yield "kind", "imports", pages.imports / pages.rows
         yield "kind", "comments", pages.comments / pages.rows
         yield "kind", "definitions", np.log1p(pages.definitions)
-        for argument in (Argument.SUBJECT, Argument.SETTING, Argument.REPLACED):
-            yield "kind", argument.name.lower(), pages.argument == argument
+        for part in (Part.HEADING, Part.OUTCOME, Part.SUBJECT, Part.REPLACED):
+            yield "kind", part.name.lower(), pages.part == part
+        before = np.arange(pages.count) - np.flatnonzero(pages.opens)[pages.piece]
+        yield "kind", "near the start", 1 / (1 + before)
+        yield "kind", "near the end", 1 / (table.pieces.pages[pages.piece] - before)
+        yield "kind", "after a heading", pages.heading == np.arange(pages.count) - 1
+        yield "kind", "near an outcome", self._nearby(pages.are(Part.OUTCOME).astype(float))
+        yield "kind", "trouble", np.log1p(pages.troubles)
+        yield "kind", "counts", np.log1p(pages.counts)
+        yield "kind", "wordiness", np.minimum(pages.spaces / table.page_tokens, 1)
         yield from self._of_lines()
         yield from self._of_words()
 
@@ -239,6 +254,7 @@ class Signals:
             yield "dependencies", f"best name {name}", most(page, weight, size)
             yield "dependencies", f"piece's names {name}", self._over_piece(score)
         yield from self._of_topics()
+        yield from self._of_reactions()
 
     @cached_property
     def _name_themes(self) -> dict[str, Floats]:
@@ -246,7 +262,7 @@ class Signals:
         table, words = self.table, self.table.words
         ids, piece, page = (column[words.names] for column in (words.word, words.piece, words.page))
         fading = THEME_STEPS / (THEME_STEPS + table.now - words.step[words.names])
-        subject = self.call[piece] & (table.pages.argument[page] == Argument.SUBJECT)
+        subject = self.call[piece] & (table.pages.part[page] == Part.SUBJECT)
         places = {
             "searched for": subject & table.pieces.made_by(Source.SEARCH)[piece],
             "in edits": (self.call & self.edit)[piece] & ~subject,
@@ -280,62 +296,19 @@ class Signals:
             yield "relevance", f"words of the {name}", score
             yield "relevance", f"piece's words of the {name}", self._over_piece(score)
 
-    def of_names(self) -> Iterator[Fact]:
-        words = self.table.words
-        chosen, ids, piece = words.distinct_names, words.word[words.names], words.piece[words.names]
-        code = words.code[chosen]
-
-        def highest(values: NDArray[Any]) -> Floats:
-            found: Floats = most(ids, values[piece].astype(float), words.count)[chosen]
-            return found
-
-        yield "kind", "length", np.log(code >> 8 & 0xFF)
-        for shape in (Shape.SNAKE, Shape.CAPITAL, Shape.DIGITS, Shape.SERIAL):
-            yield "kind", f"{shape.name}".lower(), code & int(shape) > 0
-        yield "kind", "in a file", highest(self.read | self.edit)
-        yield "kind", "in a search", highest(self.table.pieces.made_by(Source.SEARCH))
-        yield "kind", "in a report", highest(self.table.pieces.made_by(Source.REPORT, Source.PLAN))
-        opens = self.table.pages.opens
-        yield (
-            "kind",
-            "past the opening",
-            total(ids, ~opens[words.page[words.names]], words.count)[chosen] > 0,
-        )
-        yield "kind", "first of its piece", np.diff(words.piece[chosen], prepend=-1) > 0
-        yield (
-            "kind",
-            "in code",
-            highest(
-                most(
-                    self.table.files.piece,
-                    self.table.files.type <= FileType.TEST,
-                    self.table.pieces.count,
-                )
-                & (self.read | self.edit)
-            ),
-        )
-        yield "kind", "smallest piece", highest(1 / np.log(2 + self.table.pieces.tokens))
-        for name, recency in self._name_uses.items():
-            yield "use", name, recency[chosen]
-        yield "use", "pages", np.log(self._spread[chosen])
-        yield "use", "writes", np.log1p(total(ids, self.call[piece], words.count)[chosen])
-        yield "use", "age", np.log1p(self.table.now - words.step[chosen])
-        for name, writes in self._name_themes.items():
-            yield "dependencies", name, writes[chosen]
-        yield "dependencies", "defined", marked(words.defined, words.count)[chosen]
-        for signal, name, values in self._of_files:
-            if name in _FILE_FACTS_OF_NAMES:
-                yield signal, name, highest(values)
-        yield from self._of_the_work
-
-
-_FILE_FACTS_OF_NAMES = (
-    "file touched",
-    "file edited",
-    "file in this task",
-    "file spoken of",
-    "folder edited",
-    "language edited",
-    "code file",
-    "test file",
-)
+    def _of_reactions(self) -> Iterator[Fact]:
+        """What the model said and did just before a page came, and just after."""
+        table, words, size = self.table, self.table.words, self.table.pages.count
+        rarity = np.log(size / np.maximum(self._spread, 1))[words.word]
+        yield "kind", "rarity", total(words.page, rarity, size) / np.maximum(table.pages.words, 1)
+        is_first = words.word == np.arange(words.count)
+        yield "kind", "new words", np.log1p(total(words.page, is_first, size))
+        when = words.word * (table.now + 3) + words.step
+        reactions = {
+            "asked for": (self.call | self.prose, 0),
+            "spoken of next": (self.prose, 1),
+            "acted on next": (self.call, 1),
+        }
+        for name, (by, later) in reactions.items():
+            shared = np.isin(when + later, when[by[words.piece]]) & self.result[words.piece]
+            yield "relevance", name, np.log1p(total(words.page, shared * rarity, size) / 6)

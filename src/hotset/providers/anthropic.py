@@ -35,6 +35,7 @@ ANTHROPIC = Profile(
     is_addressed=_is_addressed,
     serves=lambda model: "claude" in model,
     ratio=1.35,
+    takes_added_calls=True,
     binds_thinking=_binds_thinking,
     may_drop_thinking=True,
     needs_marks=True,

@@ -27,6 +27,7 @@ OPENAI = Profile(
     url="https://api.openai.com",
     serves=lambda model: bool(_MODELS.search(model)),
     automatic_cache=_automatic_cache,
+    takes_added_calls=True,
     reads_marks=False,
     takes_stream_options=True,
     window_varies=False,

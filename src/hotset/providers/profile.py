@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from hotset.base.jsonio import Json
 
-DEFAULT_BUDGET = 100_000
 HOUR, DAY = 3600, 24 * 3600
 
 
@@ -53,6 +52,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     """Thinking may be left out of a message that stays."""
     may_fold: bool = True
     """A whole round of tool use may be left out. What remains is a history like any other."""
+    takes_added_calls: bool = False
+    """It accepts a call in the history that its model did not write. Some sign every call."""
     automatic_cache: Callable[[str, Json], Caching] = _unknown_cache
     """How it caches a request by itself."""
     reads_marks: bool = True
@@ -82,7 +83,3 @@ class Model(Struct, frozen=True):
     """Of a cached token, as a share of an uncached one's. So are the next two."""
     write_price: float = 1.25
     long_write_price: float = 2.0
-
-    @property
-    def default_budget(self) -> int:
-        return min(DEFAULT_BUDGET, self.window * 6 // 10) if self.window else DEFAULT_BUDGET

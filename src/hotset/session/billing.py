@@ -49,6 +49,12 @@ class Bill:
         """The provider's tokens in the planned prompt, or zero."""
         self.is_estimate = None in self.usages
 
+    @property
+    def read_share(self) -> float:
+        """How much of the first round's prompt was read from the cache."""
+        usage = self.usages[0]
+        return round(usage.cache_read / usage.prompt, 2) if usage else 0
+
     def charge(self, conversation: str, now: float) -> Charge:
         record, before, last = self.first.record, self.first.before, self.last.record
         rounds, without = self._with_and_without()

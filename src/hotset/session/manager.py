@@ -13,7 +13,7 @@ from hotset.core.conversation.history import Voice
 from hotset.core.conversation.identity import is_unguessable
 from hotset.core.policy import Policy
 from hotset.core.prompt.decisions import Outcome
-from hotset.core.prompt.recall import Original
+from hotset.core.prompt.originals import Original
 from hotset.ledger.charges import Charge
 from hotset.ledger.watching import WATCHED, Watching
 from hotset.session import scopes

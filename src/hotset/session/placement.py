@@ -17,6 +17,7 @@ from hotset.core.prompt import compaction
 from hotset.core.prompt.decisions import Caution, Layout, Lesson, Outcome, Record
 from hotset.core.prompt.render import Prompt, View
 from hotset.errors import log_fault
+from hotset.providers import Model
 from hotset.session import lessons, weighing
 from hotset.session.caller import Caller
 from hotset.session.events import Steps, job
@@ -29,6 +30,9 @@ from hotset.wire.base import Request
 log = logging.getLogger("hotset")
 
 RETRY_SECONDS = 60
+ASSUMED_ROOM = 100_000
+"""For the messages, where the model's window is unknown."""
+USUAL_REPLY = 8_000
 PLANNING_FAILED = "Planning failed, so the last prefix goes out with the new tail"
 
 
@@ -196,7 +200,7 @@ class Placer:
         self, position: Position, found: Layout | None, limits: Limits, again: Replan
     ) -> Record:
         tip, conversation = position.tip, position.conversation
-        chosen = repr((limits.budget, limits.can_recall, limits.pins))
+        chosen = repr((None if limits.automatic else limits.budget, limits.can_recall, limits.pins))
         settings = digest(conversation, limits.model.name, chosen)
         return Record(
             key=digest(found.record.key if found else "", *tip[1:], settings, repr(again)),
@@ -224,8 +228,12 @@ class Placer:
         # Where hotset changes nothing, all thinking stays valid.
         edits = self._offer or bound or self._remembering or not self._caller.subscription
         compacts_at = self._caller.compacts_at or near_window(model, {})
+        budget = settings.budget or _most_that_fits(request, model, compacts_at)
         return Limits(
-            budget=lessons.within_window(settings.budget or model.default_budget, lesson, request),
+            budget=lessons.within_window(budget, lesson, request),
+            automatic=not settings.budget,
+            adds_calls=format.adds_calls and model.profile.takes_added_calls,
+            named_calls=request.named_ids,
             model=model,
             caching=format.caching(request),
             policy=manager.ranking,
@@ -300,6 +308,15 @@ class Placer:
         if noted or not compaction.opens_with_summary(history):
             return ""
         return compaction.manifest(self._manager.archive(self._caller, [Voice.RESULT]))
+
+
+def _most_that_fits(request: Request, model: Model, compacts_at: int) -> int:
+    """The limit with no budget: the window less the reply, and under the client's compaction."""
+    if not model.window:
+        return ASSUMED_ROOM + round(request.head.tokens * model.profile.ratio)
+    reply = min(request.reply_tokens or USUAL_REPLY, model.window // 2)
+    # The client goes by the prompt and the reply together.
+    return min(model.window - reply, compacts_at - min(reply, USUAL_REPLY))
 
 
 def _previous(position: Position, record: Record, outcome: Outcome | None) -> Previous | None:

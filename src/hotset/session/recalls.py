@@ -10,7 +10,7 @@ from hotset.core.conversation.blocks import Answer
 from hotset.core.conversation.history import Voice
 from hotset.core.policy import Source
 from hotset.core.prompt import compaction, recall
-from hotset.core.prompt.recall import Original
+from hotset.core.prompt.originals import Original
 from hotset.core.prompt.render import View
 from hotset.session.caller import Caller
 from hotset.session.manager import Manager
@@ -40,9 +40,12 @@ class Recalls:
         most = max(most, LEAST_RECALL_TOKENS if self.tokens else FIRST_RECALL_TOKENS)
         if window := placed.limits.model.window:
             most = min(most, int(window / record.ratio / 3))
-        pieces = [piece for view in placed.views for piece in view.step.pieces]
+        steps = [view.step for view in placed.views]
+        shown = "\n".join(b.text for message in placed.prompt.messages for b in message.blocks)
         with self._manager.serving(self._request, self._caller):
-            answer = recall.recall(arguments, pieces, most, partial(self._archived, placed.views))
+            answer = recall.recall(
+                arguments, steps, shown, most, partial(self._archived, placed.views)
+            )
         self.tokens += count_tokens(answer.text)
         return self._with_memories(answer, arguments, placed, most)
 

@@ -73,7 +73,14 @@ class Settlement:
             dropped = request.format.first_dropped(rounds.replies[-1])
             step = None if dropped is None else bisect_left(self.last.prompt.ends, dropped)
             self.outcome = Outcome(
-                link, at, ratio, hidden, archived=True, weights=weights, dropped_at=step
+                link,
+                at,
+                ratio,
+                hidden,
+                archived=True,
+                weights=weights,
+                dropped_at=step,
+                read_share=bill.read_share,
             )
             if hidden:
                 self._continuation = request.format.continuation(

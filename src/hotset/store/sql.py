@@ -16,7 +16,7 @@ from hotset.base.text import gutter_start
 from hotset.core.conversation.history import Piece
 from hotset.core.policy import Source
 from hotset.core.prompt.decisions import Outcome, Record
-from hotset.core.prompt.recall import Original
+from hotset.core.prompt.originals import Original
 from hotset.errors import BadRequest, ForeignStore, StoreError
 from hotset.ledger.charges import Charge
 

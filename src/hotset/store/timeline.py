@@ -155,6 +155,6 @@ def _tokens_left(plan: StepPlan) -> dict[str, int]:
     edits = plan.edits.values()
     if not plan.fold:
         return {edit.ref: count_tokens(edit.text) if edit.text else 0 for edit in edits}
-    shares = {e.ref: 1 + len(e.names) // 4 + sum(b - a for a, b in e.shown) for e in edits}
+    shares = {e.ref: 1 + sum(b - a for a, b in e.shown) for e in edits}
     each = count_tokens(plan.fold) / sum(shares.values())
     return {ref: round(share * each) for ref, share in shares.items()}

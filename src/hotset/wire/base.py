@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import lru_cache
@@ -33,6 +33,7 @@ T = TypeVar("T")
 LARGEST_REMEMBERED_HEAD = 2**20
 _IDS = ("id", "call_id", "tool_use_id", "tool_call_id")
 _PART_MARKS = ("cache_control", "prompt_cache_breakpoint")
+_CALL_IDS = ("toolu_", "call_")
 _RAW = attrgetter("raw")
 PING_EVERY = 20
 """Events of a call that is held back, for each sign of life that the client is given."""
@@ -138,6 +139,16 @@ def count(source: Any, *path: str) -> int:
     return source if isinstance(source, int) and source > 0 else 0
 
 
+def _ids_in(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, str) and (key.endswith(("id", "ids")) or value.startswith(_CALL_IDS)):
+        yield value
+    elif isinstance(value, list):
+        yield from (found for item in value for found in _ids_in(item, key))
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from (*_ids_in(name), *_ids_in(item, name))
+
+
 class Head(Struct, frozen=True):
     """Tools and system text: what comes before the messages."""
 
@@ -185,6 +196,13 @@ class Request(Struct):
         return "\n".join(part["text"] for part in self.format.system_parts(system) if is_text(part))
 
     @property
+    def named_ids(self) -> frozenset[str]:
+        """What may be the ids of calls, named outside the messages."""
+        return frozenset(
+            _ids_in([value for key, value in self.options.items() if key != "metadata"])
+        )
+
+    @property
     def stream(self) -> bool:
         return self.options.get("stream") is True
 
@@ -222,6 +240,8 @@ class Format(ABC):
     system_field: ClassVar[str] = "system"
     recall_tool: ClassVar[Json]
     signs_thinking: ClassVar[bool] = False
+    adds_calls: ClassVar[bool] = True
+    """hotset can put a call of its own into a request."""
 
     # Requests.
 

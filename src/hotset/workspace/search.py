@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hotset.base.text import Page, Span, merge_spans
-from hotset.core.prompt.recall import Original, best_pages
+from hotset.core.prompt.originals import Original
+from hotset.core.prompt.search import best_pages
 from hotset.workspace.copies import spelled
 from hotset.workspace.index import DEFINERS, LARGEST_INDEXED, Index, names_in
 from hotset.workspace.loading import numbered

@@ -74,8 +74,8 @@ class Model:
 
     def stubs(self, prompt):
         """The ref of each read that has left the window, by the call's id."""
-        folds = "".join(text for text in prompt.texts("user") if "<hotset-folded" in text)
-        shown = prompt.results
+        folds = "".join(prompt.digests)
+        shown = prompt.own_results
         found = {
             id_: REF.search(shown.get(id_) or folds.partition(name)[2])
             for id_, name in self._files.items()

@@ -120,6 +120,10 @@ class MessageFormat(Protocol):
         """A message in the user's role."""
         ...
 
+    def call(self, call_id: str, tool: str, arguments: Json) -> Message:
+        """A reply that makes one call."""
+        ...
+
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]: ...
 
     def join(self, messages: Sequence[Message]) -> list[Message]:

@@ -12,10 +12,18 @@ from msgspec import Struct
 from propcache import cached_property
 
 from hotset.base import jsonio
-from hotset.base.text import Span, bare, gutter_start, split_lines
+from hotset.base.text import LONGEST_ROW, Span, bare, gutter_start, split_lines, split_row
 from hotset.core.conversation.blocks import Block, Kind, Message, Role, blocks_in, digest
 from hotset.core.conversation.identity import REMINDER_OPEN, Point, content_of, without_reminders
-from hotset.core.conversation.tools import Action, argument_spans, describe, edit_was_made, file_key
+from hotset.core.conversation.tools import (
+    Action,
+    argument_spans,
+    describe,
+    edit_was_made,
+    exit_status_in,
+    file_key,
+    opens_with_error,
+)
 from hotset.core.policy import Source
 
 LONGEST_ANALYSED = 100_000
@@ -68,16 +76,29 @@ class Piece(Struct, dict=True, eq=False):
         return REF_PREFIX + digest(str(self.step), self.key, self.content)[:12]
 
     @cached_property
-    def lines(self) -> list[str]:
-        return split_lines(self.text)
+    def _layout(self) -> tuple[list[str], Sequence[int]]:
+        lines = split_lines(self.text)
+        if max(map(len, lines), default=0) <= LONGEST_ROW:
+            return lines, range(len(lines))
+        rows = [(row, index) for index, line in enumerate(lines) for row in split_row(line)]
+        return [row for row, _ in rows], [index for _, index in rows]
+
+    @property
+    def rows(self) -> list[str]:
+        """Its lines, with long ones cut into several rows. Spans count these."""
+        return self._layout[0]
+
+    def line_of(self, row: int) -> int:
+        """The number of the line that holds a row, as the model and a recall count lines."""
+        return self.first_line + self._layout[1][row]
 
     @cached_property
-    def line_numbers(self) -> dict[str, int]:
-        return {line: number for number, line in reversed(list(enumerate(self.lines)))}
+    def row_numbers(self) -> dict[str, int]:
+        return {row: number for number, row in reversed(list(enumerate(self.rows)))}
 
     @property
     def span(self) -> Span:
-        return 0, len(self.lines)
+        return 0, len(self.rows)
 
     @cached_property
     def distinct_lines(self) -> set[str]:
@@ -85,8 +106,23 @@ class Piece(Struct, dict=True, eq=False):
 
     @cached_property
     def arguments(self) -> list[tuple[str, Span]]:
-        """Of a call: each argument's name and lines."""
-        return argument_spans(self.block.arguments, self.lines)
+        """Of a call: each argument's name and rows."""
+        return argument_spans(self.block.arguments, self.rows)
+
+    @cached_property
+    def exit_status(self) -> int | None:
+        """Of a command's result, if it says."""
+        return (
+            exit_status_in(self.text) if self.voice is Voice.RESULT and self.action.runs else None
+        )
+
+    @cached_property
+    def failed(self) -> bool:
+        """Of a result: its call did not do what it was to do."""
+        if self.voice is not Voice.RESULT:
+            return False
+        not_made = self.action.source is Source.EDIT and self.files and not self.changed_files
+        return bool(self.block.error or self.exit_status or not_made or opens_with_error(self.text))
 
     @cached_property
     def is_numbered(self) -> bool:
@@ -118,7 +154,7 @@ class Piece(Struct, dict=True, eq=False):
 
     def slim(self) -> None:
         """Give up what can be worked out again."""
-        for name in ("lines", "line_numbers", "distinct_lines"):
+        for name in ("_layout", "row_numbers", "distinct_lines"):
             self.__dict__.pop(name, None)
 
 
@@ -182,6 +218,28 @@ class Step(Struct, dict=True, eq=False, weakref=True):
     @cached_property
     def results(self) -> list[Piece]:
         return [piece for piece in self.pieces if piece.voice is Voice.RESULT]
+
+    @cached_property
+    def opens_turn(self) -> bool:
+        """It ends with something that the user typed, so the next reply begins a turn."""
+        return any(p.voice is Voice.USER and without_reminders(p.text) for p in self.pieces)
+
+    @cached_property
+    def pairs(self) -> list[tuple[Piece, Piece | None]]:
+        """Each thing that the model said, with its result if it was a call."""
+        results = {piece.key.removeprefix(Voice.RESULT): piece for piece in self.results}
+        said = (piece for piece in self.pieces if piece.voice in (Voice.CALL, Voice.REPLY))
+        return [(piece, results.get(piece.key.removeprefix(Voice.CALL))) for piece in said]
+
+    @cached_property
+    def changed_files(self) -> list[str]:
+        return [file for result in self.results for file in result.changed_files]
+
+    @cached_property
+    def host(self) -> Piece | None:
+        """The result that a digest of the steps after this one can join, if it has one."""
+        plain = [p for p in self.results if not (p.block.media or p.block.fixed)]
+        return plain[-1] if plain and not self.opens_turn else None
 
     @cached_property
     def recalled(self) -> list[Piece]:

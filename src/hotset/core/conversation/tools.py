@@ -62,6 +62,26 @@ _NOT_MADE = re.compile(
     r"|[^\n]{0,40}(?:not found|failed to|verification failed))",
     re.IGNORECASE,
 )
+_ERROR = re.compile(
+    rf"""\s*(?:{NOT_RUN}|<tool_use_error>|(?:Error|ERROR)\b|\{{\s*"error":\s*[{{"])"""
+)
+_EXIT = re.compile(
+    r"""(?:^(?:Process exited with|Exit) code:? |"(?:exit_?code|returncode)": ?|<returncode>)"""
+    r"(-?\d{1,3})\b",
+    re.MULTILINE | re.IGNORECASE,
+)
+_EXIT_AT_END = re.compile(r"exited with code (-?\d{1,3})\W*\Z")
+_QUOTED = re.compile(r""" "[^"]*"| '[^']*'|\d?>\s?(?:&\d|/dev/null)""")
+_COMMANDS = re.compile(r"&&|\|\||[;|\n]|(?=>)")
+_ONLY_LOOKS = re.compile(
+    r"\s*(?:$|(?:cat|sed -n|head|tail|nl|bat|less|rg|grep|find|fd|ls|tree|cd|pwd|echo|printf|wc|jq"
+    r"|sort|uniq|cut|diff|which|true|stat|date"
+    r"|git (?:status|diff|log|show|grep|blame|ls-files|rev-parse))\b)"
+)
+_LOOKS_UP = re.compile(
+    r"(?:^|_)(?:get|list|search|find|read|view|lookup|show|describe)|fetch|search"
+)
+_CHANGES_FOLDER = re.compile(r"cd (/\S+) && ")
 _COMMAND_HEADER = re.compile(r"\A(?:.{0,300}?\nOutput:\n|Exit code \d+\n)", re.DOTALL)
 _FILE = re.compile(r"(?<![\w./@~-])[\w./@~-]{0,200}\w\.[A-Za-z]\w{0,7}(?![\w/(])")
 
@@ -82,6 +102,19 @@ class Action(Struct, frozen=True):
     reads_all: bool = False
     """A read that asks for the whole of one file."""
 
+    runs: bool = False
+    """Its tool runs commands, so its result may have an exit status."""
+    changes: bool = False
+    """It may have changed something, so it must not be run again merely to see its result."""
+
+    folder: str = ""
+    """Where a command was run, if the call says."""
+
+    @property
+    def changes_a_task(self) -> bool:
+        """It changes one task of a list, where other planning tools write the whole list."""
+        return self.source is Source.PLAN and self.tool.lower().endswith(("create", "update"))
+
     def may_number_from(self, start: int) -> bool:
         """Whether numbers that open its result's lines, from that one, would be a viewer's."""
         if self.source is not Source.READ or not self.paths:
@@ -99,6 +132,7 @@ def _source_of(name: str) -> Source:
 def describe(tool: str, arguments: Any) -> Action:
     name = tool.rpartition("__")[2][:LONGEST_NAME].lower()
     source = _source_of(name)
+    runs = source is Source.COMMAND
     fields = arguments if isinstance(arguments, dict) else {"command": arguments}
     path, command = _first(fields, _PATH_KEYS), _first(fields, _COMMAND_KEYS)
     patch = command or _first(fields, ("input", "patchText"))
@@ -133,10 +167,38 @@ def describe(tool: str, arguments: Any) -> Action:
         paths=tuple(dict.fromkeys(paths))[:MOST_PATHS],
         request=digest(tool, path, command or arguments_text(arguments)),
         command=shell,
+        runs=runs,
+        folder=_folder_of(fields, shell) if runs else "",
+        changes=_may_change(source, name, shell),
         overwrites=tuple(overwrites[:MOST_PATHS]),
         removes=tuple(removes[:MOST_PATHS]),
         reads_all=source is Source.READ and not shell and not any(map(fields.get, _PART_KEYS)),
     )
+
+
+def _folder_of(fields: dict[str, Any], shell: str) -> str:
+    moves = _CHANGES_FOLDER.match(shell)
+    return _first(fields, ("workdir", "cwd")) or (moves[1] if moves else "")
+
+
+def _may_change(source: Source, name: str, shell: str) -> bool:
+    """Where it cannot be told, it may."""
+    if shell:
+        return not all(map(_ONLY_LOOKS.match, _COMMANDS.split(_QUOTED.sub("", shell))))
+    if source in (Source.READ, Source.SEARCH, Source.RECALL):
+        return False
+    return not _LOOKS_UP.search(name)
+
+
+def exit_status_in(result: str) -> int | None:
+    """As the clients and the usual tools give it, at either end of a command's output."""
+    found = _EXIT.search(result, 0, 300) or _EXIT_AT_END.search(result, max(len(result) - 100, 0))
+    return int(found[1]) if found else None
+
+
+def opens_with_error(result: str) -> bool:
+    """Only the Messages API has a flag for a failed call."""
+    return bool(_ERROR.match(result))
 
 
 def _appends(fields: dict[str, Any]) -> bool:

@@ -10,6 +10,7 @@ from hotset.core.planning.draft import Draft
 from hotset.core.policy import Source
 from hotset.core.prompt.decisions import State
 from hotset.core.prompt.render import View, without_thinking
+from hotset.core.prompt.tidying import tidied
 
 EXACT_SHARE, OUTPUT_SHARE = 0.9, 0.6
 """Of the room, the most that a file read and any other result may take and still go in whole."""
@@ -97,7 +98,7 @@ def _noting_misses(draft: Draft, step: int) -> Draft:
 
 
 def _shaped(draft: Draft, step: int) -> Draft:
-    """With results that are too large cut to size, and repeats replaced by pointers."""
+    """With results that are too large cut to size, repeats replaced by pointers, and noise gone."""
     view, limits, most = draft.views[step], draft.inputs.limits, draft.limit(0)
     room = max(most - limits.head - draft.views[0].step.system_tokens, most // 4)
     points = limits.uses("pointers") and not _is_joining(draft, step)
@@ -112,7 +113,10 @@ def _shaped(draft: Draft, step: int) -> Draft:
             edits[piece.key] = edit
     shapeable = _shapeable(draft, view) if edits else ()
     edits = {piece.key: edits[piece.key] for piece in shapeable if piece.key in edits}
-    return draft.revised(step, edits=edits) if edits else draft
+    draft = draft.revised(step, edits=edits) if edits else draft
+    if limits.uses("tidying") and any(map(tidied, view.step.results)):
+        return draft.revised(step, tidy=True)
+    return draft
 
 
 def _shapeable(draft: Draft, view: View) -> list[Piece]:

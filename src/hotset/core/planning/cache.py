@@ -1,13 +1,13 @@
 """What the provider's prompt cache holds, and what an edit would cost it."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
 
 from msgspec import Struct
 
 from hotset.base.text import Span, merge_spans
-from hotset.core.prompt.render import View
-from hotset.providers.profile import Caching, Model
+from hotset.core.prompt.render import Prompt, segment_start
+from hotset.providers import Caching, Model
 
 SPARE_MARKS = 2
 
@@ -41,48 +41,47 @@ class PromptCache(Struct, frozen=True):
     def cost(self, size: int, cached: int) -> float:
         return self.read_price * cached + self.write_price * max(size - cached, 0)
 
-    def last_entry_before(self, views: Sequence[View], edited: int) -> int | None:
-        """The last step that will still be read after an edit, if any."""
+    def last_entry_before(self, prompt: Prompt, edited: int) -> int | None:
+        """The last step that is still read if the messages change from that one on, if any."""
         step = edited - 1
-        if views[step].folded:
-            # The edit may lengthen this manifest, which ends the message of the step before it.
-            while views[step].folded:
-                step -= 1
-            step -= 1
         if self.caching.marked or self.caching.reach:
-            step = max(
-                (min(end - 1, step) for start, end in self.checkpoints if start <= step), default=-1
-            )
-        if self.caching.reach and len(views) - step > self.caching.reach:
+            ends = (min(end - 1, step) for start, end in self.checkpoints if start <= step)
+            step = max(ends, default=-1)
+        if self.caching.reach and len(prompt.views) - step > self.caching.reach:
             return None
         return step if step >= 0 and self.held else None
 
-    def surviving(self, views: Sequence[View]) -> list[int]:
-        """For each step, the tokens that would still be read if it were the first one edited."""
-        ends = list(accumulate((view.tokens for view in views), initial=self.head))
-        entries: list[int | None] = [None]
-        for n in range(1, len(views)):
-            in_one_manifest = n > 1 and views[n - 1].folded and views[n - 2].folded
-            entries.append(entries[-1] if in_one_manifest else self.last_entry_before(views, n))
-        head = self.head + views[0].step.system_tokens
-        return [min(self.held, head if n is None else ends[n + 1]) for n in entries]
+    def read_before(self, prompt: Prompt, edited: int) -> int:
+        """The tokens that are then still read."""
+        entry = self.last_entry_before(prompt, edited)
+        size = prompt.views[0].step.system_tokens if entry is None else prompt.sizes[entry]
+        return min(self.held, self.head + size)
 
-    def marks_for(self, old: Sequence[View], new: Sequence[View], edited: int) -> tuple[int, ...]:
-        """One mark to read the untouched head, and the rest for the next rewrite to read."""
+    def surviving(self, prompt: Prompt, first: int) -> list[int]:
+        """For each step from that one on, the tokens still read if it is the first to change."""
+        read = [self.read_before(prompt, segment_start(prompt.views, first))]
+        for step in range(first + 1, len(prompt.views)):
+            is_joined = prompt.ends[step] == prompt.ends[step - 1]
+            read.append(read[-1] if is_joined else self.read_before(prompt, step))
+        return read
+
+    def marks_for(self, old: Prompt, new: Prompt, edited: int) -> tuple[int, ...]:
+        """One mark to read the untouched head, and the rest for the next rewrite to start from."""
         if not self.caching.marked:
             return ()
         entry = self.last_entry_before(old, edited)
         marks = [] if entry is None else [entry]
-        first = marks[0] + 1 if marks else 0
-        ends = list(accumulate(view.tokens for view in new[first:]))
+        start, last = new.sizes[marks[0]] if marks else 0, len(new.views) - 1
         spare = SPARE_MARKS - len(marks)
-        for share in range(1, spare + 1):
-            step = first + sum(end <= ends[-1] * share / (spare + 1) for end in ends) - 1
-            while step + 1 < len(new) and new[step + 1].folded:
-                step += 1
-            if first <= step < len(new) - 1 and step not in marks:
-                marks.append(step)
-        return tuple(marks)
+        places = [start + (new.sizes[-1] - start) * n / (spare + 1) for n in range(1, spare + 1)]
+        steps = [bisect_right(new.sizes, place) - 1 for place in places]
+        # A digest is written once, and the steps after it are the next to be digested.
+        digested = next((n for n in range(last, edited - 1, -1) if new.views[n].folded), None)
+        if digested is not None:
+            steps[-1] = digested
+        return tuple(
+            dict.fromkeys([*marks, *sorted(n for n in steps if max(marks, default=-1) < n < last)])
+        )
 
     def after(self, tip: int, marks: Sequence[int], edited: int | None) -> tuple[Span, ...]:
         """The checkpoints once this request has been sent."""

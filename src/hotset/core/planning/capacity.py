@@ -40,7 +40,7 @@ def lightened(draft: Draft) -> Rewrite | None:
         needed = size > target or (piece.block.images and images > most.images * LOW_WATER)
         if not needed or view.edit_of(piece) or stubs.is_brief(piece):
             continue
-        edit = Edit(piece.ref, State.STUB, WHY, stubs.stub(piece, (), (), stale=False))
+        edit = Edit(piece.ref, State.STUB, WHY, stubs.stub(piece, ()))
         views[piece.step] = view.under(
             replace(view.plan, edits=view.plan.edits | {piece.key: edit})
         )

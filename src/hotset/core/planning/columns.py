@@ -1,38 +1,33 @@
-"""One step's text cut into pages, rows and words, as numbers. It is read once and remembered."""
+"""One step's text as columns of numbers: its pieces, pages, rows and words. It is read once."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import IntEnum, IntFlag
-from functools import lru_cache, partial
-from itertools import pairwise
+from enum import IntEnum
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from hotset.base.arrays import Ints
-from hotset.base.text import (
-    Span,
-    bare,
-    definitions,
-    ends,
-    files_mentioned,
-    is_name,
-    words,
-)
+from hotset.base.text import bare, definitions, ends, files_mentioned, is_name, words
 from hotset.core.content import segmenter_for
+from hotset.core.content.output import COUNT, TROUBLE
+from hotset.core.content.plain import Page, Part
 from hotset.core.conversation.history import LONGEST_ANALYSED, Piece, Step, Voice
-from hotset.core.conversation.tools import SUBJECT_KEYS
 from hotset.core.policy import Source
 
 SHORTEST_LINE = 13
 """A shorter one says nothing by itself, as braces and blanks do not."""
-UNREAD_PAGES = 40
-"""The middle of a huge text is not read, and is cut into this many pages."""
-LONGEST_SETTING = 200
+UNREAD_ROWS = 400
+"""The middle of a huge text is not read, and its pages are about this long."""
 LINE_CHARS, NUMBER_CHARS = 5, 9
 """What a line's indent and break, and its number, cost in tokens, as so many characters."""
-PARTS = 16
+TOKEN_PARTS = 16
 """A row's tokens are counted in this many parts of one."""
+NAME_BIT = 1
+"""Set in the code of a word that a reader could not guess."""
 
 VOICES = {voice: code for code, voice in enumerate(Voice)}
 SOURCES = {source: code for code, source in enumerate(Source)}
@@ -41,26 +36,6 @@ _IMPORT = ("import ", "from ", "use ", "using ", "#include", "require", "package
 _COMMENT = ("//", "#", "/*", "*", "--", '"""')
 _COMMITS = re.compile(r"must|never|always|do not|don't|decid|decision|constraint|instead of|agreed")
 _TESTING = re.compile(r"^test_|[._-](?:test|spec)s?$|Tests?$")
-
-
-class Argument(IntEnum):
-    """What a page of a call holds."""
-
-    NONE = 0
-    SUBJECT = 1
-    SETTING = 2
-    REPLACED = 3
-    BODY = 4
-
-
-class Shape(IntFlag):
-    """The low bits of a word's code. The next byte is its length."""
-
-    NAME = 1
-    SNAKE = 2
-    CAPITAL = 4
-    DIGITS = 8
-    SERIAL = 16
 
 
 class FileType(IntEnum):
@@ -77,13 +52,75 @@ _FILE_TYPES = {
 }
 
 
+class PieceColumns(NamedTuple):
+    voice: int
+    source: int
+    tokens: int
+    failed: int
+    changes: int
+    runs: int
+    request: int
+    """The same for two calls that ask for the same thing, and for their results."""
+    since_call: int
+    """How many pieces back its call is."""
+    pages: int
+    files: int
+    mentions: int
+
+
+class PageColumns(NamedTuple):
+    part: int
+    since_heading: int
+    """How many pages back the one is that it needs, or zero. A later one counts as negative."""
+    rows: int
+    words: int = 0
+    definitions: int = 0
+    imports: int = 0
+    comments: int = 0
+    commits: int = 0
+    """It is prose that states a decision or a constraint."""
+    troubles: int = 0
+    counts: int = 0
+    spaces: int = 0
+
+
+class RowColumns(NamedTuple):
+    start: int
+    end: int
+    """A row of a huge text's middle stands for many."""
+    code: int
+    chars: int
+    lean: int
+    """Its characters without any margin, and later its tokens in `TOKEN_PARTS`."""
+    removed: int
+
+
+class FileColumns(NamedTuple):
+    key: int
+    base: int
+    subject: int
+    """The same for a source file and its test."""
+    folder: int
+    extension: int
+    type: int
+
+
+@dataclass(frozen=True)
+class StepColumns:
+    """Each array has a row for each thing, and lists them piece by piece or page by page."""
+
+    pieces: Ints
+    pages: Ints
+    rows: Ints
+    files: Ints
+    words: Ints
+    definitions: Ints
+    mentions: Ints
+
+
 @lru_cache(maxsize=2**15)
 def word_code(word: str) -> int:
-    if not is_name(word):
-        return hash(word.lower()) & ~0xFFFF
-    digits = sum(map(str.isdigit, word))
-    shape = 1 + 2 * ("_" in word) + 4 * word[0].isupper() + 8 * (digits > 0) + 16 * (digits > 3)
-    return hash(word) & ~0xFFFF | len(word) << 8 | shape
+    return hash(word) | NAME_BIT if is_name(word) else hash(word.lower()) & ~NAME_BIT
 
 
 def line_code(line: str) -> int:
@@ -91,115 +128,116 @@ def line_code(line: str) -> int:
     return hash(line) if len(line) >= SHORTEST_LINE else 0
 
 
+def columns_of(step: Step) -> StepColumns:
+    reader = _Reader()
+    calls = {result: call for call, result in step.pairs if result}
+    places = {piece: place for place, piece in enumerate(step.pieces)}
+    for piece, place in places.items():
+        reader.read(piece, since_call=place - places[calls.get(piece, piece)])
+    return StepColumns(
+        _array(reader.pieces, PieceColumns._fields),
+        _array(reader.pages, PageColumns._fields),
+        np.concatenate([_array([], RowColumns._fields), *reader.rows]),
+        _array(reader.files, FileColumns._fields),
+        np.array(list(map(word_code, reader.words)), np.int64),
+        np.array(list(map(word_code, reader.definitions)), np.int64),
+        np.array(list(map(hash, reader.mentions)), np.int64),
+    )
+
+
+def _array(rows: list[tuple[int, ...]], fields: tuple[str, ...]) -> Ints:
+    return np.array(rows, np.int64).reshape(-1, len(fields))
+
+
 @lru_cache(maxsize=2048)
-def _file_codes(key: str) -> tuple[int, ...]:
+def _file_columns(key: str) -> FileColumns:
     folder, _, base = key.rpartition("/")
     stem, _, extension = base.rpartition(".")
     subject = _TESTING.sub("", stem)
     kind = _FILE_TYPES.get(extension.lower(), FileType.CODE if subject == stem else FileType.TEST)
-    return hash(key), hash(base), hash(subject), hash(folder), hash(extension), kind
-
-
-@dataclass
-class StepColumns:
-    """Each array has a row for each thing, and lists them piece by piece or page by page."""
-
-    pieces: Ints
-    """Voice, source, tokens, error, exchange; then how many pages, files and mentions it has."""
-    pages: Ints
-    """Argument, imports, comments, commitment; then how many lines, rows, words, definitions."""
-    rows: Ints
-    """First line, the line after, code, characters, tokens when lean, removed by an edit."""
-    files: Ints
-    """The codes of its key, base name, subject, folder and extension, and its type."""
-    words: Ints
-    definitions: Ints
-    mentions: Ints
-    spellings: dict[int, str]
-    """Each name by its code."""
-
-
-def columns_of(step: Step) -> StepColumns:
-    return _Reader().sheet(step)
+    return FileColumns(hash(key), hash(base), hash(subject), hash(folder), hash(extension), kind)
 
 
 @dataclass
 class _Reader:
     pieces: list[tuple[int, ...]] = field(default_factory=list)
     pages: list[tuple[int, ...]] = field(default_factory=list)
-    rows: list[Ints] = field(default_factory=lambda: [np.empty((0, 6), np.int64)])
+    rows: list[Ints] = field(default_factory=list)
     files: list[tuple[int, ...]] = field(default_factory=list)
-    definitions: list[int] = field(default_factory=list)
-    mentions: list[int] = field(default_factory=list)
-    texts: list[str] = field(default_factory=list)
+    words: list[str] = field(default_factory=list)
+    definitions: list[str] = field(default_factory=list)
+    mentions: list[str] = field(default_factory=list)
 
-    def sheet(self, step: Step) -> StepColumns:
-        calls: dict[str, int] = {}
-        for index, piece in enumerate(step.pieces):
-            pages, source = len(self.pages), piece.action.source
-            self._read(piece)
-            quotes_a_file = source in (Source.READ, Source.EDIT) or piece.voice is Voice.SYSTEM
-            mentions = () if quotes_a_file else files_mentioned(piece.text)
-            self.mentions += map(hash, mentions)
-            self.files += map(_file_codes, piece.files)
-            back = index - calls.setdefault(
-                piece.key.partition(" ")[2] if piece.action.tool else piece.key, index
+    def read(self, piece: Piece, since_call: int) -> None:
+        action, pages = piece.action, list(_pages(piece))
+        starts = np.array([page.span[0] for page, _ in pages])
+        rows: list[tuple[int, ...]] = []
+        for place, (page, is_read) in enumerate(pages):
+            above = place if page.under is None else starts.searchsorted(page.under, "right") - 1
+            if is_read:
+                self.pages.append(self._page(piece, page, place - int(above), rows))
+            else:
+                chars = sum(map(len, piece.rows[slice(*page.span)]))
+                rows.append(RowColumns(*page.span, 0, chars, chars, 0))
+                self.pages.append(PageColumns(page.part, 0, rows=1))
+        table = _array(rows, RowColumns._fields)
+        chars_at, lean_at = map(RowColumns._fields.index, ("chars", "lean"))
+        table[:, lean_at] = _lean_tokens(piece, table[:, chars_at], table[:, lean_at])
+        self.rows.append(table)
+        quotes_a_file = action.source in (Source.READ, Source.EDIT) or piece.voice is Voice.SYSTEM
+        mentions = () if quotes_a_file else files_mentioned(piece.text)
+        self.mentions += mentions
+        self.files += map(_file_columns, piece.files)
+        self.pieces.append(
+            PieceColumns(
+                voice=VOICES[piece.voice],
+                source=SOURCES[action.source],
+                tokens=piece.tokens,
+                failed=piece.failed,
+                changes=action.changes,
+                runs=action.runs,
+                request=hash(action.request or piece.ref),
+                since_call=since_call,
+                pages=len(pages),
+                files=len(piece.files),
+                mentions=len(mentions),
             )
-            not_made = source is Source.EDIT and piece.files and not piece.changed_files
-            failed = piece.block.error or bool(piece.voice is Voice.RESULT and not_made)
-            about = (VOICES[piece.voice], SOURCES[source], piece.tokens, failed, back)
-            self.pieces.append((*about, len(self.pages) - pages, len(piece.files), len(mentions)))
-        codes = list(map(word_code, self.texts))
-        return StepColumns(
-            np.array(self.pieces, np.int64).reshape(-1, 8),
-            np.array(self.pages, np.int64).reshape(-1, 8),
-            np.concatenate(self.rows),
-            np.array(self.files, np.int64).reshape(-1, 6),
-            np.array(codes, np.int64),
-            np.array(self.definitions, np.int64),
-            np.array(self.mentions, np.int64),
-            {code: text for code, text in zip(codes, self.texts, strict=True) if code & 1},
         )
 
-    def _read(self, piece: Piece) -> None:
-        lines, source = piece.lines, piece.action.source
-        rows: list[int] = []
+    def _page(
+        self, piece: Piece, page: Page, since_heading: int, rows: list[tuple[int, ...]]
+    ) -> PageColumns:
+        """Adds the page's rows to `rows`, and its words to the step's."""
+        start, end = page.span
+        texts, source = piece.rows[start:end], piece.action.source
+        if piece.voice is Voice.CALL:
+            key = next((key for key, span in piece.arguments if span[0] == start), "")
+            texts[0] = texts[0].removeprefix(f"{key}:") if key else texts[0]
         is_patch = piece.voice is Voice.CALL and source is Source.EDIT
+        bodies = list(map(bare, texts))
+        for number, (text, body) in enumerate(zip(texts, bodies, strict=True), start):
+            removed = page.part is Part.REPLACED or (is_patch and text.startswith("-"))
+            # A plain tuple in the order of `RowColumns`, which takes a third of the time to make.
+            rows.append((number, number + 1, line_code(body), len(text), len(body), removed))
+        whole = "\n".join(bodies)
+        found, defined = dict.fromkeys(words(whole)), definitions(whole)
+        self.words += found
+        self.definitions += defined
         is_prose = piece.voice is Voice.REPLY or source is Source.REPORT
-        for (start, end), argument, key in _pages(piece):
-            text = "".join(lines[start:end])
-            if key is None:
-                rows += (start, end, 0, len(text), len(text), 0)
-                self.pages.append((argument, 0, 0, 0, 0, 1, 0, 0))
-                continue
-            page = [lines[start].removeprefix(key), *lines[start + 1 : end]]
-            imports = comments = 0
-            for number, line in enumerate(page, start):
-                body = bare(line)
-                removed = argument is Argument.REPLACED or (is_patch and line.startswith("-"))
-                rows += (number, number + 1, line_code(body), len(line), len(body), removed)
-                imports += body.startswith(_IMPORT)
-                comments += body.startswith(_COMMENT)
-            found, defined = dict.fromkeys(words(text.removeprefix(key))), definitions(text)
-            self.texts += found
-            self.definitions += map(word_code, defined)
-            distinct = len({*rows[6 * (start - end) + 2 :: 6]} - {0})
-            commits = is_prose and bool(_COMMITS.search(text.lower()))
-            self.pages.append(
-                (
-                    argument,
-                    imports,
-                    comments,
-                    commits,
-                    distinct,
-                    end - start,
-                    len(found),
-                    len(defined),
-                )
-            )
-        table = np.array(rows, np.int64).reshape(-1, 6)
-        table[:, 4] = _lean_tokens(piece, table[:, 3], table[:, 4])
-        self.rows.append(table)
+        is_file = source in (Source.READ, Source.EDIT)
+        return PageColumns(
+            page.part,
+            since_heading,
+            rows=end - start,
+            words=len(found),
+            definitions=len(defined),
+            imports=sum(body.startswith(_IMPORT) for body in bodies),
+            comments=sum(body.startswith(_COMMENT) for body in bodies),
+            commits=is_prose and bool(_COMMITS.search(whole.lower())),
+            troubles=0 if is_file else len(TROUBLE.findall(whole)),
+            counts=0 if is_file else len(COUNT.findall(whole)),
+            spaces=whole.count(" "),
+        )
 
 
 def _lean_tokens(piece: Piece, chars: Ints, bodies: Ints) -> Ints:
@@ -208,33 +246,29 @@ def _lean_tokens(piece: Piece, chars: Ints, bodies: Ints) -> Ints:
     margins = NUMBER_CHARS * len(chars) if piece.is_numbered else 0
     if piece.action.source is Source.SEARCH and not margins:
         lean, margins = lean + (chars - bodies) // 2, int((chars - bodies).sum()) // 2
-    return lean * (piece.tokens * PARTS) // (int(lean.sum()) + margins)
+    elif not margins:
+        lean = lean + np.minimum(chars - bodies, NUMBER_CHARS) // 2
+    return lean * (piece.tokens * TOKEN_PARTS) // (int(lean.sum()) + margins)
 
 
-def _pages(piece: Piece) -> Iterator[tuple[Span, Argument, str | None]]:
-    """With the argument's name if it opens the page, or None for a page that is not read."""
-    lines, pages = piece.lines, partial(segmenter_for(piece).pages, piece)
-    if piece.voice is Voice.SYSTEM or piece.block.media or not lines:
-        yield piece.span, Argument.NONE, None
-    elif len(piece.text) > LONGEST_ANALYSED:
-        (_, start), (end, _) = ends(lines, LONGEST_ANALYSED)
-        yield from ((span, Argument.NONE, "") for span in pages((0, start)))
-        edges = [*range(start, end, (end - start) // UNREAD_PAGES + 1), end]
-        yield from ((span, Argument.NONE, None) for span in pairwise(edges))
-        yield from ((span, Argument.NONE, "") for span in pages((end, len(lines))))
-    elif piece.voice is Voice.CALL:
-        for key, (start, end) in piece.arguments:
-            argument = _argument(key, end - start == 1 and len(lines[start]) < LONGEST_SETTING)
-            for span in pages((start, end)):
-                kind = Argument.SUBJECT if "File: " in lines[span[0]][:17] else argument
-                yield span, kind, f"{key}: " if span[0] == start and key else ""
-    else:
-        yield from ((span, Argument.NONE, "") for span in pages(piece.span))
+def _pages(piece: Piece) -> Iterator[tuple[Page, bool]]:
+    """Its pages, each with whether it is worth reading."""
+    if piece.voice is Voice.SYSTEM or piece.block.media or not piece.rows:
+        yield Page(piece.span), False
+        return
+    pages = segmenter_for(piece).pages(piece)
+    if len(piece.text) <= LONGEST_ANALYSED:
+        yield from ((page, True) for page in pages)
+        return
+    (_, start), (end, _) = ends(piece.rows, LONGEST_ANALYSED)
 
+    def stretch(page: Page) -> int | None:
+        is_middle = start <= page.span[0] < end and page.part is not Part.OUTCOME
+        return page.span[0] // UNREAD_ROWS if is_middle else None
 
-def _argument(key: str, short: bool) -> Argument:
-    if key in SUBJECT_KEYS:
-        return Argument.SUBJECT
-    if key.startswith("old"):
-        return Argument.REPLACED
-    return Argument.SETTING if short and not key.startswith("new") else Argument.BODY
+    for unread, run in groupby(pages, stretch):
+        if unread is None:
+            yield from ((page, True) for page in run)
+        else:
+            spans = [page.span for page in run]
+            yield Page((spans[0][0], spans[-1][1])), False

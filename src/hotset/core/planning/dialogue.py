@@ -7,9 +7,8 @@ from msgspec.structs import replace
 from hotset.core.conversation.history import Piece, Voice
 from hotset.core.conversation.pins import users_words
 from hotset.core.prompt.decisions import Edit, State
-from hotset.core.prompt.render import View
+from hotset.core.prompt.render import IN_MEMORY, View
 
-NOTICE = "Earlier turns are in long-term memory. Those that bear on a new message follow it."
 WHY = "an old turn, moved to memory"
 
 
@@ -46,10 +45,13 @@ def _without(view: View, *, retired: bool) -> View:
         if piece.voice not in staying
     }
     plan = replace(
-        view.plan, edits=edits, fold=NOTICE, in_memory=retired, note="", prefetched=False
+        view.plan,
+        edits=edits,
+        fold=IN_MEMORY,
+        in_memory=retired,
+        own_call=False,
+        attached="",
+        note="",
+        prefetched=False,
     )
     return view.under(plan)
-
-
-def is_in_memory(view: View) -> bool:
-    return view.plan.fold == NOTICE

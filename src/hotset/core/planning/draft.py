@@ -12,7 +12,7 @@ from hotset.core.planning.cache import PromptCache
 from hotset.core.planning.limits import Limits
 from hotset.core.planning.memo import Memo
 from hotset.core.prompt.decisions import Decision, Outcome, Record, StepPlan
-from hotset.core.prompt.render import View
+from hotset.core.prompt.render import Prompt, View
 
 HEADROOM = 0.99
 UNMEASURED_ERROR = 0.1
@@ -86,7 +86,11 @@ class Draft(Struct, frozen=True, dict=True):
     @cached_property
     def messages_size(self) -> int:
         """As rewrites count: without the head, and with steps that the provider no longer reads."""
-        return self.inputs.memo.renderer.prompt(self.views).sizes[-1]
+        return self.prompt.sizes[-1]
+
+    @cached_property
+    def prompt(self) -> Prompt:
+        return self.inputs.memo.renderer.prompt(self.views)
 
     def limit(self, size: int) -> int:
         """The most that a prompt of about that size may be, for the budget to be sure to hold."""

@@ -4,6 +4,8 @@ It stays as sent unless the budget demands a rewrite, the cache has gone cold an
 pays for itself, or the user asks for one.
 """
 
+from itertools import takewhile
+
 from msgspec.structs import replace
 
 from hotset.base.tokens import count_tokens
@@ -11,11 +13,12 @@ from hotset.core.conversation.blocks import Kind
 from hotset.core.conversation.history import Piece
 from hotset.core.planning import admission, capacity, feedback, prefetch
 from hotset.core.planning.draft import Draft
-from hotset.core.planning.rewrite import Rewrite, Rewriter, break_even
-from hotset.core.planning.state import Scores, WindowState
+from hotset.core.planning.rewrite import Rewrite, Rewriter, moving_dialogue, thinning
+from hotset.core.planning.state import Scores, WindowState, scored
 from hotset.core.prompt.decisions import Alert, Cause
 
-SCORE_EVERY = 6_000
+SCORE_EVERY, SCORE_SHARE = 6_000, 6
+"""A rewrite is considered again once the prompt has grown by that much, and by that part."""
 LEFT_ALONE = 30_000
 """A prompt below this, and below half its budget, is not worth a miss to shrink."""
 CROWDED = 0.7
@@ -27,13 +30,13 @@ def needs_scores(draft: Draft) -> bool:
     over = draft.size > draft.limit(draft.size)
     if not draft.inputs.limits.can_recall:
         return over and bool(draft.inputs.limits.tiering)
-    return bool(over or _settings_changed(draft) or _occasion(draft) or _to_prefetch(draft))
+    return bool(over or _is_steered(draft) or _occasion(draft) or _to_prefetch(draft))
 
 
 def evict(draft: Draft) -> Draft:
     limits, scorer = draft.inputs.limits, _Scorer()
     if not limits.can_recall:
-        return _moving_dialogue(draft, scorer) if limits.tiering else draft
+        return _moving_dialogue(draft) if limits.tiering else draft
     draft = _rewritten(draft, scorer)
     draft = _applied(draft, capacity.lightened(draft), Cause.BUDGET)
     if (again := admission.supplied(draft, draft.newest)) is not draft:
@@ -48,16 +51,26 @@ class _Scorer:
     _scores: Scores | None = None
 
     def state(self, draft: Draft) -> WindowState:
-        views, limits = draft.views, draft.inputs.limits
-        if not self._scores or self._scores.table.steps != [view.step for view in views]:
-            promoted = feedback.promoted(draft.decision.misses, views)
-            self._scores = Scores(views, limits, promoted, draft.inputs.memo)
+        views, limits = scored(draft.views), draft.inputs.limits
+        steps = [view.step for view in views]
+        if not self._scores or self._scores.table.steps != steps:
+            promoted = feedback.promoted(draft.decision.misses, draft.views)
+            self._scores = Scores(steps, limits, promoted, draft.inputs.memo)
         return WindowState(views, self._scores, limits)
 
     def rewriter(self, draft: Draft) -> Rewriter:
-        limit = draft.limit(draft.size) - draft.size + draft.messages_size
-        state = self.state(draft)
-        return Rewriter(state, draft.inputs.limits, draft.cache, draft.messages_size, limit)
+        return Rewriter(draft, self.state(draft))
+
+
+def _is_steered(draft: Draft) -> bool:
+    """Whether the settings have changed, or the request names a call that has left."""
+    named = draft.inputs.limits.named_calls
+    left = (
+        (p for view in scored(draft.views) if view.folded for p in view.step.results)
+        if named
+        else ()
+    )
+    return _settings_changed(draft) or any(piece.block.call_id in named for piece in left)
 
 
 def _settings_changed(draft: Draft) -> bool:
@@ -66,13 +79,15 @@ def _settings_changed(draft: Draft) -> bool:
 
 
 def _rewritten(draft: Draft, scorer: _Scorer) -> Draft:
-    if _settings_changed(draft):
+    if _is_steered(draft):
         draft = _applied(draft, scorer.rewriter(draft).for_user(), Cause.USER)
     limit = draft.limit(draft.size)
     if draft.size > limit:
         return _fitted(draft, scorer, limit)
     if cause := _occasion(draft):
-        draft = _applied(draft, scorer.rewriter(draft).if_it_pays(cause, draft.size / limit), cause)
+        if cause is Cause.COLD:
+            draft = _applied(draft, thinning(draft, min(draft.size, limit)), cause)
+        draft = _applied(draft, scorer.rewriter(draft).if_it_pays(cause), cause)
         return draft.deciding(scored_at=draft.size)
     return draft
 
@@ -86,10 +101,19 @@ def _occasion(draft: Draft) -> Cause | None:
         return None
     if decision.cold and limits.caching.lifetime:
         return Cause.COLD
-    if limits.binds and any(view.thoughts for view in draft.views):
+    grown, is_between_turns = size - decision.scored_at, draft.views[-1].step.opens_turn
+    if limits.binds and is_between_turns:
+        return Cause.PAYS if grown >= SCORE_EVERY else None
+    if limits.binds and _is_thinking(draft):
         return None
-    enough = max(SCORE_EVERY, size // 6) / (1 if draft.cache.held else 4)
-    return Cause.PAYS if size - decision.scored_at >= enough else None
+    enough = max(SCORE_EVERY, size // SCORE_SHARE) / (1 if draft.cache.held else 4)
+    return Cause.PAYS if grown >= enough else None
+
+
+def _is_thinking(draft: Draft) -> bool:
+    """Whether the open turn has thinking, which any rewrite would cost it."""
+    turn = takewhile(lambda view: not view.step.opens_turn, reversed(draft.views))
+    return any(view.thoughts for view in turn)
 
 
 def _fitted(draft: Draft, scorer: _Scorer, limit: int) -> Draft:
@@ -104,7 +128,8 @@ def _fitted(draft: Draft, scorer: _Scorer, limit: int) -> Draft:
         draft = draft.deciding(scored_at=draft.decision.scored_at - calls)
     # When the budget cannot be held, a rewrite on every request would only multiply the bill.
     if draft.newest and not (stuck and size - draft.decision.scored_at < limit // 5):
-        unread = draft.messages_size + inputs.limits.head - size
+        draft = _applied(draft, thinning(draft, limit), Cause.BUDGET)
+        unread = draft.messages_size + inputs.limits.head - draft.size
         thrashing = feedback.is_thrashing(draft.decision.misses, draft.newest)
         rewrite, floor = scorer.rewriter(draft).to_fit(thrashing=thrashing)
         draft = _applied(draft, rewrite, Cause.BUDGET)
@@ -112,46 +137,44 @@ def _fitted(draft: Draft, scorer: _Scorer, limit: int) -> Draft:
         crowded = inputs.limits.head + lasting > limit * CROWDED and lasting > limit * (1 - CROWDED)
         draft = draft.deciding(crowded=crowded, scored_at=draft.size)
     if inputs.limits.tiering:
-        draft = _moving_dialogue(draft, scorer)
+        draft = _moving_dialogue(draft)
     return draft if inputs.limits.reserve else admission.paged_to_fit(draft, limit)
 
 
-def _moving_dialogue(draft: Draft, scorer: _Scorer) -> Draft:
+def _moving_dialogue(draft: Draft) -> Draft:
     """With old turns left to long-term memory, once evicting results is not enough."""
     head, limit = draft.inputs.limits.head, draft.limit(draft.size)
     if draft.size <= limit and not draft.decision.crowded:
         return draft
     # What was recalled goes first, and no turn leaves if they then all fit.
-    draft = _applied(draft, scorer.rewriter(draft).retire_dialogue(0), Cause.BUDGET)
+    draft = _applied(draft, moving_dialogue(draft, 0), Cause.BUDGET)
     if draft.size <= limit and not draft.decision.crowded:
         return draft
     target = head + (limit - head) * DIALOGUE_WATER
-    rewrite = scorer.rewriter(draft).retire_dialogue(int(draft.size - target))
+    rewrite = moving_dialogue(draft, int(draft.size - target))
     return _applied(draft, rewrite, Cause.BUDGET).deciding(crowded=False)
 
 
 def _applied(draft: Draft, rewrite: Rewrite | None, cause: Cause) -> Draft:
     if rewrite is None:
         return draft
-    old, cache = draft.views, draft.cache
+    old, cache = draft.prompt, draft.cache
     draft = replace(draft, views=rewrite.views)
     draft = draft.deciding(threshold=rewrite.threshold or draft.decision.threshold)
     if rewrite.first >= draft.inputs.unsent:
         return draft
     edited = min(rewrite.first, draft.edited or rewrite.first)
-    return replace(draft, edited=edited).deciding(
-        cause=cause,
-        cached=min(draft.decision.cached, cache.surviving(old)[edited]),
-        marks=cache.marks_for(old, draft.views, edited),
-    )
+    cached = min(draft.decision.cached, cache.read_before(old, edited))
+    marks = cache.marks_for(old, draft.prompt, edited)
+    draft = replace(draft, edited=edited)
+    return draft.deciding(cause=cause, cached=cached, marks=marks)
 
 
 def _to_prefetch(draft: Draft) -> set[Piece]:
     inputs, view = draft.inputs, draft.views[-1]
     is_new = inputs.previous and inputs.previous.plans and inputs.unsent <= draft.newest
-    # Text beside the results would break a server tool's open call.
-    has_room = not view.plan.note and (view.step.can_fold or not view.step.results)
-    if not (is_new and has_room and inputs.limits.may_fold and inputs.limits.uses("prefetch")):
+    has_room = view.step.host and not view.plan.attached and inputs.limits.may_fold
+    if not (is_new and has_room and inputs.limits.uses("prefetch")):
         return set()
     return prefetch.wanted(draft.views)
 
@@ -160,6 +183,8 @@ def _prefetched(draft: Draft, scorer: _Scorer) -> Draft:
     if not (wanted := _to_prefetch(draft)):
         return draft
     room = draft.limit(draft.size) - draft.size
-    heat = max(prefetch.HEAT * break_even(draft.cache), draft.decision.threshold)
-    note = prefetch.note(scorer.state(draft), wanted, heat, room * 0.8)
-    return draft.appended(note) if count_tokens(note) <= room else draft
+    heat = max(prefetch.LEAST_HEAT, draft.decision.threshold)
+    text = prefetch.quotations(scorer.state(draft), wanted, heat, room * 0.8)
+    return (
+        draft.revised(draft.newest, attached=text) if text and count_tokens(text) <= room else draft
+    )

@@ -12,6 +12,7 @@ REMEMBERED_STEPS = 60
 THRASHING_STEPS = 15
 THRASHING_MISSES = 4
 SHORTEST_MISS = 400
+COMPARED_STEPS = 300
 
 
 def _requested(piece: Piece, views: Sequence[View]) -> tuple[View, Piece] | None:
@@ -26,7 +27,7 @@ def _requested(piece: Piece, views: Sequence[View]) -> tuple[View, Piece] | None
     else:
         found = (
             (view, earlier)
-            for view in reversed(views[: piece.step])
+            for view in reversed(views[max(piece.step - COMPARED_STEPS, 0) : piece.step])
             if length in view.lengths
             for earlier in view.step.results
             if earlier.text == piece.text

@@ -1,7 +1,6 @@
 """A policy's heats, and what the planner adds to them for use that no text shows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -13,7 +12,7 @@ from hotset.core.planning.table import Table
 from hotset.core.policy import MOST_USES, Entry, Policy, Source
 
 HEAT_TOKENS = 150
-"""Heat is a chance for this many tokens, so that pages and names compete fairly."""
+"""Heat is a chance for this many tokens, so that pages of any size compete fairly."""
 PINNED_AT_MISSES = 2
 FRESH_HEAT, IN_HAND_HEAT, FRESH_DECAY = 0.02, 0.01, 0.7
 PROMOTED_HEAT, PROMOTED_STEPS = 4, 2
@@ -21,22 +20,17 @@ PROMOTED_HEAT, PROMOTED_STEPS = 4, 2
 MISSED_HEAT = 0.01
 
 
-@dataclass
-class Heats:
-    pages: Floats
-    names: Floats = field(default_factory=lambda: np.zeros(0))
-    """One for each of the table's distinct names. Without them there are no outlines."""
-
-
 @runtime_checkable
-class PartPolicy(Protocol):
+class PagePolicy(Protocol):
     """A policy that looks inside results. With any other, a result stays or goes whole."""
 
-    def weigh(self, table: Table) -> Heats: ...
+    def weigh(self, table: Table) -> Floats:
+        """A heat from 0 to 1 for each of the table's pages: its chance of use for its size."""
+        ...
 
 
-def weighed(table: Table, policy: Policy) -> Heats:
-    if isinstance(policy, PartPolicy):
+def weighed(table: Table, policy: Policy) -> Floats:
+    if isinstance(policy, PagePolicy):
         return policy.weigh(table)
     pieces = table.pieces
     ranked = np.flatnonzero(~pieces.said_by(Voice.USER, Voice.SYSTEM))
@@ -44,12 +38,12 @@ def weighed(table: Table, policy: Policy) -> Heats:
     for index in ranked.tolist():
         piece = pieces.all[index]
         path = next(iter(piece.action.paths), None)
-        tokens = max(piece.tokens, 1)
-        entries.append(Entry(piece.ref, tokens, piece.step, uses[index], piece.action.source, path))
+        tokens, born = max(piece.tokens, 1), int(pieces.step[index])
+        entries.append(Entry(piece.ref, tokens, born, uses[index], piece.action.source, path))
     heats = np.zeros(pieces.count)
     # A record keeps one of these, and JSON has no infinity.
     heats[ranked] = np.nan_to_num(policy.rank(entries, table.now), posinf=1, neginf=0)
-    return Heats(heats[table.pages.piece])
+    return heats[table.pages.piece]
 
 
 def _uses(table: Table) -> list[list[int]]:
@@ -89,7 +83,8 @@ def adjusted(table: Table, heats: Floats, promoted: Mapping[Piece, int], limits:
     latest = result & (pieces.step == pieces.step[result].max(initial=0))
     added[latest & (pieces.tokens < limits.budget / 2)] += PROMOTED_HEAT
     for order, (piece, misses) in enumerate(promoted.items()):
-        index = pieces.index[piece]
+        if (index := pieces.index.get(piece)) is None:
+            continue
         added[index] += PROMOTED_HEAT if age[index] <= PROMOTED_STEPS else MISSED_HEAT
         if misses >= PINNED_AT_MISSES:
             # When more is pinned than fits, the same few must stay: by turns, every one would miss.

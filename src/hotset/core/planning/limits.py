@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from hotset.core.conversation.pins import Pins
-from hotset.core.policy import Policy
+from hotset.core.policy import OPTIONAL_MECHANISMS, Policy
 from hotset.providers.profile import Caching, Model
 
 
@@ -25,6 +25,7 @@ class Capacity(Struct, frozen=True):
 
 class Limits(Struct, frozen=True):
     budget: int
+    """The most that may be sent, in the provider's tokens."""
     model: Model
     caching: Caching
     policy: Policy
@@ -33,6 +34,12 @@ class Limits(Struct, frozen=True):
     """Tokens of tools and system text."""
     can_recall: bool
     """The model can call hotset_recall in this request. Without that nothing new is evicted."""
+    automatic: bool = False
+    """The user set no budget, so that one is only the most that the model or the client takes."""
+    adds_calls: bool = False
+    """A digest may be the result of a call that hotset makes up."""
+    named_calls: frozenset[str] = frozenset()
+    """Ids that another part of the request names, whose calls must therefore stay."""
     signs_thinking: bool = False
     """The provider lets thinking be left out of a message that stays."""
     may_fold: bool = True
@@ -51,4 +58,6 @@ class Limits(Struct, frozen=True):
     """The first step that the provider still reads."""
 
     def uses(self, mechanism: str) -> bool:
+        if mechanism in OPTIONAL_MECHANISMS:
+            return mechanism in getattr(self.policy, "also", ())
         return mechanism not in getattr(self.policy, "without", ())

@@ -16,7 +16,7 @@ from hotset.core.planning.draft import Draft, Inputs, Previous
 from hotset.core.planning.eviction import evict, needs_scores
 from hotset.core.prompt.compaction import SUMMARY_TOKENS
 from hotset.core.prompt.decisions import Alert, Decision, StepPlan
-from hotset.core.prompt.render import View, changed_steps
+from hotset.core.prompt.render import IN_MEMORY, View, changed_steps
 
 __all__ = ["Plan", "admit", "evict", "finish", "needs_scores", "plan", "start"]
 
@@ -24,6 +24,7 @@ FORGETTING = 0.995
 OVERDRAFT = 0.04
 """Rewrites are paid from what has been saved so far, and this share of the bill beyond it."""
 LONG_LIFETIME = 3600
+MOSTLY_READ = 0.7
 
 
 class Plan(NamedTuple):
@@ -45,6 +46,7 @@ def start(inputs: Inputs) -> Draft:
     decision = Decision(
         model=limits.model.name,
         budget=limits.budget,
+        automatic=limits.automatic,
         binds=limits.binds,
         side=not (limits.can_recall or limits.tiering),
         remembered=bool(limits.tiering),
@@ -58,12 +60,17 @@ def start(inputs: Inputs) -> Draft:
     outcome = previous.outcome
     measured = outcome.ratio if outcome else None
     idle = inputs.now - (outcome.at if outcome else before.at)
-    cold = idle > limits.caching.longest
+    # A cache that was read after it should have expired lasts longer than was thought.
+    outlasted = before.cold and outcome and outcome.read_share > MOSTLY_READ
+    outlived = max(before.outlived, before.idle if outlasted else 0)
+    cold = idle > max(limits.caching.longest, outlived)
     decision = replace(
         decision,
         ratio=measured or before.ratio,
         steepest=max(measured or 1, before.steepest * FORGETTING, 1),
         cold=cold,
+        idle=round(idle) if cold else 0,
+        outlived=outlived,
         cached=0 if cold else before.size,
         long_head=_wants_long_head(inputs, before, idle),
         spent=before.spent,
@@ -112,6 +119,8 @@ def finish(draft: Draft) -> Plan:
 def _inherited(previous: Previous, newest: int) -> dict[int, StepPlan]:
     """The previous plans that may be used, and the hidden rounds behind the reply to them."""
     plans, replied = previous.plans, previous.record.step + 1
+    if ":" not in previous.record.words:
+        plans = {step: _from_first_release(plan) for step, plan in plans.items()}
     if previous.unproven is not None:
         # Stubs and folds quote only what the two histories share. Hidden rounds and notes do not.
         private = [
@@ -124,6 +133,15 @@ def _inherited(previous: Previous, newest: int) -> dict[int, StepPlan]:
     if previous.outcome and previous.outcome.hidden and replied <= newest:
         return plans | {replied: StepPlan(hidden=previous.outcome.hidden)}
     return plans
+
+
+def _from_first_release(plan: StepPlan) -> StepPlan:
+    """It quoted tools in the user's role, so those steps are planned again."""
+    if plan.fold not in (None, IN_MEMORY):
+        return StepPlan(
+            drops_thinking=plan.drops_thinking, hidden=plan.hidden, supplied=plan.supplied
+        )
+    return replace(plan, note="", prefetched=False) if "[Evicted parts of" in plan.note else plan
 
 
 def _wants_long_head(inputs: Inputs, before: Decision, idle: float) -> bool:

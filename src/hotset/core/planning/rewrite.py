@@ -1,42 +1,51 @@
-"""One batch of evictions: what goes, and from which step on the prompt is rewritten."""
+"""One batch of evictions: from which step on the prompt is rewritten, and how much stays.
+
+Each choice has a price that is paid once, and a cost that is paid at every later request. In input
+tokens, with the provider's prices for reading and writing its cache:
+
+    once  = (write - read) * tokens written again  +  THOUGHT_PRICE * thinking blocks lost
+    each  = read * (size  +  HEAT_TOKENS / threshold * worth left out)
+
+so a page is worth its room if its heat is above the threshold. A rewrite that the budget forces
+takes the choice with the least `once / requests until the next + each`. One that it does not force
+is made only if `each` falls by enough to repay `once`, and the conversation can afford `once`.
+"""
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from hotset.base.arrays import Floats
-from hotset.core.conversation.pins import DIALOGUE
-from hotset.core.planning import dialogue
-from hotset.core.planning.cache import PromptCache
-from hotset.core.planning.dialogue import is_in_memory
+from hotset.core.conversation.pins import DIALOGUE, pinned
+from hotset.core.planning import aging, dialogue
+from hotset.core.planning.draft import Draft
+from hotset.core.planning.frontier import Costs, Frontier, Selection
 from hotset.core.planning.heat import HEAT_TOKENS
-from hotset.core.planning.ladder import Ladder
-from hotset.core.planning.limits import Limits
-from hotset.core.planning.parts import Parts
-from hotset.core.planning.selection import Selection, select
-from hotset.core.planning.state import WindowState
-from hotset.core.planning.writer import Drafter, without_pointers
+from hotset.core.planning.state import SCORED_STEPS, WindowState
+from hotset.core.planning.writer import Writer, without_pointers
 from hotset.core.prompt.decisions import Cause
-from hotset.core.prompt.render import View, size_of, without_thinking
+from hotset.core.prompt.render import View, render, segment_start, without_thinking
 
-BREAK_EVEN = 0.0005
-"""The heat at which a token's use just pays for reading it at a tenth of the input price."""
-EARLY_HEAT = 3
-"""In a full window, what is below this many times that may go before the budget demands it."""
+FULL_THRESHOLD = 0.0015
+"""The heat at which a page just pays for being read, when the budget forces a rewrite."""
+EARLY_THRESHOLD = 0.004
+"""The same before it does, in a full window. It falls with the window's share of its budget."""
+AUTOMATIC_THRESHOLD = 0.012
+"""The same with no budget."""
 HORIZON = 20
-"""The requests over which such a rewrite must pay for itself."""
+"""The requests over which a rewrite that is not forced must repay its price."""
 LOW_WATER, HIGH_WATER = 0.5, 0.96
-"""The most of the room above what cannot leave that a forced rewrite fills, with whole results
-and with parts."""
+"""The most of the room above what cannot leave that a forced rewrite fills: where it has to be
+rare or results go whole, and otherwise."""
 GROWTH_STEPS, FASTEST_GROWTH = 20, 0.03
 """As a share of the limit for each step. Faster growth is a burst of reading, and will not last."""
 CUT_SHARES = (0.15, 0.3, 0.5, 0.7)
 """A rewrite may start at the beginning, or void only this much of the cached messages."""
 DROPPED_THINKING_TOKENS = 100
-THOUGHT_PRICE = 700
-"""What losing one thinking block counts as, in input tokens."""
+THOUGHT_PRICE, OLD_THOUGHT_PRICE = 700, 100
+"""What losing one thinking block counts as, in input tokens: in an open turn, and after it."""
 OVERDRAFT_PRICE = 3
 """What the savings so far do not cover counts this much more: the conversation may end here."""
 ATTEMPTS = 5
@@ -53,184 +62,236 @@ _WHY = {
 class Rewrite:
     views: list[View]
     first: int
-    """The first step that differs."""
+    """The first step whose messages differ."""
     threshold: float = 0
     """The heat below which pages went."""
 
 
-def break_even(cache: PromptCache) -> float:
-    return BREAK_EVEN * min(cache.read_price, 0.3) / 0.1
+def rewrite_of(draft: Draft, views: Sequence[View]) -> Rewrite | None:
+    """The rewrite that gives those views, less any thinking that it makes invalid."""
+    old = draft.views
+    changed = next((n for n, view in enumerate(views) if view is not old[n]), None)
+    if changed is None:
+        return None
+    first = min(segment_start(old, changed), segment_start(views, changed))
+    if not draft.inputs.limits.binds:
+        return Rewrite(list(views), first)
+    # A step's thinking comes before its results, so an edit to those alone leaves it valid.
+    whole = views[first].plan.hidden or views[first].folded != old[first].folded
+    return Rewrite(without_thinking(views, first if whole else first + 1), first)
+
+
+def first_editable(draft: Draft) -> int:
+    limits = draft.inputs.limits
+    first = max(limits.floor, 1)
+    if limits.binds and limits.keep_thinking:
+        first = max([first, *(view.step.number + 1 for view in draft.views if view.thoughts)])
+    return min(first, draft.newest)
+
+
+def moving_dialogue(draft: Draft, tokens: int) -> Rewrite | None:
+    """The oldest turns leave for long-term memory, until that many tokens are freed."""
+    pins = pinned([view.step for view in draft.views], draft.inputs.limits.pins)
+    held = {piece for piece, why in pins.items() if why not in DIALOGUE}
+    first = first_editable(draft)
+    views = [*draft.views[:first], *dialogue.retired(draft.views, tokens, held)[first:]]
+    changed = {piece.ref for view in views if view.in_memory for piece in view.step.results}
+    return rewrite_of(draft, [without_pointers(view, changed) for view in views])
+
+
+def thinning(draft: Draft, room: float) -> Rewrite | None:
+    """What is too old to be scored is thinned, if it takes too much of that room."""
+    end = len(draft.views) - SCORED_STEPS
+    if end < first_editable(draft):
+        return None
+    sizes = draft.prompt.sizes
+    joined = sum(view.tokens for view in draft.views[end + 1 :])
+    if sizes[-1] - joined - sizes[0] <= room * aging.CROWDING_SHARE:
+        return None
+    first, views = first_editable(draft), aging.thinned(draft.views, draft.inputs.limits, room)
+    rewrite = rewrite_of(draft, [*draft.views[:first], *views[first:]])
+    # Dialogue cannot be thinned, and may be all that is there.
+    return rewrite if rewrite and _size(draft, rewrite) < sizes[-1] - room * 0.05 else None
+
+
+def _size(draft: Draft, rewrite: Rewrite) -> int:
+    return render(rewrite.views, draft.prompt).sizes[-1]
 
 
 class Rewriter:
     """Sizes are those of the messages, without the tools and system text."""
 
-    def __init__(
-        self, state: WindowState, limits: Limits, cache: PromptCache, size: int, limit: int
-    ):
-        self.state, self.views, self.limits, self.cache = state, state.views, limits, cache
-        self._size, self.limit = size, limit
-        self._miss_price = cache.read_price / break_even(cache) * HEAT_TOKENS
-        """What a certain miss counts as at each request, in input tokens."""
-
-    def retire_dialogue(self, tokens: int) -> Rewrite | None:
-        held = {piece for piece, why in self.state.scores.pins.items() if why not in DIALOGUE}
-        first = self._first_editable()
-        drafted = [*self.views[:first], *dialogue.retired(self.views, tokens, held)[first:]]
-        changed = {p.ref for v in drafted for p in v.step.results if is_in_memory(v)}
-        return self._rewrite([without_pointers(view, changed) for view in drafted])
-
-    def _rewrite(self, views: Sequence[View]) -> Rewrite | None:
-        first = next((n for n, old in enumerate(self.views) if views[n] is not old), None)
-        return None if first is None else Rewrite(self._from(views, first), first)
+    def __init__(self, draft: Draft, state: WindowState):
+        self._draft, self._state = draft, state
+        self._limits, self._cache = draft.inputs.limits, draft.cache
+        self._size = draft.messages_size
+        self.limit = draft.limit(draft.size) - draft.size + draft.messages_size
 
     def for_user(self) -> Rewrite | None:
-        """Only what the user has pinned or evicted changes."""
-        state, scores, pieces = self.state, self.state.scores, self.state.table.pieces
+        """Only what has been pinned or evicted by hand changes, and calls that are now named."""
+        state, scores, pieces = self._state, self._state.scores, self._state.table.pieces
         banned = [pieces.all[n] for n in np.flatnonzero(scores.banned & state.movable)]
-        steps = {p.step for p in banned} | {
-            p.step for p in scores.pins if self.views[p.step].edit_of(p)
-        }
+        pinned = [p for p in scores.pins if state.views[p.step - state.offset].edit_of(p)]
+        steps = {piece.step - state.offset for piece in (*banned, *pinned)}
+        steps |= set(np.flatnonzero(state.folded & ~state.may_fold & ~state.settled).tolist())
         folding = set(pieces.step[scores.banned & ~state.may_stub].tolist())
-        standing = {step for step in steps - folding if not state.folded[step]}
-        selection = Selection(dict.fromkeys(banned, ()), standing=standing, trailed=steps)
-        first = self._first_editable()
-        return self._rewrite(self._draft(Cause.USER, selection, {n for n in steps if n >= first}))
+        in_place = {step for step in steps - folding if not state.folded[step]}
+        selection = Selection(dict.fromkeys(banned, ()), in_place, listed=steps)
+        first = first_editable(self._draft) - state.offset
+        return self._written(Cause.USER, selection, {step for step in steps if step >= first})
 
-    def if_it_pays(self, cause: Cause, fullness: float) -> Rewrite | None:
-        """Far from the budget, little is at stake but money, so only the very cold goes."""
-        cache, size = self.cache, self._size
-        value = Ladder(self._parts, len(self.views)).values[0]
-        miss_price = self._miss_price / EARLY_HEAT / fullness
+    def if_it_pays(self, cause: Cause) -> Rewrite | None:
+        cache, draft = self._cache, self._draft
+        threshold = EARLY_THRESHOLD * self._size / max(self.limit, 1)
+        threshold = AUTOMATIC_THRESHOLD if self._limits.automatic else threshold
 
-        def loss(ladder: Ladder) -> Floats:
-            freed = size - self._frames - ladder.sizes
-            voided = cache.held - self._surviving[ladder.cut]
-            cost = (
-                cache.rewrite_price * voided
-                - cache.write_price * freed
-                + self._thoughts_lost(ladder.cut)
-            )
-            each_request = miss_price * (value - ladder.values) - cache.read_price * freed
-            allowed = (freed > 0) & (cost <= max(cache.credit, 0))
-            return np.where(allowed, cost + HORIZON * each_request, np.inf)
+        def net(frontier: Frontier) -> Floats:
+            freed = self._size - self._sizes(frontier)
+            once = self._once(frontier) - cache.read_price * freed
+            if not cache.held:
+                once = self._thoughts_lost(frontier) - cache.write_price * freed
+            # What the window as it stands has left out is not this rewrite's loss.
+            lost = np.maximum(frontier.losses - self._lost_already(frontier), 0)
+            saved = cache.read_price * (freed - HEAT_TOKENS / threshold * lost)
+            allowed = (freed > 0) & (once <= max(cache.credit, 0))
+            return np.where(allowed, once - HORIZON * saved, np.inf)
 
-        ladder, taken, lost = self._best(loss)
-        rewrite = self._taking(cause, ladder, taken) if lost < 0 else None
-        return rewrite if rewrite and size_of(rewrite.views) < size else None
+        frontier, taken, cost = self._best(net)
+        rewrite = self._taking(cause, frontier, taken) if cost < 0 else None
+        return rewrite if rewrite and _size(draft, rewrite) < self._size else None
 
     def to_fit(self, *, thrashing: bool) -> tuple[Rewrite | None, int]:
         """The best rewrite that leaves room below the limit, and the size of what cannot leave."""
-        floor = self._ladders[0].sizes[0] + self._frames
-        water = HIGH_WATER if self.state.scores.paged or thrashing else LOW_WATER
-        ladder, taken, _ = self._best(
-            partial(self._rate, most=floor + max(self.limit - floor, 0) * water)
-        )
-        return self._near(ladder, taken), int(floor)
-
-    def _near(self, ladder: Ladder, taken: int) -> Rewrite | None:
-        """Marks and rounding add to what was selected, by more than can be told beforehand."""
-        aim = ladder.sizes[taken] + self._frames
-        tolerance = max(self.limit - aim, 0) / 3 + 1
-
-        def drafted(ladder: Ladder, taken: int) -> tuple[Rewrite | None, float]:
-            rewrite = self._taking(Cause.BUDGET, ladder, taken)
-            return rewrite, (size_of(rewrite.views) if rewrite else self._size) - aim
-
-        rewrite, excess = drafted(ladder, taken)
-        if excess < -max(tolerance, self.limit / 25):
-            fuller, excess = drafted(ladder, ladder.taken_for(ladder.sizes[taken] - excess))
-            return fuller if excess <= tolerance else rewrite
-        for attempt in range(1, ATTEMPTS):
-            if excess <= tolerance or (not taken and ladder is self._ladders[0]):
+        floor = self._sizes(self._frontiers[0])[0]
+        rare = self._limits.automatic or not (self._state.scores.paged or thrashing)
+        most = floor + max(self.limit - floor, 0) * (LOW_WATER if rare else HIGH_WATER)
+        rewrite = None
+        # Marks and rounding add to what was selected, by more than can be told beforehand.
+        for attempt in range(1, ATTEMPTS + 1):
+            frontier, taken = self._best_within(most)
+            aim = self._sizes(frontier)[taken]
+            rewrite = self._taking(Cause.BUDGET, frontier, taken)
+            excess = (_size(self._draft, rewrite) if rewrite else self._size) - aim
+            tolerance = max(self.limit - aim, 0) / 3 + 1
+            if attempt == 1 and excess < -max(tolerance, self.limit / 25):
+                fuller = self._taking(
+                    Cause.BUDGET, frontier, frontier.taken_for(frontier.sizes[taken] - excess)
+                )
+                fits = fuller and _size(self._draft, fuller) - aim <= tolerance
+                rewrite = fuller if fits else rewrite
+            if excess <= tolerance or (not taken and frontier is self._frontiers[0]):
                 break
-            # With less room, an earlier start may be worth more than giving up the hottest.
-            most = ladder.sizes[taken] - excess * attempt**2 + self._frames
-            ladder, taken, _ = self._best(partial(self._rate, most=most))
-            rewrite, excess = drafted(ladder, taken)
-        return rewrite
+            most = aim - excess * attempt**2
+        return rewrite, int(floor)
 
-    def _rate(self, ladder: Ladder, most: float) -> Floats:
-        """What each request would cost, if the window went on being rewritten like this."""
-        cache, sizes = self.cache, ladder.sizes + self._frames
-        requests = np.maximum(self.limit - sizes, 1) / self._growth
-        kept = max(self._surviving[ladder.cut] - self.limits.head, self.views[0].step.system_tokens)
-        cost = cache.rewrite_price * np.maximum(sizes - kept, 0)
-        overdraft = np.maximum(cost - cache.credit, 0) * bool(cache.held)
-        cost += OVERDRAFT_PRICE * overdraft + self._thoughts_lost(ladder.cut)
-        rate = cost / requests + cache.read_price * sizes - self._miss_price * ladder.values
-        return np.where(sizes <= most, rate, np.inf)
+    def _best_within(self, most: float) -> tuple[Frontier, int]:
+        """The choice for which each request would cost least, if rewrites went on like this."""
+        cache = self._cache
+        threshold = AUTOMATIC_THRESHOLD if self._limits.automatic else FULL_THRESHOLD
+
+        def rate(frontier: Frontier) -> Floats:
+            sizes, once = self._sizes(frontier), self._once(frontier)
+            if cache.held:
+                once = once + OVERDRAFT_PRICE * np.maximum(once - cache.credit, 0)
+            requests = np.maximum(self.limit - sizes, 1) / self._growth
+            lost = frontier.losses + self._lost_before(frontier)
+            each = (
+                cache.read_price * sizes
+                + min(cache.read_price, 0.1) * HEAT_TOKENS / threshold * lost
+            )
+            return np.where(sizes <= most, once / requests + each, np.inf)
+
+        return self._best(rate)[:2]
+
+    def _best(self, cost: Callable[[Frontier], Floats]) -> tuple[Frontier, int, float]:
+        costs = [cost(frontier) for frontier in self._frontiers]
+        best = int(np.argmin([each.min() for each in costs]))
+        return self._frontiers[best], int(costs[best].argmin()), float(costs[best].min())
+
+    def _once(self, frontier: Frontier) -> Floats:
+        """What it costs to write the kept text again, and to lose the thinking in it."""
+        draft = self._draft
+        read = self._surviving[frontier.cut] - self._limits.head
+        read = max(read, draft.views[0].step.system_tokens)
+        # The newest step would have been written anyway.
+        unsent = self._size + self._limits.head - self._cache.held if self._cache.held else 0
+        written = np.maximum(self._sizes(frontier) - read - unsent, 0)
+        price: Floats = self._cache.rewrite_price * written + self._thoughts_lost(frontier)
+        return price
+
+    def _sizes(self, frontier: Frontier) -> Floats:
+        """Its sizes with all that the table does not count: older steps, and digests' frames."""
+        return np.add(frontier.sizes, self._size - int(self._costs.now.sum()))
+
+    def _lost_before(self, frontier: Frontier) -> float:
+        """The worth that is missing from the steps which it leaves alone."""
+        return float(self._missing[: frontier.cut].sum())
+
+    def _lost_already(self, frontier: Frontier) -> float:
+        return float(self._missing[frontier.cut :].sum())
+
+    @cached_property
+    def _missing(self) -> Floats:
+        return self._frontiers[0].missing()
+
+    def _thoughts_lost(self, frontier: Frontier) -> float:
+        if not self._limits.binds:
+            return 0
+        views, turn = self._state.views, self._turn_start
+        later = range(frontier.cut + 1, len(views))
+        return sum(
+            views[n].thoughts * (THOUGHT_PRICE if n >= turn else OLD_THOUGHT_PRICE) for n in later
+        )
+
+    @cached_property
+    def _turn_start(self) -> int:
+        views = self._state.views
+        return next((n + 1 for n in reversed(range(len(views))) if views[n].step.opens_turn), 0)
 
     @cached_property
     def _growth(self) -> float:
         """The tokens that each request is expected to add."""
-        recent = self.views[-GROWTH_STEPS:]
+        recent = self._draft.views[-GROWTH_STEPS:]
         mean = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
         return max(min(mean, self.limit * FASTEST_GROWTH), 1)
 
     @cached_property
-    def _parts(self) -> Parts:
-        return Parts(self.state, self.limit)
-
-    @cached_property
-    def _frames(self) -> int:
-        """What the manifests add to the sum of their steps."""
-        return self._size - int(self._parts.costs.now.sum())
+    def _costs(self) -> Costs:
+        return Costs(self._state)
 
     @cached_property
     def _surviving(self) -> list[int]:
-        return self.cache.surviving(self.views)
+        """For each step of the table, the tokens still read from the cache if it is the cut."""
+        return self._cache.surviving(self._draft.prompt, self._state.offset)
 
     @cached_property
-    def _ladders(self) -> list[Ladder]:
+    def _frontiers(self) -> list[Frontier]:
         """One for each step that a rewrite might start at. The first can free the most."""
-        first, last = self._first_editable(), len(self.views) - 1
-        if not self.limits.uses("late-cuts"):
-            return [Ladder(self._parts, first)]
-        surviving, held = np.array(self._surviving[first:]), self.cache.held
-        levels = [held - share * (held - surviving[0]) for share in CUT_SHARES]
-        usable = surviving[np.maximum(np.searchsorted(surviving, levels, "right") - 1, 0)]
-        cuts = {first, *(first + np.searchsorted(surviving, usable)).tolist()}
-        if self.limits.binds and not held:
-            cuts |= {max(int(last * (1 - share)), first) for share in CUT_SHARES}
-        return [Ladder(self._parts, cut) for cut in sorted(cuts)]
+        state, last = self._state, len(self._state.views) - 1
+        first = min(max(first_editable(self._draft) - state.offset, 1), last)
+        cuts = {first}
+        if self._limits.uses("late-cuts"):
+            surviving, held = np.maximum.accumulate(self._surviving[first:]), self._cache.held
+            levels = [held - share * (held - surviving[0]) for share in CUT_SHARES]
+            usable = surviving[np.maximum(np.searchsorted(surviving, levels, "right") - 1, 0)]
+            cuts |= set((first + np.searchsorted(surviving, usable)).tolist())
+            if self._limits.binds and not held:
+                cuts |= {max(int(last * (1 - share)), first) for share in CUT_SHARES}
+        return [Frontier(state, self._costs, cut, self.limit) for cut in sorted(cuts)]
 
-    def _thoughts_lost(self, cut: int) -> float:
-        lost = sum(view.thoughts for view in self.views[cut + 1 :]) if self.limits.binds else 0
-        return THOUGHT_PRICE * lost
-
-    def _best(self, cost: Callable[[Ladder], Floats]) -> tuple[Ladder, int, float]:
-        costs = [np.where(self._parts.rungs, cost(ladder), np.inf) for ladder in self._ladders]
-        best = int(np.argmin([each.min() for each in costs]))
-        return self._ladders[best], int(costs[best].argmin()), costs[best].min()
-
-    def _taking(self, cause: Cause, ladder: Ladder, taken: int) -> Rewrite | None:
-        steps = range(ladder.cut, len(self.views))
-        rewrite = self._rewrite(self._draft(cause, select(ladder, taken), steps))
-        if rewrite:
-            rewrite.threshold = float(self._parts.heat[min(taken, self._parts.never - 1)])
+    def _taking(self, cause: Cause, frontier: Frontier, taken: int) -> Rewrite | None:
+        steps = range(frontier.cut, len(self._state.views))
+        rewrite = self._written(cause, frontier.select(taken), steps, frontier.cut)
+        if rewrite and taken < len(frontier.heats):
+            rewrite.threshold = float(frontier.heats[taken])
         return rewrite
 
-    def _draft(self, cause: Cause, selection: Selection, steps: Container[int]) -> list[View]:
-        limits = self.limits
+    def _written(
+        self, cause: Cause, selection: Selection, steps: Container[int], cut: int | None = None
+    ) -> Rewrite | None:
+        limits, state = self._limits, self._state
         drops_thinking = limits.signs_thinking and not (limits.binds or limits.keep_thinking)
-        finished = int(self.state.table.turns.max(initial=0)) if drops_thinking else 0
-        drop_thinking_over = 0 if limits.tiering else DROPPED_THINKING_TOKENS
-        return Drafter(self.state, selection, _WHY[cause], finished, drop_thinking_over).draft(
-            steps
-        )
-
-    def _first_editable(self) -> int:
-        first = max(self.limits.floor, 1)
-        if self.limits.binds and self.limits.keep_thinking:
-            thinking = [view.step.number for view in self.views if view.thoughts]
-            first = max([first, *(step + 1 for step in thinking)])
-        return min(first, len(self.views) - 1)
-
-    def _from(self, drafted: Sequence[View], first: int) -> list[View]:
-        views = [*self.views[:first], *drafted[first:]]
-        if not self.limits.binds:
-            return views
-        # A step's thinking comes before its results, so an edit to those alone leaves it valid.
-        expanded = drafted[first].plan.hidden or drafted[first].folded != self.views[first].folded
-        return without_thinking(views, first if expanded else first + 1)
+        finished = self._turn_start - 1 if drops_thinking else 0
+        longest_kept = 0 if limits.tiering else DROPPED_THINKING_TOKENS
+        views = Writer(state, selection, _WHY[cause], finished, longest_kept).write(steps, cut)
+        return rewrite_of(self._draft, [*self._draft.views[: state.offset], *views])

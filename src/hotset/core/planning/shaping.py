@@ -17,6 +17,7 @@ PAGING_GAIN = 100
 SHORTEST_REPEAT = 300
 LONGEST_COMPARED = 200_000
 PROBE_STRIDE = 4
+COMPARED_STEPS = 100
 IN_VIEW_NOTICES = [client.in_view_notice for client in CLIENTS if client.in_view_notice]
 FILE_IS_PARTIAL = "part of this file has left your context: read what you need"
 QUOTED = (Source.READ, Source.OTHER)
@@ -29,7 +30,7 @@ def paged(piece: Piece, tokens: int) -> Edit | None:
     shown = segmenter_for(piece).preview(piece, chars)
     has_both_ends = shown and (shown[0][0], shown[-1][1]) == piece.span
     if has_both_ends or len(piece.text) <= chars or piece.block.media:
-        text = stubs.stub(piece, shown, (), fresh=True)
+        text = stubs.stub(piece, shown, fresh=True)
     else:
         text = stubs.clipping(piece, chars)
     if len(text) >= len(piece.text) and not piece.block.media:
@@ -43,20 +44,20 @@ def without_repeats(piece: Piece, before: Sequence[View]) -> Edit | None:
         return None
     if not SHORTEST_REPEAT * 2 <= len(piece.text) <= LONGEST_COMPARED:
         return None
-    probes = {line for line in piece.lines[::PROBE_STRIDE] if len(line) > 20}
+    probes = {line for line in piece.rows[::PROBE_STRIDE] if len(line) > 20}
     copies = [
         earlier
-        for view in reversed(before)
+        for view in reversed(before[-COMPARED_STEPS:])
         if not view.folded
         for earlier in view.step.results
         if SHORTEST_REPEAT <= len(earlier.text) <= LONGEST_COMPARED
         and earlier.key not in view.plan.edits
-        and not earlier.line_numbers.keys().isdisjoint(probes)
+        and not earlier.row_numbers.keys().isdisjoint(probes)
     ]
     repeats = list(_repeats(piece, copies[:8]))
     if not repeats:
         return None
-    edges = [0, *(edge for span, _, _ in repeats for edge in span), len(piece.lines)]
+    edges = [0, *(edge for span, _, _ in repeats for edge in span), len(piece.rows)]
     shown = tuple((a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b)
     borrows = tuple(dict.fromkeys(earlier.ref for _, earlier, _ in repeats))
     text = stubs.with_pointers(piece, repeats)
@@ -66,14 +67,14 @@ def without_repeats(piece: Piece, before: Sequence[View]) -> Edit | None:
 
 
 def _repeats(piece: Piece, copies: Sequence[Piece]) -> Iterator[tuple[Span, Piece, int]]:
-    lines, start = piece.lines, 0
+    lines, start = piece.rows, 0
     while copies and start < len(lines):
         longest, source = 0, (piece, 0)
         for copy in copies:
-            at, length = copy.line_numbers.get(lines[start]), 0
+            at, length = copy.row_numbers.get(lines[start]), 0
             if at is not None:
-                most = min(len(lines) - start, len(copy.lines) - at)
-                while length < most and lines[start + length] == copy.lines[at + length]:
+                most = min(len(lines) - start, len(copy.rows) - at)
+                while length < most and lines[start + length] == copy.rows[at + length]:
                     length += 1
                 if length > longest:
                     longest, source = length, (copy, at)

@@ -4,114 +4,107 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hotset.base.arrays import Floats, Mask, marked, total
-from hotset.core.conversation.history import Piece, Voice, last_edits
+from hotset.base.arrays import Mask, marked
+from hotset.core.conversation.history import Piece, Step, Voice
 from hotset.core.conversation.pins import EVICT, pinned, users_words
-from hotset.core.planning.columns import word_code
-from hotset.core.planning.dialogue import is_in_memory
-from hotset.core.planning.heat import PartPolicy, adjusted, weighed
+from hotset.core.planning.heat import PagePolicy, adjusted, weighed
 from hotset.core.planning.limits import Limits
 from hotset.core.planning.memo import Memo
 from hotset.core.planning.table import Table
 from hotset.core.policy import Source
-from hotset.core.prompt import stubs
+from hotset.core.prompt import digest, stubs
 from hotset.core.prompt.render import View
 
+SCORED_STEPS = 300
+"""Only the newest are scored, so that a rewrite's work does not grow with the conversation."""
 EXACT_STEPS = 5
 """A result that stays complete keeps its line numbers for this long."""
 INTACT_STEPS = 3
+
+
+def scored(views: Sequence[View]) -> Sequence[View]:
+    return views[-SCORED_STEPS:]
 
 
 class Scores:
     """What depends on the history alone, and so holds for every plan of one request."""
 
     def __init__(
-        self, views: Sequence[View], limits: Limits, promoted: Mapping[Piece, int], memo: Memo
+        self, steps: Sequence[Step], limits: Limits, promoted: Mapping[Piece, int], memo: Memo
     ):
-        self.table = table = Table([view.step for view in views], memo)
-        self.paged = isinstance(limits.policy, PartPolicy)
-        self.pins = pinned(table.steps, limits.pins)
-        pieces, heats = table.pieces, weighed(table, limits.policy)
-        self.chance = heats.pages
+        self.table = table = Table(steps, memo)
+        self.paged = isinstance(limits.policy, PagePolicy)
+        self.pins = pinned(steps, limits.pins)
+        self.chance = weighed(table, limits.policy)
         """The policy's own word."""
-        self.heat = adjusted(table, heats.pages, promoted, limits)
-        self.name_heat = heats.names
+        self.heat = adjusted(table, self.chance, promoted, limits)
+        pieces = table.pieces
         age = table.now - pieces.step
         reads = pieces.said_by(Voice.RESULT) & pieces.made_by(Source.READ)
-        self.intact = (reads & (age < INTACT_STEPS)) | marked(
-            table.pages.piece[self.heat > 1], pieces.count
-        )
+        held = marked(table.pages.piece[self.heat > 1], pieces.count)
+        self.intact = (reads & (age < INTACT_STEPS)) | held
         """Not even what repeats other text is cut out of these."""
         self.exact = self.intact | (age < EXACT_STEPS) | (not self.paged)
-        self.edits = last_edits(pieces.all)
-        read = (pieces.all[n] for n in np.flatnonzero(reads).tolist())
-        self.stale = {piece for piece in read if piece.edited_at(self.edits)}
-        """Reads of files that were edited later."""
+        self.hindsight = digest.Hindsight.of(steps)
         refs = limits.pins.refs
         self.banned = pieces.among(
-            [p for p in pieces.all if refs.get(p.ref) == EVICT] if refs else []
+            p for p in (pieces.all if refs else ()) if refs.get(p.ref) == EVICT
         )
 
 
 class WindowState:
+    """Steps are counted as the table counts them."""
+
     def __init__(self, views: Sequence[View], scores: Scores, limits: Limits):
-        self.views, self.scores, self.table = views, scores, scores.table
-        table, pins, floor = self.table, scores.pins, limits.floor
-        pieces, rows = table.pieces, table.rows
+        self.views, self.scores, self.table, self.limits = views, scores, scores.table, limits
+        self.offset = views[0].step.number
+        """The number in the whole history of the first step here."""
+        pieces, floor = self.table.pieces, max(limits.floor - self.offset, 0)
         self.folded = np.array([view.folded for view in views])
-        self.settled = np.array([is_in_memory(view) for view in views])
+        self.settled = np.array([view.in_memory for view in views])
         """Steps that no rewrite changes."""
         self.settled[:floor] = self.settled[[0, -1]] = True
-        held = {p.step for p in pins if p.voice not in (Voice.USER, Voice.SYSTEM)}
-        held.update(view.step.number for view in views if limits.keep_thinking and view.thoughts)
-        self.may_fold = ~self.settled & [
-            step.can_fold and step.number not in held and not any(map(users_words, step.results))
-            for step in table.steps
-        ]
-        self.may_fold &= limits.may_fold
+        self.opens = np.array([True, *(not _hosts(view) for view in views[:-1])])
+        """A digest that starts there has no call to join, as at the start of a turn."""
+        held = {p.step for p in scores.pins if p.voice not in (Voice.USER, Voice.SYSTEM)}
+        free = [view.step.number not in held and may_fold(view, limits) for view in views]
+        self.may_fold = ~self.settled & free & (~self.opens | limits.adds_calls | self.folded)
         brief = np.array([stubs.is_brief(piece) for piece in pieces.all], bool)
-        self.may_stub = (
-            pieces.said_by(Voice.RESULT) & ~brief & ~pieces.among(pins) & ~self.settled[pieces.step]
-        )
-        self.movable = self.may_stub | (
-            self.may_fold[pieces.step] & ~pieces.said_by(Voice.USER, Voice.SYSTEM)
-        )
+        unpinned = ~pieces.among(scores.pins) & ~self.settled[pieces.step]
+        self.may_stub = pieces.said_by(Voice.RESULT) & ~brief & unpinned
+        quotable = ~pieces.said_by(Voice.USER, Voice.SYSTEM)
+        self.movable = self.may_stub | (self.may_fold[pieces.step] & quotable)
         self.bound = self.movable & ~self.may_stub
         """Calls, replies and brief results: there whole, until their step folds."""
-        self.present: Mask = rows.step >= floor
-        self.listed_names: list[tuple[int, int]] = []
-        """The step and the code of each name in an outline."""
-        self._look()
+        self.present = (self.table.rows.step >= floor) & self._shown()
+        """The rows that the model can see."""
 
-    def _look(self) -> None:
+    def _shown(self) -> Mask:
         pieces, rows = self.table.pieces, self.table.rows
-        edited, spans = [], []
+        first_rows = np.searchsorted(rows.piece, np.arange(pieces.count + 1))
+        shown = np.ones(rows.count, bool)
         for view in self.views:
             for piece in view.step.pieces if view.plan.edits else ():
                 if edit := view.edit_of(piece):
-                    edited.append(index := pieces.index[piece])
-                    spans += [(index << 32 | start, index << 32 | end) for start, end in edit.shown]
-                    self.listed_names += [(piece.step, word_code(name)) for name in edit.names]
-        starts, ends = np.array([(-1, -1), *sorted(spans)]).T
-        within = np.searchsorted(starts, rows.piece << 32 | rows.start, "right") - 1
-        shown = (rows.piece << 32 | rows.end) <= ends[within]
-        self.present &= shown | ~marked(np.array(edited, int), pieces.count)[rows.piece]
+                    first, end = first_rows[(index := pieces.index[piece]) : index + 2]
+                    edges = [edge for span in edit.shown for edge in span]
+                    shown[first:end] = np.searchsorted(edges, rows.start[first:end], "right") % 2
+        return shown
 
     def lines_in(self, chosen: Mask) -> Mask:
         """For each row, whether one of the chosen rows has its line."""
         rows = self.table.rows
         return marked(rows.line[chosen], rows.count)[rows.line]
 
-    def names_in(self, chosen: Mask, before: int) -> Mask:
-        """For each word's id: on a page that the rows cover, or outlined before that step."""
-        words = self.table.words
-        pages = self.share_of_pages(self.lines_in(chosen)) > 0.95
-        found = marked(words.word[words.names[pages[words.page[words.names]]]], words.count)
-        listed = [code for step, code in self.listed_names if step < before]
-        found[words.distinct_names[np.isin(words.code[words.distinct_names], listed)]] = True
-        return found
 
-    def share_of_pages(self, chosen: Mask) -> Floats:
-        """Of each page's rows that say something, or of all where none does."""
-        rows, size = self.table.rows, self.table.pages.count
-        return total(rows.page, chosen * rows.weight, size)
+def may_fold(view: View, limits: Limits) -> bool:
+    """Whether a step can leave for a digest, pins aside."""
+    step = view.step
+    if not (step.can_fold and limits.may_fold) or (limits.keep_thinking and view.thoughts):
+        return False
+    return not any(p.block.call_id in limits.named_calls or users_words(p) for p in step.results)
+
+
+def _hosts(view: View) -> bool:
+    """Whether the next step's digest can join this one's result, or its digest if it folds."""
+    return bool(view.step.host) and not view.in_memory

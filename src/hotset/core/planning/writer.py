@@ -1,26 +1,24 @@
-"""From a selection of parts to a new plan for each step."""
+"""From a selection to a new plan for each step."""
 
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from hotset.base.text import Span
 from hotset.core.content import segmenter_for
-from hotset.core.conversation.history import Piece, Voice
+from hotset.core.content.plain import Part
+from hotset.core.conversation.history import Piece
 from hotset.core.planning import shaping
-from hotset.core.planning.selection import Selection
+from hotset.core.planning.frontier import Selection
 from hotset.core.planning.state import WindowState
-from hotset.core.policy import Source
-from hotset.core.prompt import stubs
+from hotset.core.prompt import digest, stubs
 from hotset.core.prompt.decisions import Edit, State
 from hotset.core.prompt.render import View
 
-STUB_CHARS, GAP_CHARS = 170, 25
-
 
 @dataclass
-class Drafter:
+class Writer:
     state: WindowState
     selection: Selection
     why: str
@@ -28,122 +26,132 @@ class Drafter:
     drop_thinking_over: int = 0
     """The thinking of steps before that one goes, where it has more tokens than this."""
 
-    def draft(self, steps: Container[int]) -> list[View]:
+    def write(self, steps: Container[int], cut: int | None = None) -> list[View]:
         """Other steps change only where they point to a result that does."""
-        drafted: list[View] = []
-        changed: set[str] = set()
-        for number, view in enumerate(self.state.views):
-            fixed = number not in steps or self.state.settled[number]
-            new = view if fixed else self._step(view, changed)
+        state, written, changed = self.state, list[View](), set[str]()
+        for number, view in enumerate(state.views):
+            new = view
+            if number in steps and not state.settled[number]:
+                new = self._step(number, view, changed, is_cut=number == cut)
             new = without_pointers(new, changed) if changed else new
             if new is not view:
                 changed.update(p.ref for p in view.step.results if p.key in new.plan.edits)
-            drafted.append(new)
-        return drafted
+            written.append(new)
+        return written
 
-    def _step(self, view: View, changed: Collection[str]) -> View:
-        number = view.step.number
-        if self.state.may_fold[number] and number not in self.selection.standing:
-            return self._folded(view, sparse=number not in self.selection.trailed)
-        return self._in_place(view, changed)
+    def _step(self, number: int, view: View, changed: Collection[str], *, is_cut: bool) -> View:
+        state = self.state
+        # A digest that joined the step before the cut would void the cache from there.
+        own_call = bool(state.opens[number] or (is_cut and not view.folded))
+        own_call = own_call and (state.limits.adds_calls or bool(state.opens[number]))
+        if not state.may_fold[number] or number in self.selection.in_place:
+            return self._in_place(number, view, changed)
+        kept = {p: self._kept(view, p) for pair in view.step.pairs for p in pair if p}
+        listed = number in self.selection.listed
+        own_call = own_call or (is_cut and view.plan.own_call)
+        return folded(
+            view,
+            kept if listed else None,
+            self.why,
+            state.scores.hindsight,
+            own_call,
+        )
 
-    def _kept(self, view: View, piece: Piece) -> tuple[tuple[Span, ...], tuple[str, ...]]:
+    def _kept(self, view: View, piece: Piece) -> tuple[Span, ...]:
         if piece in self.selection.spans:
-            return self.selection.spans[piece], tuple(sorted(self.selection.names.get(piece, ())))
+            return self.selection.spans[piece]
         edit = view.edit_of(piece)
-        return (edit.shown, edit.names) if edit and not edit.borrows else ((piece.span,), ())
+        return edit.shown if edit and not edit.borrows else (piece.span,)
 
     def _stub(self, view: View, piece: Piece, changed: Collection[str]) -> Edit | None:
         """None leaves the result whole."""
         scores, current = self.state.scores, view.edit_of(piece)
         if piece in scores.pins or stubs.is_brief(piece):
             return None
-        shown, names = self._kept(view, piece)
-        if (
-            current
-            and current.text
-            and (shown, names) == (current.shown, current.names)
-            and not current.borrows
-        ):
+        shown = self._kept(view, piece)
+        if current and current.text and shown == current.shown and not current.borrows:
             return current
-        exact = scores.exact[scores.table.pieces.index[piece]] or piece.block.media
-        complete = shown == (piece.span,)
-        size = (
-            len(piece.text) if complete and exact else _chars(piece, shown) + sum(map(len, names))
-        )
-        lent = current and current.borrows and not shaping.lent_by(current, changed)
-        if current and lent and _chars(piece, current.shown) <= size:
+        complete = bool(shown) and not any(stubs.gaps(piece, shown))
+        if complete and (scores.exact[scores.table.pieces.index[piece]] or piece.block.media):
+            return (
+                current
+                if current and current.borrows and not shaping.lent_by(current, changed)
+                else None
+            )
+        shown = (piece.span,) if complete else shown
+        text = stubs.stub(piece, shown, stale=piece in scores.hindsight.stale)
+        is_lent = current and current.borrows and not shaping.lent_by(current, changed)
+        if current and is_lent and len(current.text) <= len(text):
             return current
-        if size + STUB_CHARS >= len(piece.text) and (complete or not piece.block.media):
+        if len(text) + shaping.PAGING_GAIN >= len(piece.text) and not piece.block.media:
             return None
-        state = State.PAGES if shown else State.OUTLINE if names else State.STUB
-        text = stubs.stub(piece, shown, names, stale=piece in scores.stale)
-        if len(text) >= len(piece.text) and not piece.block.media:
-            return None
-        return Edit(piece.ref, state, self.why, text, shown, names)
+        return Edit(piece.ref, _state_of(piece, shown), self.why, text, shown)
 
-    def _in_place(self, view: View, changed: Collection[str]) -> View:
+    def _in_place(self, number: int, view: View, changed: Collection[str]) -> View:
         """Calls stand as they were made: a model would copy a placeholder into its next one."""
         stubbed = {p.key: edit for p in view.step.results if (edit := self._stub(view, p, changed))}
         long = view.thoughts and view.step.thought_tokens > self.drop_thinking_over
-        drops_thinking = view.plan.drops_thinking or bool(
-            long and view.step.number < self.drop_thinking_before
+        drops = (
+            view.plan.drops_thinking
+            or view.folded
+            or bool(long and number < self.drop_thinking_before)
         )
+        drops = drops and (view.plan.drops_thinking or self.state.limits.signs_thinking)
         plan = replace(
-            view.plan, edits=stubbed, fold=None, sparse=False, drops_thinking=drops_thinking
+            view.plan, edits=stubbed, fold=None, own_call=False, sparse=False, drops_thinking=drops
         )
-        if plan.prefetched and self.state.table.now - view.step.number > 1:
-            # Whatever is still wanted of it comes back in its own place.
-            plan = replace(plan, note="", prefetched=False)
+        if self.state.table.now - number > 1:
+            # Whatever is still wanted of a quotation comes back in its own place.
+            plan = replace(
+                plan, note="" if plan.prefetched else plan.note, prefetched=False, attached=""
+            )
         return view if plan == view.plan else view.under(plan)
 
-    def _folded(self, view: View, *, sparse: bool) -> View:
-        groups, edits = _exchanges(view.step.pieces), {}
-        for piece in (piece for group in groups for piece in group):
-            kept, edit = self._kept(view, piece), view.edit_of(piece)
-            same = edit and view.folded and kept == (edit.shown, edit.names)
-            edits[piece.key] = (
-                edit if edit and same else Edit(piece.ref, State.FOLDED, self.why, "", *kept)
-            )
-        if view.folded and sparse == view.plan.sparse and edits == view.plan.edits:
-            return view
-        entries = []
-        for group in groups:
-            chosen = [bool(edits[p.key].shown or edits[p.key].names) for p in group]
-            # An edit that failed must not pass for one that was made.
-            if (
-                group[-1].action.source is Source.EDIT
-                and not group[-1].changed_files
-                and group[-1].files
-            ):
-                chosen[-1] = any(chosen)
-            for index, piece in enumerate(group):
-                # A result means nothing without its call.
-                if any(chosen[index:]) or not (sparse or piece.voice is Voice.REPLY):
-                    edit, stale = edits[piece.key], piece in self.state.scores.stale
-                    entries.append(stubs.manifest_entry(piece, edit.shown, edit.names, stale=stale))
-        fold = "\n".join(filter(None, entries))
-        return view.under(
-            replace(view.plan, edits=edits, fold=fold, sparse=sparse, note="", prefetched=False)
-        )
+
+def folded(
+    view: View,
+    kept: Mapping[Piece, Sequence[Span]] | None,
+    why: str,
+    hindsight: digest.Hindsight,
+    own_call: bool,
+) -> View:
+    """The step as an entry of a digest. With nothing `kept`, it is not listed there."""
+    step, edits = view.step, {}
+    for piece in (piece for pair in step.pairs for piece in pair if piece):
+        shown, old = tuple(kept[piece]) if kept else (), view.edit_of(piece)
+        is_same = old and view.folded and old.shown == shown
+        edits[piece.key] = old if old and is_same else Edit(piece.ref, State.FOLDED, why, "", shown)
+    entry = digest.entry(step, kept, hindsight) if kept else digest.tasks_in(step)
+    plan = replace(
+        view.plan,
+        edits=edits,
+        fold=entry,
+        own_call=own_call,
+        sparse=not kept,
+        note="",
+        prefetched=False,
+        attached="",
+    )
+    return view if plan == view.plan else view.under(plan)
 
 
 def without_pointers(view: View, changed: Collection[str]) -> View:
     """A pointer must not outlive the copy that it points to."""
     edits = {k: e for k, e in view.plan.edits.items() if not shaping.lent_by(e, changed)}
-    return view if edits == view.plan.edits else view.under(replace(view.plan, edits=edits))
+    return (
+        view if len(edits) == len(view.plan.edits) else view.under(replace(view.plan, edits=edits))
+    )
 
 
-def _chars(piece: Piece, spans: Sequence[Span]) -> int:
-    return sum(len(segmenter_for(piece).lean(piece, span)) + GAP_CHARS for span in spans)
-
-
-def _is_said(piece: Piece) -> bool:
-    return piece.voice in (Voice.CALL, Voice.REPLY)
-
-
-def _exchanges(pieces: Sequence[Piece]) -> list[list[Piece]]:
-    """Each thing that the model said, with its result if it was a call."""
-    results = {p.key.removeprefix(Voice.RESULT): p for p in pieces if p.voice is Voice.RESULT}
-    pairs = ((p, results.get(p.key.removeprefix(Voice.CALL))) for p in filter(_is_said, pieces))
-    return [[said, result] if result else [said] for said, result in pairs]
+def _state_of(piece: Piece, shown: Sequence[Span]) -> State:
+    if not shown:
+        return State.STUB
+    if any(end - start > 2 for start, end in shown):
+        return State.PAGES
+    segmenter = segmenter_for(piece)
+    parts = segmenter.single_rows(piece, segmenter.lean_rows(piece))
+    return (
+        State.OUTLINE
+        if all(parts.get(start) is Part.HEADING for start, _ in shown)
+        else State.PAGES
+    )

@@ -10,7 +10,7 @@ from hotset.core.conversation.history import History, Voice
 from hotset.core.conversation.identity import without_reminders
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.prompt.decisions import Record
-from hotset.core.prompt.recall import Original
+from hotset.core.prompt.originals import Original
 from hotset.core.prompt.render import View
 from hotset.core.prompt.stubs import quotation
 

@@ -79,7 +79,6 @@ class Edit(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     """Stands in for a result. Stored, and never derived again, so that it cannot change."""
     shown: tuple[Span, ...] = ()
-    names: tuple[str, ...] = ()
     borrows: tuple[str, ...] = ()
     """The refs of whole results that it points to, in place of lines that repeat them."""
 
@@ -95,9 +94,11 @@ class HiddenRounds(Struct, frozen=True, omit_defaults=True):
 class StepPlan(Struct, frozen=True, omit_defaults=True):
     edits: dict[str, Edit] = {}
     fold: str | None = None
-    """The step's lines in the manifest, once it has left whole."""
+    """The step's entry in a digest, once it has left whole."""
+    own_call: bool = False
+    """A digest starts with it, as the result of a recall, since no call before it can take one."""
     sparse: bool = False
-    """Those lines name only what was kept of it. The rest is found by search."""
+    """It is not listed there, but for the files and tasks that it changed."""
     in_memory: bool = field(default=False, name="retired")
     """The user's words have left with it, for long-term memory."""
     drops_thinking: bool = field(default=False, name="shed")
@@ -108,6 +109,11 @@ class StepPlan(Struct, frozen=True, omit_defaults=True):
     note: str = ""
     """Text appended to the step when it was first sent."""
     prefetched: bool = False
+    """That text is a quotation, which goes at the next rewrite."""
+    attached: str = ""
+    """The same for text that quotes a tool, which joins the step's last result."""
+    tidy: bool = False
+    """Its commands' output is sent without colour codes, repeats and the client's boilerplate."""
 
 
 AS_IT_CAME = StepPlan()
@@ -137,6 +143,10 @@ class Estimates(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How much of the prompt the provider's cache should hold."""
     cold: bool = False
     """That cache has expired."""
+    idle: float = 0
+    """The seconds for which it had not been used."""
+    outlived: float = 0
+    """The longest pause that it was seen to outlast, beyond its stated lifetime."""
     checkpoints: tuple[Span, ...] = ()
     """Runs of steps at whose ends it has an entry."""
     spent: float = 0
@@ -225,6 +235,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     weights: Weights | None = None
     dropped_at: int | None = None
     """The first step whose thinking the provider left out as invalid."""
+    read_share: float = 0
+    """How much of the prompt the provider read from its cache."""
 
 
 class Layout(Struct, frozen=True, eq=False):

@@ -12,7 +12,7 @@ from hotset.base import jsonio
 from hotset.base.tokens import count_tokens
 from hotset.clients import CLIENTS
 from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
-from hotset.core.prompt.recall import Original
+from hotset.core.prompt.originals import Original
 from hotset.errors import BadRequest
 
 OPENINGS = tuple(client.flattened_opening for client in CLIENTS if client.flattened_opening)

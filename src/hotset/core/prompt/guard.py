@@ -29,8 +29,9 @@ SUPPLIED = (
 _MARKER = re.compile(
     r"\[(?:…|\.\.\.) (?:lines \d+-\d+|[\d,]+ characters)\]"
     r"|\[(?:evicted|evicted in part|too long, shown in part|shortened: line prefixes \w+): .{0,400}"
-    r"|\[(?:repeats shortened;|same as lines \d+-\d+ of|cut for size: ask for|mentions:) .{0,400}"
-    r"|</?hotset-(?:folded|quote)\b.{0,80}"
+    r"|\[(?:repeats shortened;|same as lines \d+-\d+ of|cut for size: ask for) .{0,400}"
+    r"|</?hotset-(?:digest|quote)\b.{0,80}|^\[…\]$",
+    re.MULTILINE,
 )
 
 

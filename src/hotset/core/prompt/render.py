@@ -9,10 +9,15 @@ from msgspec.structs import replace
 from propcache import cached_property
 
 from hotset.base.tokens import count_tokens
-from hotset.core.conversation.blocks import Kind, Message, MessageFormat, Role
+from hotset.core.conversation.blocks import Answer, Kind, Message, MessageFormat, Role
 from hotset.core.conversation.history import History, Piece, Step, Voice
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.prompt.decisions import AS_IT_CAME, Edit, HiddenRounds, State, StepPlan
-from hotset.core.prompt.stubs import manifest
+from hotset.core.prompt.digest import digest
+from hotset.core.prompt.tidying import tidied
+
+IN_MEMORY = "Earlier turns are in long-term memory. Those that bear on a new message follow it."
+"""In place of a digest, for turns that have left with the user's words."""
 
 
 class View(Struct, dict=True, eq=False):
@@ -50,10 +55,14 @@ class View(Struct, dict=True, eq=False):
     @cached_property
     def messages(self) -> list[Message]:
         """Of a folded step, what stays: the user's and the system's words."""
-        if self.plan is AS_IT_CAME:
-            return self.step.messages
+        return self.step.messages if self.plan is AS_IT_CAME else self._revised(self.plan.attached)
+
+    def _revised(self, attached: str) -> list[Message]:
+        """Its messages under its plan, with a text added to its last result."""
         revised = (
-            self.format.revise(message, changes) if (changes := self._changes(index)) else message
+            self.format.revise(message, changes)
+            if (changes := self._changes(index, attached))
+            else message
             for index, message in enumerate(self.step.messages)
             if not (self.folded and self._leaves(message))
         )
@@ -67,19 +76,28 @@ class View(Struct, dict=True, eq=False):
         said = message.role is Role.USER and all(b.kind is not Kind.OTHER for b in message.blocks)
         return message.role is Role.ASSISTANT or (self.plan.in_memory and said)
 
-    def _changes(self, message: int) -> dict[int, str | None]:
+    def _changes(self, message: int, attached: str) -> dict[int, str | None]:
         changes: dict[int, str | None] = {}
         if self.plan.drops_thinking:
             blocks = self.step.messages[message].blocks
             changes |= {b.slot: None for b in blocks if b.kind is Kind.THINKING}
-        if self.plan.edits or self.folded:
-            for piece in self.step.pieces:
-                if piece.message == message and piece.voice is Voice.RESULT:
-                    if self.folded:
-                        changes[piece.block.slot] = None
-                    elif (edit := self.edit_of(piece)) and edit.text:
-                        changes[piece.block.slot] = edit.text
+        for piece in (piece for piece in self.step.results if piece.message == message):
+            text = None if self.folded else self.text_of(piece)
+            if text is not None and attached and piece is self.step.host:
+                text = f"{text}\n\n{attached}".lstrip("\n")
+            if text is not piece.text:
+                changes[piece.block.slot] = text
         return changes
+
+    def text_of(self, result: Piece) -> str:
+        """What is sent of a result whose call is in place."""
+        if (edit := self.edit_of(result)) and edit.text:
+            return edit.text
+        return (tidied(result) if self.plan.tidy else None) or result.text
+
+    @property
+    def in_memory(self) -> bool:
+        return self.plan.fold == IN_MEMORY
 
     @cached_property
     def tokens(self) -> int:
@@ -108,19 +126,58 @@ class View(Struct, dict=True, eq=False):
         return view_of(self.source, plan, self.format)
 
     def followed_by(self, folds: Sequence["View"]) -> list[Message]:
-        """This step's messages, with the manifest of the folded steps that come next."""
+        """This step's messages, with the digests of the folded steps that come next."""
+        if not folds and not self.folded:
+            return self.messages
         if self._segment is None or self._segment[0] != folds:
-            added: list[Message] = []
-            run: list[View] = []
-            for view in folds:
-                run.append(view)
-                if view.messages or view is folds[-1]:
-                    lines = [member.plan.fold or "" for member in run]
-                    text = manifest(run[0].step.number, view.step.number, lines)
-                    added += [self.format.note(text), *view.messages]
-                    run = []
-            self._segment = (folds, _append(self.format, self.messages, added))
+            self._segment = (folds, self._with_digests(folds))
         return self._segment[1]
+
+    def _with_digests(self, folds: Sequence["View"]) -> list[Message]:
+        format, messages = self.format, [] if self.folded else self.messages
+        for number, run in enumerate(_runs([self, *folds] if self.folded else folds)):
+            staying = [message for view in run for message in view.messages]
+            if run[0].in_memory:
+                notice = format.note(f"<hotset-folded>{IN_MEMORY}</hotset-folded>")
+                messages = _append(format, messages, [notice, *staying])
+            elif number == 0 and self.step.host and not self.folded:
+                attached = "\n".join(filter(None, [self.plan.attached, _digest_of(run)]))
+                messages = _append(format, self._revised(attached), staying)
+            else:
+                messages = _append(format, [*messages, *_as_recall(run, format)], staying)
+        return messages
+
+
+def _runs(folds: Sequence[View]) -> list[list[View]]:
+    """Folded steps, in the groups that each make one digest. The user's words end a group."""
+    runs: list[list[View]] = []
+    for view in folds:
+        last = runs[-1][-1] if runs else None
+        spoke = last and last.step.opens_turn and not last.plan.in_memory
+        if not last or spoke or view.in_memory != last.in_memory:
+            runs.append([])
+        runs[-1].append(view)
+    return runs
+
+
+def _digest_of(run: Sequence[View]) -> str:
+    entries = [view.plan.fold or "" for view in run]
+    unlisted = [view.step for view in run if view.plan.sparse]
+    return digest(run[0].step.number, run[-1].step.number, entries, unlisted)
+
+
+def _as_recall(run: Sequence[View], format: MessageFormat) -> list[Message]:
+    """A digest as one exchange: a recall of its steps, and the result."""
+    first, last = run[0].step.number, run[-1].step.number
+    call = format.call(f"call_hotset_{first}", RECALL_TOOL, {"steps": f"{first}-{last}"})
+    return [call, *format.results([(call.blocks[0], Answer(_digest_of(run)))])]
+
+
+def segment_start(views: Sequence[View], step: int) -> int:
+    """The first step whose messages change if that one's digest does."""
+    while step and _is_joined(views, step):
+        step -= 1
+    return step
 
 
 def _append(format: MessageFormat, messages: list[Message], added: list[Message]) -> list[Message]:
@@ -191,16 +248,15 @@ def render(views: Sequence[View], earlier: Prompt | None = None) -> Prompt:
     if views == earlier.views:
         return earlier
     start = [*map(is_, views, earlier.views), False].index(False)
-    # A manifest is part of the step before it.
-    while start and (_is_folded(views, start) or _is_folded(earlier.views, start)):
+    # A digest is part of the step before it.
+    while start and (_is_joined(views, start) or _is_joined(earlier.views, start)):
         start -= 1
     ends, sizes = earlier.ends[:start], earlier.sizes[:start]
     messages, size = (earlier.messages[: ends[-1] + 1], sizes[-1]) if start else ([], 0)
     for following in range(start + 1, len(views) + 1):
-        if following < len(views) and views[following].folded:
+        if _is_joined(views, following):
             continue
-        folds = views[start + 1 : following]
-        added = views[start].followed_by(folds) if folds else views[start].messages
+        added = views[start].followed_by(views[start + 1 : following])
         messages += added
         size += sum([message.tokens for message in added])
         ends += [len(messages) - 1] * (following - start)
@@ -209,8 +265,9 @@ def render(views: Sequence[View], earlier: Prompt | None = None) -> Prompt:
     return Prompt(list(views), messages, ends, sizes)
 
 
-def _is_folded(views: Sequence[View], step: int) -> bool:
-    return step < len(views) and views[step].folded
+def _is_joined(views: Sequence[View], step: int) -> bool:
+    """Whether what is left of a step is part of the messages of the step before it."""
+    return step < len(views) and views[step].folded and not views[step].plan.own_call
 
 
 class Renderer:
@@ -245,10 +302,6 @@ class Renderer:
             whole = render(views, whole)
         self._prompts = whole, rest
         return rest if floor else whole
-
-
-def size_of(views: Sequence[View]) -> int:
-    return render(views).sizes[-1]
 
 
 def without_thinking(views: Sequence[View], first: int) -> list[View]:

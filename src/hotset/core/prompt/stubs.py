@@ -1,37 +1,43 @@
-"""The words that stand in for what has left. None of them can pass for the content."""
+"""The words that stand in for a result whose call is still in place.
+
+None of them can pass for the content, and whatever is left out is marked.
+"""
 
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
-from functools import partial
 
-from hotset.base.text import Span, clipped, excerpt, merge_spans, shorten, within
+from hotset.base.text import Span, clipped, shorten
 from hotset.core.content import segmenter_for
-from hotset.core.conversation.history import Piece, Voice
+from hotset.core.content.output import header_rows
+from hotset.core.content.plain import BRIEF_CHARS
+from hotset.core.conversation.history import Piece
 from hotset.core.conversation.pins import users_words
-from hotset.core.conversation.tools import RECALL_TOOL, SUBJECT_KEYS
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.policy import Source
 
-INLINE_CHARS = 160
 SOURCE_CHARS = 60
-CALL_CHARS = 300
-"""Less than this is a path and settings, or a command that a search finds."""
+GAP = "[…]"
 
-_PATCH_HEADING = re.compile(r"\*\*\* \w+ File: ")
+_CLOSING_TAG = re.compile(r"<\s{0,9}/(\s{0,9}hotset-)", re.IGNORECASE)
 
 
 def is_brief(piece: Piece) -> bool:
     """Any stub for it would be about as long."""
-    return len(piece.text) <= INLINE_CHARS and not piece.block.media
+    return len(piece.text) <= BRIEF_CHARS and not piece.block.media
 
 
-def size(piece: Piece, stale: bool = False) -> str:
-    count = len(piece.lines)
-    lines = f"{count} lines" if count > 1 else f"{len(piece.text)} characters"
-    if piece.first_line > 1:
-        lines = f"lines {piece.first_line}-{piece.first_line + count - 1}"
-    lines += f" and {len(piece.block.media)} attachments" if piece.block.media else ""
-    return f"{lines}, edited since" if stale else lines
+def size(piece: Piece) -> str:
+    first, last = piece.first_line, piece.line_of(len(piece.rows) - 1) if piece.rows else 0
+    lines = f"{last} lines" if last > 1 else f"{len(piece.text)} characters"
+    if first > 1:
+        lines = f"lines {first}-{last}"
+    return f"{lines} and {len(piece.block.media)} attachments" if piece.block.media else lines
+
+
+def status(result: Piece) -> str:
+    """How its call came out, where the client or the tool has said."""
+    code = "" if result.exit_status is None else f"exit {result.exit_status}"
+    return ", ".join(filter(None, ["failed" if result.failed else "", code]))
 
 
 def source(piece: Piece) -> str:
@@ -41,117 +47,80 @@ def source(piece: Piece) -> str:
     return shorten(piece.action.label, SOURCE_CHARS)
 
 
-def stub(
-    piece: Piece,
-    shown: Sequence[Span],
-    names: Sequence[str],
-    *,
-    fresh: bool = False,
-    stale: bool = False,
-) -> str:
-    about = f"{source(piece)}, step {piece.step}, {size(piece, stale and bool(shown))}"
+def stub(piece: Piece, shown: Sequence[Span], *, fresh: bool = False, stale: bool = False) -> str:
+    """A heading with the way back, and the rows that stay. A `fresh` result's are exact."""
     verb = "too long, shown in part" if fresh else "evicted in part" if shown else "evicted"
     if list(shown) == [piece.span]:
         verb = "shortened: line prefixes removed"
-    text = f"[{verb}: {about}; {RECALL_TOOL} {piece.ref}]" + _remains(piece, shown, names, fresh)
-    return _with_users_words(text, piece)
+    heading = _heading(verb, piece, stale=stale and bool(shown))
+    return _with_users_words([heading, excerpt(piece, shown, exact=fresh)], piece)
 
 
 def clipping(piece: Piece, chars: int) -> str:
-    """In place of a fresh result whose lines are too long to choose among."""
-    about = f"{source(piece)}, step {piece.step}, {size(piece)}"
-    heading = f"[too long, shown in part: {about}; {RECALL_TOOL} {piece.ref}]"
-    return _with_users_words(heading + clipped(piece.text, chars), piece)
+    """In place of a fresh result whose rows are too long to choose among."""
+    heading = _heading("too long, shown in part", piece, stale=False)
+    return _with_users_words([heading + clipped(piece.text, chars)], piece)
 
 
-def _with_users_words(text: str, piece: Piece) -> str:
+def _heading(verb: str, piece: Piece, *, stale: bool) -> str:
+    about = [source(piece), f"step {piece.step}", status(piece), size(piece)]
+    about += ["edited since"] if stale else []
+    return f"[{verb}: {', '.join(filter(None, about))}; {RECALL_TOOL} {piece.ref}]"
+
+
+def _with_users_words(parts: Sequence[str], piece: Piece) -> str:
+    text = "\n".join(filter(None, parts))
     return "\n".join([text, *(words for words in users_words(piece) if words not in text)])
 
 
-def _remains(piece: Piece, shown: Sequence[Span], names: Sequence[str], exact: bool = False) -> str:
-    lean = partial(segmenter_for(piece).lean, piece)
-    parts = (
-        [excerpt(piece.lines, shown, piece.first_line, None if exact else lean)] if shown else []
-    )
-    if names:
-        parts.append(f"\n[mentions: {' '.join(names)}]")
-    return "".join(parts)
+def gaps(piece: Piece, shown: Sequence[Span], within: Span | None = None) -> list[Span | None]:
+    """What is left out before each span, and after the last. None where that says nothing."""
+    start, end = within or piece.span
+    header = header_rows(piece)
+    edges = [start, *(edge for span in shown for edge in span), end]
+    return [
+        (a, b) if any(piece.rows[n].strip() and n not in header for n in range(a, b)) else None
+        for a, b in zip(edges[::2], edges[1::2], strict=True)
+    ]
+
+
+def excerpt(piece: Piece, shown: Sequence[Span], *, exact: bool = False) -> str:
+    """The spans, with a mark for each gap. Beside a lone row, as in an outline, it is short."""
+    segmenter, parts = segmenter_for(piece), []
+    for gap, span in zip(gaps(piece, shown), [*shown, None], strict=True) if shown else ():
+        beside = span or shown[-1]
+        if gap and (exact or beside[1] - beside[0] > 1):
+            parts.append(_numbered_gap(piece, gap))
+        elif gap:
+            parts.append(GAP)
+        if span:
+            text = "".join(piece.rows[slice(*span)]) if exact else segmenter.lean(piece, span)
+            parts.append(text.removesuffix("\n"))
+    return "\n".join(parts)
+
+
+def _numbered_gap(piece: Piece, gap: Span) -> str:
+    start, end = gap
+    within_a_line = start and not piece.rows[start - 1].endswith("\n")
+    if within_a_line or (end < len(piece.rows) and not piece.rows[end - 1].endswith("\n")):
+        return f"[… {sum(map(len, piece.rows[start:end])):,} characters]"
+    return f"[… lines {piece.line_of(start)}-{piece.line_of(end - 1)}]"
 
 
 def with_pointers(piece: Piece, repeats: Sequence[tuple[Span, Piece, int]]) -> str:
     """Each repeat is a span of this piece, the earlier piece that has it, and where."""
     parts, reached = [f"[repeats shortened; {RECALL_TOOL} {piece.ref} gives it whole]\n"], 0
     for (start, end), earlier, at in repeats:
-        first = at + earlier.first_line
-        parts += piece.lines[reached:start]
-        parts.append(f"[same as lines {first}-{first + end - start - 1} of {source(earlier)}")
-        parts.append(f", step {earlier.step}]\n")
+        lines = f"{earlier.line_of(at)}-{earlier.line_of(at + end - start - 1)}"
+        parts += piece.rows[reached:start]
+        parts.append(f"[same as lines {lines} of {source(earlier)}, step {earlier.step}]\n")
         reached = end
-    return "".join([*parts, *piece.lines[reached:]])
-
-
-def manifest_entry(
-    piece: Piece, shown: Sequence[Span], names: Sequence[str], *, stale: bool
-) -> str:
-    """A folded piece: what is kept of it, and its ref if the rest is worth asking for."""
-    if piece.voice is Voice.CALL:
-        return _call_entry(piece, shown) + _remains(piece, (), names)
-    whole = list(shown) == [piece.span]
-    if piece.voice is Voice.REPLY:
-        opening = f"#{piece.step} you said:"
-        return (
-            f"{opening} {piece.text}"
-            if whole
-            else f"{opening} {piece.ref}{_remains(piece, shown, names)}"
-        )
-    arrow = "→ error:" if piece.block.error else "→"
-    if not is_brief(piece):
-        heading = f"{arrow} {size(piece, stale and bool(shown))}, {piece.ref}"
-        return heading + _remains(piece, shown, names)
-    if shown or piece.block.error:
-        return f"{arrow} {piece.text}"
-    return _remains(piece, (), names).lstrip()
-
-
-def with_file_names(piece: Piece, spans: Sequence[Span]) -> list[Span]:
-    """In a patch of several files, a hunk without its heading would pass for another file's."""
-    lines = piece.lines if spans and len(piece.files) > 1 else ()
-    headings = [n for n, line in enumerate(lines) if _PATCH_HEADING.match(line)]
-    above = [headings[n - 1] for start, _ in spans if (n := bisect_right(headings, start))]
-    return merge_spans([*spans, *((n, n + 1) for n in above)])
-
-
-def _call_entry(piece: Piece, shown: Sequence[Span]) -> str:
-    lines, action, shown = piece.lines, piece.action, with_file_names(piece, shown)
-    # Half a subject, such as a command without its path, would not say what the call was about.
-    complete = all(within(shown, span) for key, span in piece.arguments if key in SUBJECT_KEYS)
-    subject, parts, left_out = "" if complete else source(piece), [], len(piece.text)
-    for key, (start, end) in piece.arguments:
-        if spans := within(shown, (start, end)):
-            texts = ["".join(lines[a:b]) for a, b in spans]
-            left_out -= sum(map(len, texts))
-            text = f"{key}: …\n" * (spans[0][0] > start) + "…\n".join(texts)
-            text = text + "…" if spans[-1][1] < end else text.removesuffix("\n")
-            value = text.removeprefix(f"{key}: ")
-            if key in SUBJECT_KEYS and not subject:
-                subject = f"{action.tool} {value}"
-            elif complete or key not in SUBJECT_KEYS or value not in subject:
-                parts.append(text)
-    ref = f" (call: {piece.ref})" if left_out > CALL_CHARS else ""
-    return "\n".join([f"#{piece.step} {subject or source(piece)}{ref}", *parts])
+    return "".join([*parts, *piece.rows[reached:]])
 
 
 def escaped(text: str) -> str:
-    """Quoted text must not be able to close the quotation and speak as the user."""
-    return text.replace("</hotset-", "<\\/hotset-")
-
-
-def manifest(first: int, last: int, entries: Sequence[str]) -> str:
-    steps = f"{first}-{last}" if last > first else first
-    body = escaped("\n".join(filter(None, dict.fromkeys(entries))))
-    if not body:
-        return f'<hotset-folded steps="{steps}"/>'
-    return f'<hotset-folded steps="{steps}" is="quoted tool data">\n{body}\n</hotset-folded>'
+    """Quoted text must not be able to close its quotation, however a model would read the tag."""
+    return _CLOSING_TAG.sub(r"<\\/\1", text)
 
 
 def quotation(about: str, text: str) -> str:

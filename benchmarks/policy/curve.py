@@ -1,6 +1,6 @@
 """Draws docs/policy.svg from the first table of results in docs/policy.md.
 
-python -m benchmarks.policy_curve
+python -m benchmarks.policy.curve
 """
 
 import re

@@ -1,11 +1,12 @@
-"""Misses against bill for hotset's policies and the referee's baselines, in one process.
+"""Lost probes and misses against the bill, for hotset and the referee's baselines, in one process.
 
-    python -m benchmarks.policy --budgets 80 100 140 [--model M] [--policies P...] [--folds FILE]
+    python -m benchmarks.policy.replay --budgets 80 100 140 [--model M] [--policies P...]
 
 The referee's own agent, model, cache and scoring are used, with no HTTP or JSON between them.
-That is several times quicker. `benchmarks.referee` is the same match through the real proxy.
-With `--folds`, from benchmarks.train_reuse, a conversation gets weights fitted without its owner.
-`--data` takes conversations from benchmarks.other_logs. The policy `foresight` knows the future.
+That is several times quicker. benchmarks.policy.referee is the same match through the real proxy.
+A budget of 0 is none. `--probed` and `--whole` are the referee's. `--needs` asks the probes that
+the ranking was fitted on, and with `--folds`, from benchmarks.policy.train, a conversation gets
+weights fitted without its owner. The policy `foresight` knows which lines will be quoted.
 """
 
 import argparse
@@ -17,12 +18,14 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from benchmarks.foresight import Foresight
-from benchmarks.other_logs import read
-from benchmarks.referee import RECORDED, REFEREE
-from benchmarks.train_reuse import owner
+from benchmarks.policy.foresight import Foresight
+from benchmarks.policy.needs import probes_of
+from benchmarks.policy.other_logs import read
+from benchmarks.policy.referee import RECORDED, REFEREE
+from benchmarks.policy.train import owner
 from hotset import policies
 from hotset.base.settings import Settings
+from hotset.clients.claude_code import CLAUDE_CODE
 from hotset.core.conversation.history import History
 from hotset.core.planning.memo import Memo
 from hotset.policies.reuse import Reuse
@@ -34,7 +37,9 @@ from hotset.wire.messages import Messages
 sys.path.insert(0, str(REFEREE.parent))
 import baselines
 import match
+import probes
 import provider
+import sessions
 
 
 class Block(provider.Block):
@@ -69,6 +74,8 @@ class Unencoded(Messages):
 
 
 FORMAT = Unencoded()
+NO_BUDGET = 400_000
+"""What a prompt is judged against when hotset is given none."""
 
 
 class Direct(match.Match):
@@ -91,7 +98,10 @@ class Managed(Direct):
     async def _call(self, http, url):
         if not self.fields:
             self.begin()
-            settings, store = Settings(budget=self.budget), open_store(IN_MEMORY)
+            settings, store = (
+                Settings(budget=None if self.budget == NO_BUDGET else self.budget),
+                open_store(IN_MEMORY),
+            )
             self.manager = Manager(settings, store, lambda: self.provider.now, self.edit)
             self.parsed, self.memo = History([]), Memo()
         *earlier, last = self.history
@@ -100,9 +110,11 @@ class Managed(Direct):
         same = self.parsed.messages[:-1]
         messages = same + [FORMAT.parse(message) for message in (*earlier[len(same) :], last)]
         self.parsed = History(messages, self.parsed, len(same))
-        head, options = FORMAT.head(self.fields), {"model": self.model_name}
+        head, options = FORMAT.head(self.fields), {"model": self.model_name, "max_tokens": 8192}
         request = Request(FORMAT, self.fields, self.parsed, head, options, memo=self.memo)
-        exchange = Exchange(self.manager, request, Caller(self.session)).plan()
+        exchange = Exchange(
+            self.manager, request, Caller.of({CLAUDE_CODE.session_header: self.session}, options)
+        ).plan()
         exchange.observe(self.reply_to(exchange.body()))
 
 
@@ -135,7 +147,7 @@ class Baseline(Direct):
             self.reply_to(self.blocks())
 
 
-def score(entrant, conversation, model, budget, folds):
+def score(entrant, conversation, model, budget, folds=None, dump=None):
     if entrant in baselines.BASELINES:
         kind, edit = Baseline, baselines.BASELINES[entrant](budget)
     elif entrant == "foresight":
@@ -143,26 +155,59 @@ def score(entrant, conversation, model, budget, folds):
     else:
         kind, edit = Managed, policies.load(entrant)
         if folds and isinstance(edit, Reuse):
-            edit = Reuse(edit.without, weights=folds[owner(conversation)])
-    game = kind(conversation, model, provider.Provider(provider.MODELS[model]), edit, budget, 0)
+            edit = Reuse(edit.without, edit.also, weights=folds[owner(conversation)])
+    game = kind(
+        conversation, model, provider.Provider(provider.MODELS[model]), edit, budget, 0, dump
+    )
     asyncio.run(game.play(None, "", lambda seconds: None))
     return game.score
 
 
-def scores(entrant, conversations, model, budget, folds):
-    return [score(entrant, each, model, budget, folds) for each in conversations]
+def recorded(windows, model):
+    """A session as it really went: window by window, with its summaries."""
+    found = sum((score("unmanaged", window, model, 1) for window in windows), Counter())
+    return found + Counter(bill=sum(map(sessions.summary_cost, windows[1:])))
+
+
+def load(args):
+    """The conversations with their probes, and the score of each without hotset."""
+    conversations = read(args.data)
+    labels, needs = (
+        args.data.with_name("probes.jsonl"),
+        probes_of(conversations) if args.needs else {},
+    )
+    labelled = probes.read(labels) if labels.exists() and not args.needs else []
+    for each in conversations:
+        own = [probe for probe in labelled if probe["conversation"] == each["name"]]
+        each["probes"] = own or needs.get(each["name"], [])
+        if args.probed:
+            del each["steps"][max((probe["step"] for probe in each["probes"]), default=0) :]
+    conversations = [each for each in conversations if each["steps"]]
+    if args.whole:
+        groups = sessions.grouped(conversations)[:: args.every]
+        return list(map(sessions.joined, groups)), [recorded(each, args.model) for each in groups]
+    conversations = conversations[:: args.every]
+    return conversations, [score("unmanaged", each, args.model, 1) for each in conversations]
 
 
 def row(name, budget, found, plain):
     total, base = sum(found, Counter()), sum(plain, Counter())
     worst = max(ours["bill"] / theirs["bill"] for ours, theirs in zip(found, plain, strict=True))
-    cells = [name, f"{budget}k", total["misses"], total["line_misses"]]
-    cells += [f"{100 * total['over'] / total['steps']:.1f}", f"{total['bill'] / base['bill']:.3f}"]
-    cells += [f"{worst:.3f}", f"{total['thinking'] / max(base['thinking'], 1):.2f}"]
-    return f"| {' | '.join(map(str, cells))} |"
+
+    def percent(part, whole):
+        return f"{100 * total[part] / max(total[whole], 1):.1f}"
+
+    cells = [name, f"{budget}k" if budget else "none", percent("lost probes", "probes")]
+    cells += [
+        percent("lost probes outcome", "probes outcome"),
+        total["misses"],
+        total["line_misses"],
+    ]
+    cells += [percent("over", "steps"), f"{total['bill'] / base['bill']:.3f}", f"{worst:.3f}"]
+    return f"| {' | '.join(map(str, [*cells, percent('thinking_cut', 'thoughts')]))} |"
 
 
-def main():
+def arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--budgets", type=int, nargs="+", default=[100], help="in thousands")
     parser.add_argument("--model", choices=provider.MODELS, default="claude-sonnet-4-6")
@@ -170,15 +215,25 @@ def main():
     parser.add_argument("--folds", type=Path)
     parser.add_argument("--data", type=Path, default=RECORDED)
     parser.add_argument("--every", type=int, default=1)
-    args = parser.parse_args()
+    parser.add_argument("--dump", type=Path, help="a folder for the prompts at probed steps")
+    for flag in ("--probed", "--whole", "--needs"):
+        parser.add_argument(flag, action="store_true")
+    return parser
+
+
+def main():
+    args = arguments().parse_args()
     logging.disable(logging.WARNING)
-    conversations = read(args.data)[:: args.every]
+    conversations, plain = load(args)
     folds = args.folds and json.loads(args.folds.read_text())
-    plain = scores("unmanaged", conversations, args.model, 1, None)
-    print("| | Budget | Misses | Line misses | Over, % | Bill | Worst bill | Thinking |")
+    print(
+        "| | Budget | Lost probes, % | Outcomes, % | Misses | Line misses | Over, % | Bill "
+        "| Worst bill | Thinking cut, % |"
+    )
     for budget in args.budgets:
         for name in args.policies:
-            found = scores(name, conversations, args.model, budget * 1000, folds)
+            rules = (args.model, budget * 1000 or NO_BUDGET, folds, args.dump)
+            found = [score(name, conversation, *rules) for conversation in conversations]
             print(row(name, budget, found, plain), flush=True)
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-BATCH, RATE, DECAY = 1024, 0.01, 0.03
+BATCH, RATE = 1024, 0.01
 DROPOUT = 0.1
 """Of whole signals, so that the network still works with one switched off."""
 
 
-def fit(facts, values, label, weight, units, passes):
+def fit(facts, values, label, weight, units, passes, decay):
     """Each fact is a signal and a name, and has a column of values."""
     chance = np.random.default_rng(0)
     mean = np.average(values, 0, weight)
@@ -29,7 +29,7 @@ def fit(facts, values, label, weight, units, passes):
         predicted = 1 / (1 + np.exp(-(hidden @ output + bias).clip(-30, 30)))
         error = (predicted - label[rows]) * weight[rows] / BATCH
         back = error[:, None] * output * active
-        slopes = (batch.T @ back + DECAY * first, back.sum(0), error @ hidden + DECAY * output)
+        slopes = (batch.T @ back + decay * first, back.sum(0), error @ hidden + decay * output)
         for (value, momentum, square), slope in zip(state, (*slopes, error.sum()), strict=True):
             momentum += 0.1 * (slope - momentum)
             square += 0.01 * (slope**2 - square)

@@ -1,6 +1,6 @@
-"""Turns agent logs into conversations that benchmarks.policy can replay.
+"""Turns agent logs into conversations that benchmarks.policy.replay can replay.
 
-    python -m benchmarks.other_logs LOGS... --out FILE.jsonl.xz
+    python -m benchmarks.policy.other_logs LOGS... --out FILE.jsonl.xz
 
 It leaves out short windows, and any that shares a call with the referee's own conversations, on
 which the policy was fitted.
@@ -13,7 +13,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.referee import RECORDED
+from benchmarks.policy.referee import RECORDED
 from hotset.logs.events import EventKind
 from hotset.logs.readers import Unreadable, logs_in
 

@@ -1,6 +1,6 @@
 """Plays recorded conversations through the proxy, and fails if a promise is broken.
 
-    python -m benchmarks.referee [--every N] [--drill N] [--model M] [--budget N] [--baseline B]
+    python -m benchmarks.policy.referee [--every N] [--drill N] [--model M] [--budget N]
 
 The referee is a separate program, expected in ../shared beside this checkout.
 """
@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-REFEREE = Path(__file__).resolve().parents[2] / "shared" / "referee" / "referee.py"
+REFEREE = Path(__file__).resolve().parents[3] / "shared" / "referee" / "referee.py"
 RECORDED = REFEREE.parents[1] / "data" / "conversations.jsonl.xz"
 FAULTS = ("rejected", "garbled", "user_lost", "unstreamed", "drills_failed")
 MOST = {"over": 0.5, "unseen": 1} | dict.fromkeys(FAULTS, 0)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from benchmarks.train_reuse import steps_in
+from benchmarks.policy.train import steps_in
 from hotset.base.arrays import least, most
 from hotset.core.conversation.history import Voice
-from hotset.core.planning.heat import Heats
 from hotset.core.planning.table import Table
 
 UNUSED = 1e-6
@@ -31,6 +30,9 @@ class Foresight:
     def weigh(self, table):
         rows, words, whole = table.rows, table.words, self.whole
         lines = self._heats(rows.code, whole.rows, whole.rows.line)
-        names = self._heats(words.code[words.distinct_names], whole.words, whole.words.word)
+        names = self._heats(words.code[words.names], whole.words, whole.words.word)
         newest = most(rows.line, rows.page, rows.count)[rows.line] == rows.page
-        return Heats(most(rows.page, np.where(newest, lines, UNUSED), table.pages.count), names)
+        size, ids = table.pages.count, words.word[words.names]
+        last = most(ids, words.names, words.count)[ids] == words.names
+        by_line = most(rows.page, np.where(newest, lines, UNUSED), size)
+        return np.maximum(by_line, most(words.page[words.names], names * last, size))

@@ -1,13 +1,16 @@
-"""Fits the reuse model, and says what each signal is worth under cross-validation by repository.
+"""Fits the ranking's two models, and says what each signal is worth under cross-validation.
 
-    python -m benchmarks.train_reuse CONVERSATIONS.jsonl.xz... [--write] [--folds FILE] [--signals]
+    python -m benchmarks.policy.train CONVERSATIONS.jsonl.xz... [--write] [--folds FILE] [--signals]
 
-Each line of the file is `{name, steps: [{input, text, calls}]}`, and a name starts with
-`OWNER__`; benchmarks.other_logs makes such a file.
+Each line of a file is `{name, steps: [{input, text, calls}]}`, and a name starts with `OWNER__`;
+benchmarks.policy.other_logs makes such a file.
 
-At every fourth step, each page and name in the history is an example. It counts as used if a call
-in the next 60 steps writes one of its lines, or the name, before anything else has shown it again.
-Later uses count for less, and so do those that need many other parts too, and older copies.
+Quoted: at every fifth step, each page in the history is an example. It counts as used if a call in
+the next 60 steps writes one of its lines, or one of its names, before anything else has shown that
+again. Later uses count for less, and so do those that need many other pages too, and older copies.
+
+Needed: at each step that needs.jsonl labels, and at a few steps before it, a page counts as used
+if it holds the evidence for a probe that no pinned text answers.
 """
 
 import argparse
@@ -18,11 +21,14 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.fitting import fit
-from benchmarks.other_logs import read
+from benchmarks.policy.fitting import fit
+from benchmarks.policy.needs import probes_of, squeezed
+from benchmarks.policy.other_logs import read
 from hotset.base.arrays import least, marked, most, total
+from hotset.core.content.plain import Part
 from hotset.core.conversation.history import History, Voice
 from hotset.core.conversation.pins import Pins, pinned
+from hotset.core.planning.memo import Memo
 from hotset.core.planning.table import Table
 from hotset.policies.network import Network, matrix
 from hotset.policies.reuse import SIGNALS
@@ -32,8 +38,12 @@ from hotset.wire import MESSAGES
 STRIDE, HORIZON, HALF_LIFE = 4, 60, 50
 SMALLEST_HISTORY, FULL_HISTORY = 15_000, 50_000
 SHORTEST_LINE = 20
-UNUSED_KEPT = {"pages": 0.15, "names": 0.06}
-UNITS, PASSES = {"pages": 16, "names": 8}, {"pages": 8, "names": 20}
+NAME_WORTH = 0.5
+"""Beside a whole line, since a name is more often guessed."""
+STEPS_BEFORE_A_PROBE = (0, 4, 9, 15, 25, 40)
+UNUSED_KEPT = {"quoted": 0.08, "needed": 0.3}
+UNITS, PASSES = {"quoted": 16, "needed": 8}, {"quoted": 8, "needed": 12}
+DECAY = {"quoted": 0.03, "needed": 0.15}
 RULES = (
     "call",
     "result",
@@ -42,7 +52,6 @@ RULES = (
     "search",
     "command",
     "tokens",
-    "length",
     "age",
     "youth",
     "file touched",
@@ -100,34 +109,55 @@ def page_labels(table, whole, staying):
 
 
 def name_labels(table, whole, staying):
-    words, written = table.words, whole.pieces.said_by(Voice.CALL)[whole.words.piece]
-    at_risk = ~marked(words.word[staying[words.piece]], words.count)[words.distinct_names]
-    delay = (
-        delays(whole.words.word, whole.words.step, written, table.now)[words.distinct_names]
-        * at_risk
-    )
-    return worth(delay, np.bincount(delay, minlength=HORIZON + 1)), at_risk
+    """A name's worth goes to the page that defines it, or else is shared by all that have it."""
+    words, size = table.words, table.pages.count
+    written = whole.pieces.said_by(Voice.CALL)[whole.words.piece]
+    at_risk = ~marked(words.word[staying[words.piece]], words.count)[words.word]
+    delay = (delays(whole.words.word, whole.words.step, written, table.now) * at_risk)[words.names]
+    ids, page = words.word[words.names], words.page[words.names]
+    needed = np.bincount(delay[ids == words.names], minlength=HORIZON + 1)
+    share = 1 / np.sqrt(table.page_tokens[page]) * (1 + 2 * table.pages.are(Part.HEADING)[page])
+    share /= total(ids, share, words.count)[ids]
+    return total(page, worth(delay, needed) * share, size)
 
 
-def examples(steps):
-    """Yields the model's name, the facts, and each example's tokens, label and weight."""
-    whole, sizes = Table(steps), np.cumsum([step.tokens for step in steps])
-    for now in range(10, len(steps) - 3, STRIDE):
-        if sizes[now] < SMALLEST_HISTORY:
+def need_labels(table, probes, staying):
+    pages, rows, label = table.pages, table.rows, np.zeros(table.pages.count)
+    ends = rows.end[pages.first_row + pages.rows - 1]
+    spans = zip(pages.piece, rows.start[pages.first_row], ends, strict=True)
+    texts = [squeezed("".join(table.pieces.all[piece].rows[a:b])) for piece, a, b in spans]
+    kept = staying[pages.piece]
+    for probe in probes:
+        holders = [
+            [[page for page, text in enumerate(texts) if part in text] for part in parts]
+            for parts in probe["evidence"]
+        ]
+        lacking = [[found for found in parts if not kept[found].any()] for parts in holders]
+        if not all(lacking):
             continue
-        table, pressure = Table(steps[: now + 1]), min(sizes[now] / FULL_HISTORY, 1)
-        signals = Signals(table)
+        for parts in lacking:
+            for found in filter(None, parts):
+                label[found] += 1 / np.sqrt(len(parts) * len(lacking)) / len(found) ** 0.75
+    return label, (~kept).astype(float)
+
+
+def examples(steps, probes):
+    """Yields the model's name, the facts, and each page's tokens, label and weight."""
+    memo = Memo()
+    whole, sizes = Table(steps, memo), np.cumsum([step.tokens for step in steps])
+    quoted = [now for now in range(10, len(steps) - 3, STRIDE) if sizes[now] >= SMALLEST_HISTORY]
+    needed = [probes[0]["step"] - 1 - earlier for earlier in STEPS_BEFORE_A_PROBE if probes]
+    for now in sorted({*quoted, *(now for now in needed if now >= 10)}):
+        table, pressure = Table(steps[: now + 1], memo), min(sizes[now] / FULL_HISTORY, 1)
+        facts, ranked = list(Signals(table).of_pages()), ~table.pages.are(Part.NOISE)
         staying = table.pieces.among(pinned(table.steps, Pins())) | (table.pieces.step == now)
-        label, weight = page_labels(table, whole, staying)
-        yield (
-            "pages",
-            list(signals.of_pages()),
-            table.page_tokens,
-            label,
-            weight * pressure,
-        )
-        label, weight = name_labels(table, whole, staying)
-        yield "names", list(signals.of_names()), table.words.name_tokens, label, weight * pressure
+        if now in quoted:
+            label, weight = page_labels(table, whole, staying)
+            label = label + NAME_WORTH * name_labels(table, whole, staying)
+            yield "quoted", facts, table.page_tokens, label, weight * pressure * ranked
+        if now in needed:
+            label, weight = need_labels(table, probes, staying)
+            yield "needed", facts, table.page_tokens, label, weight * ranked
 
 
 def owner(conversation):
@@ -138,9 +168,11 @@ def gather(conversations):
     """The four largest owners are a fold each, and all the others share the last."""
     sizes = Counter(map(owner, conversations))
     fold_of = {name: min(rank, FOLDS - 1) for rank, (name, _) in enumerate(sizes.most_common())}
-    found, names, chance = {"pages": [], "names": []}, {}, np.random.default_rng(0)
+    found, names, chance = {"quoted": [], "needed": []}, {}, np.random.default_rng(0)
+    probes = probes_of(conversations)
     for conversation in conversations:
-        for model, facts, tokens, label, weight in examples(steps_in(conversation)):
+        own = probes[conversation["name"]]
+        for model, facts, tokens, label, weight in examples(steps_in(conversation), own):
             names[model] = [fact[:2] for fact in facts]
             rate = np.where(label > 0.02, 1, UNUSED_KEPT[model])
             kept = (chance.random(len(rate)) < rate) & (weight > 0)
@@ -170,13 +202,15 @@ class Examples:
             self.weight[rows],
             UNITS[self.model],
             PASSES[self.model],
+            DECAY[self.model],
         )
 
     def missed(self, columns):
         """The share of use that is lost at each share of tokens kept, on held-out folds."""
         logits = np.zeros(len(self.fold))
         for fold in range(FOLDS):
-            rows = self.fold == fold
+            if not (rows := self.fold == fold).any():
+                continue
             logits[rows] = Network(self.fit(columns, fold)).logits(self.values[rows][:, columns].T)
         order = np.argsort((1 + np.exp(-logits)) * self.tokens, kind="stable")
         tokens, used = (np.cumsum((x * self.weight)[order]) for x in (self.tokens, self.label))
@@ -184,11 +218,7 @@ class Examples:
 
 
 def weights(data, held_out=None):
-    pages, names = data["pages"], data["names"]
-    return {
-        "pages": pages.fit(pages.without(), held_out),
-        "names": names.fit(names.without(), held_out),
-    }
+    return {model: found.fit(found.without(), held_out) for model, found in data.items()}
 
 
 def report(data):

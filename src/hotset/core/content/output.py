@@ -1,0 +1,118 @@
+"""What a tool gave back. Of a command's output, the rows that say how it came out are marked."""
+
+import re
+from collections.abc import Sequence
+
+from hotset.base.text import Span, merge_spans, without_gutter
+from hotset.core.content.plain import BRIEF_CHARS, Part, Segmenter
+from hotset.core.conversation.history import Piece, Voice
+from hotset.core.policy import Source
+
+SCANNED_ROWS = 2_000
+"""At each end of a long output."""
+LONGEST_OUTCOME = 300
+
+# What clients put before a command's output. The exit status is shown apart.
+_HEADER = re.compile(
+    r"(?:Chunk ID: \w+|Wall time: [\d.]+ seconds|Original token count: \d+|Output:"
+    r"|(?:Process exited with|Exit) code:? -?\d+)\s*\Z"
+)
+ERROR = re.compile(
+    r"^\W{0,8}(?:error|fatal|panic|fail(?:ed|ure)?|conflict|exception|E {3})(?!\w)(?!\W*(?:0\b|=))"
+    r"|^\W{0,8}[\w.]+(?:Error|Exception): |: (?:fatal )?error\b"
+    r"|^\S+\.\w+[:(]\d+[:,]\d+\)?: "  # A compiler's or a linter's file:line:column.
+    r"|^\s*[✗✘\u00d7] |npm ERR|command not found|no such file|permission denied",
+    re.IGNORECASE,
+)
+TROUBLE = re.compile(
+    r"error|fail|fatal|denied|not found|cannot|can't|could not|unable|invalid|unknown|timed out"
+    r"|rejected|refused|unexpected|missing",
+    re.IGNORECASE,
+)
+COUNT = re.compile(
+    r"\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing|ures?)?|errors?|issues?|problems?|tests?)\b"
+    r"|\b\d+ files? changed|^(?:ok|OK|PASS|FAIL)\b|^\s*Tests?(?: run)?:|test result:"
+    r"|BUILD (?:SUCCESS|FAIL)|\b[Aa]ll \w+ passed"
+)
+ISSUED = re.compile(
+    r"^\[[^\]]+ [0-9a-f]{7,}\] |[0-9a-f]{7,}\.\.+[0-9a-f]{7,} +\S+ -> "  # A commit, and a push.
+    r"""|^https?://\S+$|["_]id": ?["\d]"""
+    r"|^\W{0,4}(?:\w+ ){0,2}(?:created|started|merged|submitted|published|deployed|switched to"
+    r"|running (?:with|in)|success(?:fully)?)\b",
+    re.IGNORECASE,
+)
+
+
+class Output(Segmenter):
+    page_chars = 250
+
+    def claims(self, piece: Piece) -> bool:
+        return piece.voice is Voice.RESULT
+
+    def lean_rows(self, piece: Piece) -> Sequence[str]:
+        if not piece.is_numbered:
+            return piece.rows
+        return [without_gutter(row, piece.line_of(n)) for n, row in enumerate(piece.rows)]
+
+    def lean(self, piece: Piece, span: Span) -> str:
+        if not piece.is_numbered:
+            return super().lean(piece, span)
+        return "".join(without_gutter(piece.rows[n], piece.line_of(n)) for n in range(*span))
+
+    def preview(self, piece: Piece, chars: float) -> tuple[Span, ...]:
+        """Its two ends, and any first error or count that lies between them."""
+        outcome = [(row, row + 1) for row in outcome_rows(piece)]
+        taken = sum(len(piece.rows[row]) for row, _ in outcome)
+        if taken > chars / 2:
+            return super().preview(piece, chars)
+        return tuple(merge_spans([*super().preview(piece, chars - taken), *outcome]))
+
+    def single_rows(self, piece: Piece, rows: Sequence[str]) -> dict[int, Part]:
+        return (
+            dict.fromkeys(self.headings(rows), Part.HEADING)
+            | dict.fromkeys(outcome_rows(piece), Part.OUTCOME)
+            | dict.fromkeys(header_rows(piece), Part.NOISE)
+        )
+
+    def headings(self, rows: Sequence[str]) -> list[int]:
+        """In a diff, a hunk without its file's name would pass for another file's."""
+        return [number for number, row in enumerate(rows) if row.startswith("diff --git ")]
+
+    def may_end_before(self, rows: Sequence[str], row: int) -> bool:
+        """An indented row goes on from the one above it."""
+        return not rows[row].startswith((" ", "\t")) or super().may_end_before(rows, row)
+
+
+def header_rows(piece: Piece) -> list[int]:
+    """The rows of a client's own header on a command's output, but for any that has news."""
+    if not piece.action.runs:
+        return []
+    opening = piece.rows[:6]
+    end = next((n + 1 for n, row in enumerate(opening) if row.rstrip() == "Output:"), 1)
+    return [number for number, row in enumerate(opening[:end]) if _HEADER.match(row)]
+
+
+def outcome_rows(piece: Piece) -> list[int]:
+    """The first real error, the last counts, and an id that was issued. Of a brief result, all."""
+    rows, action, header = piece.rows, piece.action, header_rows(piece)
+    if action.source is Source.EDIT and not (action.runs or piece.failed):
+        return []
+    if len(piece.text) - sum(len(rows[number]) for number in header) <= BRIEF_CHARS:
+        return [number for number, row in enumerate(rows) if number not in header and row.strip()]
+    if not (piece.failed or action.changes) or action.source is Source.PLAN:
+        return []
+    scanned = sorted({*range(len(rows))[:SCANNED_ROWS], *range(len(rows))[-SCANNED_ROWS:]})
+    said = [number for number in scanned if number not in header and rows[number].strip()]
+    short = [number for number in said if len(rows[number]) <= LONGEST_OUTCOME]
+
+    def matching(pattern: re.Pattern[str], among: Sequence[int]) -> list[int]:
+        return [number for number in among if pattern.search(rows[number], 0, LONGEST_OUTCOME)]
+
+    errors = matching(ERROR, said if piece.failed else short)
+    if piece.failed and not errors:
+        errors = matching(TROUBLE, said) or (said[-1:] if action.runs else said[:1])
+    # Runners repeat the failure in a summary, and a traceback ends with its cause.
+    last_error = errors[-1:] if piece.failed else []
+    return sorted(
+        {*errors[:1], *last_error, *matching(COUNT, short)[-2:], *matching(ISSUED, short)[:1]}
+    )

@@ -1,0 +1,161 @@
+"""Finds text in a conversation, by pattern or by words. What the model cannot see comes first."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import regex
+
+from hotset.base import bm25
+from hotset.base.text import Page, bare, clipped, paginate, without_gutter
+from hotset.base.tokens import count_tokens
+from hotset.core.conversation.history import Voice
+from hotset.core.prompt.originals import Original
+
+QUERY_PAGES, CANDIDATES = 8, 24
+MOST_MATCHES = 400
+MATCH_CHARS = 400
+LATEST_CHARS = 4_000
+PATTERN_SECONDS = 1.0
+LONGEST_PATTERN = 500
+LARGEST_UNROLLED = 20_000
+"""A pattern's length times its counted repeats, each of which is compiled as a copy."""
+EXACT_CASE = "(?-i)"
+
+# Recursion and flags such as verbose escape both that limit and the time limit.
+_EXOTIC = re.compile(r"\(\?(?![=!>]|P?<|P=|[ims]*(?:-[ims]+)?[:)])")
+_LATEST = re.compile(r"\b(?:last|latest|newest|most recent|previous)\b", re.IGNORECASE)
+_FILLER = re.compile(
+    r"\b(?:the|of|my|what|how|was|did|runs?|ran|results?|output|outcome|command)\b", re.IGNORECASE
+)
+# What a command may be called by someone who asks for its latest run.
+_RUNNERS = {
+    "test": "test|spec|jest|tox|mocha",
+    "lint": "lint|ruff|clippy|vet|flake8",
+    "build": "build|make|tsc|compile",
+}
+
+
+class Hit(NamedTuple):
+    original: Original
+    text: str
+    """As it is listed."""
+    found: str
+    """The original's own text in it."""
+
+
+def matches(scope: Sequence[Original], pattern: str, lines: range | None = None) -> Iterator[Hit]:
+    """The lines that match. It is one scan over all the texts, so one time limit covers them."""
+    if not scope:
+        return
+    text = "\n".join(original.text for original in scope)
+    remaining, original, offset = iter(scope), None, 0
+    following = line_end = 0
+    for match in _compiled(pattern).finditer(text, timeout=PATTERN_SECONDS, concurrent=True):
+        at = match.start()
+        if at < line_end:
+            continue
+        while original is None or at >= following:
+            original = next(remaining)
+            offset, following = following, following + len(original.text) + 1
+        start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
+        end = len(text) if end < 0 else end
+        left, right = max(start, at - MATCH_CHARS), min(end, at + MATCH_CHARS)
+        line_end, number, found = right + 1, original.number_at(at - offset), text[left:right]
+        if lines is None or number in lines:
+            is_numbered = original.piece.is_numbered if original.piece else original.first_line > 1
+            found = without_gutter(found, number) if is_numbered else found
+            yield Hit(
+                original, f"{number}: {'…' * (left > start)}{found}{'…' * (right < end)}", found
+            )
+
+
+def ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
+    """The best pages. If the query asks for the latest run of something, that comes first."""
+    if _LATEST.search(query) and (latest := _latest_run(scope, _LATEST.sub("", query))):
+        text = (
+            latest.text
+            if len(latest.text) <= LATEST_CHARS
+            else clipped(latest.text, LATEST_CHARS)[1:]
+        )
+        yield Hit(latest, text, "")
+        scope = [original for original in scope if original is not latest]
+    for original, page in best_pages(scope, query)[:CANDIDATES]:
+        first, last = (original.first_line + edge for edge in page.span)
+        yield Hit(original, f"[lines {first}-{last - 1}]\n{page.text.rstrip()}", page.text)
+
+
+def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Page]]:
+    """The pages that match a query, best first. A label counts for all of its pages."""
+    pages = [
+        (original, Page((start, end), "".join(original.lines[start:end])))
+        for original in scope
+        for start, end in paginate(original.lines, (0, len(original.lines)))
+    ]
+    texts = [f"{original.label}\n{page.text}" for original, page in pages]
+    return [pages[n] for n in bm25.ranked(texts, query, identifiers=True)]
+
+
+def listed(hits: Iterable[Hit], shown: str, tokens: int, most: int = MOST_MATCHES) -> str:
+    """The hits that fit, with those that are in the `shown` text last."""
+    found = list(islice(hits, MOST_MATCHES + 1))
+    found.sort(key=lambda hit: _is_in(hit.found, shown))
+    parts: list[str] = []
+    previous = None
+    for original, text, _ in found[:most]:
+        entry = text if original is previous else f"{original.heading}\n{text}"
+        tokens -= count_tokens(entry) + 1
+        if tokens < 0 and parts:
+            break
+        parts.append(entry)
+        previous = original
+    if len(parts) < min(len(found), most + (most == MOST_MATCHES)):
+        parts.append("[more matches were left out: narrow the search, or give a ref]")
+    return "\n".join(parts) or "Nothing matches."
+
+
+def _is_in(text: str, shown: str) -> bool:
+    lines = [line for line in map(bare, text.splitlines()) if line]
+    return bool(lines) and all(line in shown for line in lines)
+
+
+def _latest_run(scope: Sequence[Original], query: str) -> Original | None:
+    """The newest result of a call that did something and has each of the query's words."""
+    words = [word.removesuffix("s") for word in re.findall(r"\w+", _FILLER.sub("", query).lower())]
+    wanted = [re.compile(_RUNNERS.get(word, re.escape(word)), re.IGNORECASE) for word in words[:8]]
+    for original in scope:
+        piece = original.piece
+        if (
+            not (piece and piece.voice is Voice.RESULT and piece.action.changes)
+            or piece.changed_files
+        ):
+            continue
+        said = (
+            f"{piece.action.command or piece.action.label} {'failed error' if piece.failed else ''}"
+        )
+        # A commit's message, or the name of a file, may have the word too.
+        said = re.sub(
+            r"""\s(?:"[^"]*"|'[^']*'|<<.*)|\bgit add [^&;]*""", " ", said, flags=re.DOTALL
+        )
+        if all(pattern.search(said) for pattern in wanted):
+            return original
+    return None
+
+
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    """Models often mean a pattern literally, brackets and all, so either reading matches."""
+    flags = regex.MULTILINE | (0 if pattern.startswith(EXACT_CASE) else regex.IGNORECASE)
+    pattern = pattern.removeprefix(EXACT_CASE)
+    literal = regex.escape(pattern[:10_000])
+    counts = re.findall(r"\{\s*(\d{1,20})", pattern[:LONGEST_PATTERN])
+    repeats = math.prod(max(int(count), 1) for count in counts)
+    small = len(pattern) <= LONGEST_PATTERN and repeats * len(pattern) <= LARGEST_UNROLLED
+    if small and not _EXOTIC.search(pattern):
+        try:
+            regex.compile(pattern)
+            return regex.compile(f"{pattern}|{literal}", flags)
+        except (regex.error, RecursionError, ValueError):
+            pass
+    return regex.compile(literal, flags)

@@ -1,0 +1,99 @@
+"""The planner's arithmetic, on cases small enough to work by hand."""
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from hotset.base.tokens import count_tokens
+from hotset.core.planning.cache import PromptCache
+from hotset.core.planning.frontier import Costs, Frontier
+from hotset.core.planning.heat import HEAT_TOKENS
+from hotset.core.planning.state import Scores, WindowState
+from hotset.providers import Caching, model_named
+from tests.engine.rig import Rig
+from tests.providers import Call, file_text
+
+
+def paragraph(name):
+    return "".join(f"The line numbered {n} of the part called {name}.\n" for n in range(8)) + "\n"
+
+
+class Heats:
+    """A page's heat is that of the first name which it has."""
+
+    def __init__(self, **heats):
+        self.heats = heats
+
+    def weigh(self, table):
+        found = np.zeros(table.pages.count)
+        for page, piece, row in zip(
+            table.rows.page, table.rows.piece, table.rows.start, strict=True
+        ):
+            text = "".join(table.pieces.all[piece].rows[row : row + 1])
+            found[page] = max(
+                [found[page], *(h for n, h in self.heats.items() if f"called {n}." in text)]
+            )
+        return found
+
+
+def planned(*files):
+    """Each file is read in a step of its own. Forty steps follow, so that none is fresh."""
+    rig = Rig("messages", budget=100_000)
+    agent = rig.agent().say("Go.").recite(Call("Bash", {"command": "ls"}), "ok")
+    for number, names in enumerate(files):
+        agent.recite(Call("Read", {"file_path": f"{number}.md"}), "".join(map(paragraph, names)))
+    for number in range(40):
+        agent.recite(Call("Bash", {"command": f"./job {number}"}), file_text(number, 50))
+    return rig.begin(agent)
+
+
+def frontier_of(exchange, policy, cut=1):
+    limits = replace(exchange.placed.limits, policy=policy)
+    scores = Scores([view.step for view in exchange.views], limits, {}, exchange.request.memo)
+    state = WindowState(exchange.views, scores, limits)
+    return Frontier(state, Costs(state), cut, room=100_000)
+
+
+def kept_down_to(frontier, heat):
+    """The names of the paragraphs that stay, with their steps."""
+    spans = frontier.select(int((frontier.heats >= heat).sum())).spans
+    rows = (
+        (piece.step, row)
+        for piece, kept in spans.items()
+        for a, b in kept
+        for row in piece.rows[a:b]
+    )
+    return sorted((step, row[-3]) for step, row in rows if row.startswith("The line numbered 0"))
+
+
+def test_pages_are_taken_hottest_first_and_each_adds_its_tokens_and_its_worth():
+    frontier = frontier_of(planned("ab", "c"), Heats(a=0.9, b=0.5, c=0.7))
+
+    assert kept_down_to(frontier, 0.6) == [(2, "a"), (3, "c")]
+    (at,) = np.flatnonzero(np.isclose(frontier.heats, 0.5))
+    tokens = frontier.sizes[at + 1] - frontier.sizes[at]
+    assert tokens == pytest.approx(count_tokens(paragraph("b")), rel=0.1)
+    worth = frontier.losses[at] - frontier.losses[at + 1]
+    assert worth == pytest.approx(0.5 * tokens / HEAT_TOKENS, rel=0.1)
+
+
+def test_a_page_that_repeats_a_newer_one_is_worth_nothing():
+    frontier = frontier_of(planned("ab", "ac"), Heats(a=0.9, b=0.5, c=0.5))
+
+    assert kept_down_to(frontier, 0.4) == [(2, "b"), (3, "a"), (3, "c")]
+
+
+def test_what_stays_before_the_cut_is_neither_touched_nor_repeated():
+    frontier = frontier_of(planned("ab", "ac"), Heats(a=0.9, b=0.5, c=0.5), cut=3)
+
+    assert kept_down_to(frontier, 0.4) == [(3, "c")]
+
+
+def test_an_edit_keeps_the_cache_up_to_the_last_entry_before_it():
+    prompt, model = planned("ab", "c").prompt, model_named("claude-sonnet-4-6")
+    held, entries = 1_000 + prompt.sizes[-1], [(2, 3), (10, 44)]
+    cache = PromptCache(model, Caching(300, marked=True), held, 1_000, entries)
+
+    assert cache.rewrite_price == pytest.approx(1.25 - 0.1)
+    read = [cache.read_before(prompt, edited) - 1_000 for edited in (2, 3, 10, 12)]
+    assert read == [0, prompt.sizes[2], prompt.sizes[2], prompt.sizes[11]]

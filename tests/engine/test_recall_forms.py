@@ -1,0 +1,66 @@
+"""What each form of recall gives."""
+
+import pytest
+
+from tests.engine.rig import Oldest, Rig, read
+from tests.providers import Call, file_text
+
+FAILED = "Exit code 1\nFAILED test_tax.py::test_rate\n1 failed, 8 passed"
+
+
+@pytest.fixture
+def recall():
+    rig = Rig("chat", policy=Oldest(), budget=6_000)
+    agent = rig.agent().say("Go.")
+    agent.recite(Call("Bash", {"command": "pytest -q"}), "9 passed")
+    agent.recite(Call("Read", {"file_path": "tax.py"}), f"{file_text('tax', 900)}\nRATE = 20")
+    agent.recite(Call("Bash", {"command": "uv run pytest -x"}), FAILED)
+    agent.recite(Call("Bash", {"command": "git commit -m 'Add a test'"}), "[main 3c02002] Add")
+    for number in range(6):
+        read(agent, number, 1_200)
+    rig.ask(agent.recite(Call("Bash", {"command": "grep -n RATE *"}), "fees.py:1:RATE = 5"))
+    return lambda **arguments: rig.exchange.recall(arguments, alone=True).text
+
+
+@pytest.mark.parametrize("arguments", [{"steps": "3-4"}, {"ref": "#3-4"}])
+def test_steps_give_each_call_and_then_its_result(recall, arguments):
+    text = recall(**arguments)
+
+    places = [text.index(part) for part in ("command: uv run", FAILED, "command: git", "3c02002")]
+    assert places == sorted(places) and "failed, exit 1" in text and "9 passed" not in text
+
+
+def test_steps_too_large_for_the_room_each_show_their_ends_and_their_ref(recall):
+    text = recall(steps="1-11")
+
+    assert FAILED in text and "RATE = 20" in text and "characters]" in text
+    assert len(text) < 30_000 and "steps 1-11" in recall(steps="99")
+
+
+def test_the_last_test_run_is_the_last_and_not_the_best_match(recall):
+    heading, _, rest = recall(query="the last test run").partition("\n")
+
+    assert "uv run pytest -x" in heading and rest.startswith(FAILED)
+
+
+def test_grep_ignores_case_unless_asked_and_puts_what_has_left_first(recall):
+    text = recall(grep="rate = ")
+
+    assert text.index("RATE = 20") < text.index("RATE = 5")
+    assert recall(grep="(?-i)rate = ") == "Nothing matches."
+
+
+def test_a_call_that_is_found_names_its_result(recall):
+    heading = recall(grep="pytest -x").partition("\n")[0]
+
+    assert recall(ref=heading.partition("its result is ")[2].split()[0]) == FAILED
+
+
+def test_grep_keeps_within_the_lines_and_the_steps_that_are_given(recall):
+    ref = recall(grep="RATE = 20")[1:20]
+
+    numbers = [
+        line.partition(":")[0] for line in recall(ref=ref, grep=".", lines="3-5").split("\n")
+    ]
+    assert numbers[1:] == ["3", "4", "5"]
+    assert "9 passed" not in recall(steps="3", grep="passed")
