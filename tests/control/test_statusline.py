@@ -53,6 +53,13 @@ def test_line_gives_the_conversations_figures_in_the_unit_that_it_is_paid_in(
     assert "without" in (narrow := line(**WARM)) and len(narrow) <= 60
 
 
+def test_limit_that_nobody_chose_is_not_called_a_budget(start, hotset):
+    desk = start(budget=None)
+    desk.begin("free").ask()
+    assert desk.api("status", id="free")[1]["budget"] is None
+    assert "with no budget and a limit of" in hotset("show", "free")
+
+
 def test_line_says_what_is_wrong(desk, line, monkeypatch):
     desk.begin("a b&c", "word " * 30_000).ask()
     assert "over budget" in line()

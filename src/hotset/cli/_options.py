@@ -9,7 +9,7 @@ from cyclopts import Parameter
 @dataclass(frozen=True, kw_only=True)
 class Managing:
     budget: int | None = None
-    """Tokens in a prompt. By default 100,000, or 60% of a smaller window."""
+    """A hard limit on the tokens in a prompt. With none, hotset acts only where that pays."""
     store: str | None = None
     """A path or URL. By default a SQLite file in your data folder."""
     policy: str | None = None

@@ -21,7 +21,7 @@ def command(
     metrics: bool | None = None,
     log_format: str | None = None,
 ) -> None:
-    """Hold every conversation that passes through under a token budget.
+    """Manage the context window of every conversation that passes through.
 
     Parameters
     ----------

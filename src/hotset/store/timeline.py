@@ -63,7 +63,7 @@ class Follower:
             self._last = record
         self._charges = charges
         steering = self.store.steering(self.conversation)
-        tidy = {step for step, plan in self._lineage.plans.items() if getattr(plan, "tidy", False)}
+        tidy = {step for step, plan in self._lineage.plans.items() if plan.tidy}
         blocks = [
             replace(
                 b, steered=steering.get(b.ref), tidied=b.voice == Voice.RESULT and b.step in tidy
