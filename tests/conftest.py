@@ -1,5 +1,6 @@
 """What all tests share. A skipped test is a failed one, unless it needs a GPU."""
 
+import gc
 import signal
 from pathlib import Path
 
@@ -39,6 +40,11 @@ def pytest_collection_modifyitems(config, items):
     names = sorted({f"{item.path.name}::{item.originalname}" for item in needing})
     note = f"There is no {RECORDED_DATA}, so these tests on recorded logs were left out:"
     config.issue_config_time_warning(pytest.PytestWarning("\n".join([note, *names])), stacklevel=1)
+
+
+def pytest_collection_finish():
+    """The SDKs' classes are most of the heap, and the collector need not keep walking them."""
+    gc.freeze()
 
 
 @pytest.hookimpl(tryfirst=True)
