@@ -8,6 +8,7 @@ from hotset.session import Caller
 from tests.engine.rig import RECALL, Rig, seeds
 from tests.providers import Call, Reply, file_text
 from tests.providers.profiles import MODELS
+from tests.providers.prompt import require
 
 BUDGET, REQUESTS = 6_000, 16
 CASES = [*(("chat", name) for name in MODELS), ("messages", "deepseek")]
@@ -57,3 +58,20 @@ def test_provider_accepts_every_request(api, profile, seed):
     rig = converse(api, profile, seed)
 
     assert not rig.refusals or profile in ("mistral", "alternating")
+
+
+def test_what_was_learned_holds_across_a_restart():
+    rig = Rig("chat")
+    agent = rig.agent(model="homemade").say("Hi.")
+
+    def small(prompt):
+        require(prompt.tokens <= 6_000, "This model's maximum context length is 6000 tokens.")
+        return Reply(calls=[call])
+
+    for n in range(8):
+        call = Call("Read", {"file_path": f"m{n}.py"})
+        rig.ask(agent, small, small)
+        agent.give(call, file_text(n, 1_500))
+        rig.restart()
+
+    assert len(rig.refusals) == 1 and rig.seen.refs

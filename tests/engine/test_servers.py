@@ -40,7 +40,14 @@ def test_window_is_read_from_a_refusal(words, counted):
     assert (overflow.window, overflow.counted) == (32_768, counted)
 
 
-@pytest.mark.parametrize("words", ["Invalid 'tools': array too long.", "string too long", "{}"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Invalid 'tools': array too long.",
+        "max_tokens is above the output token limit: 8192",
+        "This request would exceed the rate limit of 40,000 input tokens per minute.",
+    ],
+)
 def test_other_refusals_are_not_about_the_window(words):
     assert refusals.overflow(words.encode()) is None
 

@@ -1,10 +1,14 @@
 """When a provider refuses what hotset sent, the client still gets its answer."""
 
+import asyncio
 import json
+import os
+import socket
 
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
+from yarl import URL
 
 from hotset.proxy.upstream import Upstream
 from tests.engine.test_attachments import png
@@ -163,3 +167,29 @@ async def test_connection_that_the_server_closes_when_it_is_reused_is_no_error(a
     await upstream.close()
 
     assert len(served) == 2
+
+
+async def test_all_proxy_is_honoured_on_a_connection_that_is_kept_alive(
+    aiohttp_server, monkeypatch
+):
+    release = asyncio.Event()
+
+    async def web_proxy(request):
+        response = web.StreamResponse(headers={"asked-for": request.host})
+        await response.prepare(request)
+        await release.wait()
+        return response
+
+    app = web.Application()
+    app.router.add_get("/", web_proxy)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("ALL_PROXY", str((await aiohttp_server(app)).make_url("")))
+    upstream = Upstream(None)
+
+    async with await upstream.fetch("GET", URL("http://provider.invalid/"), {}) as response:
+        connected = response.connection.transport.get_extra_info("socket")
+        assert connected.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+        assert response.headers["asked-for"] == "provider.invalid"
+        release.set()
+    await upstream.close()

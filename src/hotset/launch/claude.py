@@ -55,7 +55,7 @@ def plan(args: Sequence[str], site: Site) -> Plan:
     theirs.refuse_clouds()
     if theirs.is_on(BEDROCK):
         _check_signing(site)
-    if theirs.may_use_login:
+    if theirs.may_use_login and not site.watch:
         args = [*_recall_server(site), *args]
 
     env, notices = _variables(theirs, site), []

@@ -29,6 +29,7 @@ class Site:
     lasting: bool = False
     """The proxy is the service, so it, the routes and the folder all outlive the run."""
     statusline: bool = False
+    watch: bool = False
     service_port: int | None = None
     service_upstream: str | None = None
     """Where the service sends requests, for a client that the user has pointed at it."""

@@ -47,6 +47,7 @@ async def run(client: str, args: Sequence[str], settings: Settings) -> int:
         manager.on_charge = charges.append
         with TemporaryDirectory(prefix="hotset-") as scratch:
             site = Site(os.environ, url, routes, Path(scratch), statusline=_has_status(settings))
+            site.watch = settings.watch
             site.service_port = service.port if service else state.installed_port()
             site.service_upstream = load_settings(user_only=True).upstream
             plan = CLIENTS[client].plan(args, site)
@@ -73,6 +74,7 @@ def _plan_for_service(
         state.folder(),
         lasting=True,
         statusline=_has_status(settings),
+        watch=settings.watch,
         service_port=service.port,
     )
     plan: Plan = CLIENTS[client].plan(args, site)

@@ -13,8 +13,11 @@ _NUMBER = r"(\d[\d,]{1,11}\d)"
 _TOO_LONG = re.compile(
     r"(?:prompt|input|request|message)s? (?:is |are )?too long"
     r"|exceeds? (?:the )?max(?:imum)? length"
-    r"|context[_ ](?:length|size|window|limit)|(?:token|configured) limit|maximum prompt length"
-    r"|token count .{0,40}exceeds|reduce the length of the messages|tokens per minute|max_model_len"
+    r"|context[_ ](?:length|size|window|limit)|(?:model token|configured) limit"
+    r"|maximum prompt length"
+    r"|token count .{0,40}exceeds|reduce the length of the messages|max_model_len"
+    # A quota for a minute that one request passes by itself is as good as a window.
+    r"|request too large.{0,200}tokens per min"
 )
 _WINDOWS = (
     r'"n_ctx": ?#',  # llama.cpp

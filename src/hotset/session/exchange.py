@@ -76,7 +76,9 @@ class Exchange:
         """
         self.manager, self.request, self.caller = manager, request, caller
         self.format = request.format
-        self._offer = offer_for(request, caller, offer)
+        # What is only watched is priced as if the client had the tool.
+        on_login = caller.subscription and not manager.settings.watch
+        self._offer = offer_for(request, offer, on_login=on_login)
         if self._offer.lack and not (dry or caller.aside):
             manager.lessons.tell(self._offer.lack)
         self._placer = Placer(manager, request, caller, offer=self._offer.stands, dry=dry)

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from hotset.base import jsonio
 from hotset.core.conversation.blocks import Message
 from hotset.core.conversation.tools import RECALL_TOOL
-from hotset.session.caller import Caller
 from hotset.wire.base import Request
 
 MCP_SERVER, MCP_PATH = "hotset-proxy", "/hotset/mcp"
@@ -48,7 +47,7 @@ class Offer(Struct, frozen=True):
         return replace(message, data=jsonio.loads(raw), source=raw) if count else message
 
 
-def offer_for(request: Request, caller: Caller, wanted: bool | None) -> Offer:
+def offer_for(request: Request, wanted: bool | None, *, on_login: bool) -> Offer:
     """Unless `wanted` says otherwise, the tool goes only with the client's own tools."""
     if not (request.format.has_tools(request) if wanted is None else wanted):
         return Offer()
@@ -56,6 +55,6 @@ def offer_for(request: Request, caller: Caller, wanted: bool | None) -> Offer:
         (n for n in request.head.tool_names if n.endswith(f"__{RECALL_TOOL}")), default=""
     ):
         return Offer(own=own)
-    if caller.subscription:
+    if on_login:
         return Offer(lack=NO_TOOL)
     return Offer(adds=True) if request.format.has_room_for_recall(request) else Offer(lack=NO_ROOM)

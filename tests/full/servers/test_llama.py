@@ -35,16 +35,31 @@ def proxy(llama, tmp_path_factory):
         yield proxy
 
 
+def said(api, text):
+    if api == "messages":
+        return [{"type": "text", "text": text}]
+    if api == "chat":
+        return [{"role": "assistant", "content": text}]
+    return [
+        {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+    ]
+
+
 @pytest.mark.parametrize("api", APIS)
 def test_history_past_the_window_is_served_with_no_budget_and_can_be_recalled(llama, proxy, api):
     limit = "max_output_tokens" if api == "responses" else "max_tokens"
-    forced = {"type": "any"} if api == "messages" else "required"
-    agent = Agent(proxy.url, api, model=NAME, tools={"zz": []}, extra={limit: REPLY})
+    agent = Agent(proxy.url, api, model=NAME, tools={"Read": []}, extra={limit: REPLY})
     agent.headers["x-hotset-conversation"] = api
-    agent.say("Look at these files.")
+    agent.say("Read the files.")
     for n in range(6):
-        agent.recite(Call("zz", {}), file_text(n, 500))
-    agent.say('Call hotset_recall with {"grep": "limit=1"}.').extra["tool_choice"] = forced
+        agent.recite(Call("Read", {}), file_text(n, 500))
+    agent.recite(Call("Read", {}), "No more files.")
+    # So small a model calls a tool only by imitation.
+    for word in ("apple", "pear", "plum"):
+        agent.client.echo(agent.history, said(api, "Done."))
+        agent.say(f"Find {word}.").recite(Call("hotset_recall", {"grep": word}), "No match.")
+    agent.client.echo(agent.history, said(api, "Done."))
+    agent.say("Find lemon.")
     body = json.dumps(agent.body())
 
     direct, _, _ = request(llama.url + agent.client.path, "POST", body, agent.headers)
