@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import signal
 import subprocess
 import sys
 from typing import ClassVar
@@ -17,7 +18,7 @@ FILE_TOKENS = 2_000
 class Desk:
     name: ClassVar[str]
     transcripts: ClassVar[str]
-    recall_tool = "hotset_recall"
+    recall_tool, stopped_by = "hotset_recall", signal.SIGTERM
 
     def __init__(self, home, model=None):
         self.home, self.project, self.model = home, home / "project", model
@@ -116,6 +117,7 @@ class Vertex(Claude):
 
 class Gemini(Desk):
     name, transcripts = "gemini", ".gemini/tmp/*/chats/*.json*"
+    stopped_by = signal.SIGKILL  # Given the time, it takes a failed turn out of its transcript.
 
     def point_at(self, url):
         self.env |= {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": "dummy"}

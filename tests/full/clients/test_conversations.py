@@ -65,7 +65,7 @@ def test_long_conversation_recalls_delegates_and_resumes_after_a_kill(
         until(lambda: desk.has_saved("last-words"))
         time.sleep(0.5)  # for what it files behind a result
         os.kill(first.pid, signal.SIGKILL)
-        os.killpg(first.pid, signal.SIGTERM)
+        os.killpg(first.pid, desk.stopped_by)
         yield Reply("No one hears this.")
 
     def after_the_kill():
