@@ -80,7 +80,7 @@ def test_long_conversation_recalls_delegates_and_resumes_after_a_kill(
     out, err = first.communicate(timeout=PATIENCE)
     provider.check()
     assert first.returncode == -signal.SIGKILL, out + err
-    resumed = len(model.prompts)
+    resumed, asked = len(model.prompts), len(provider.prompts)
 
     model.play(after_the_kill())
     out, err = desk.ask("Go on.", hotset=HOTSET, resume=True)
@@ -90,13 +90,19 @@ def test_long_conversation_recalls_delegates_and_resumes_after_a_kill(
     assert "All done." in out and len(model.reads) >= 48 and model.finished == 1 + delegates
     assert max(prompt.tokens for prompt in prompts if prompt.parts[-1].id in model.reads) <= BUDGET
     assert len(rewrites(prompts)) >= 2
-    assert_prefix_kept(prompts)
+    # Gemini CLI writes its first message anew when it resumes, which makes another conversation.
+    start = resumed if client == "gemini" else resumed - 1
+    assert_prefix_kept(prompts[:resumed])
+    assert_prefix_kept(prompts[start:])
     assert all(request.path.startswith("/gateway/") for request in provider.requests)
     tokens, money = err.splitlines()[-2:]
-    assert f"sent {sum(p.tokens for p in prompts[resumed:]):,} tokens" in tokens and "$" in money
+    sent = sum(prompt.tokens for prompt in provider.prompts[asked:])
+    assert f"sent {sent:,} tokens" in tokens and "$" in money
     # A prefix that the kill had lost would be a break that hotset did not choose.
-    assert f"with {len(rewrites(prompts[resumed - 1 :]))} cache rewrite" in tokens
-    assert len(desk.stats()["conversations"]) == 1 + delegates
+    assert f"with {len(rewrites(prompts[start:]))} cache rewrite" in tokens
+    # On a cloud, Claude Code first tries its model with a request of one word.
+    worked = [row for row in desk.stats()["conversations"] if row["requests"] > 2]
+    assert len(worked) == 1 + delegates + (client == "gemini")
     if delegates:
         assert model.delegated[2].extends(model.delegated[1])
         assert not any("side_0" in prompt.text for prompt in prompts)

@@ -15,17 +15,35 @@ NAME = "smollm2"
 
 
 class Llama(Server):
+    more = ()
+
     def command(self):
         flags = ["--host", "127.0.0.1", "--port", str(self.port), "--offline", "--alias", NAME]
         flags += ["--ctx-size", str(WINDOW), "--parallel", "1", "--threads", "1", "--temp", "0"]
-        flags += ["--predict", str(REPLY), "--jinja", "--chat-template-file", HERE / "tools.jinja"]
-        return [TOOLS / "bin" / "llama-server", "--model", TOOLS / f"{NAME}.gguf", *flags]
+        flags += ["--jinja", "--chat-template-file", HERE / "tools.jinja"]
+        return [
+            TOOLS / "bin" / "llama-server",
+            "--model",
+            TOOLS / f"{NAME}.gguf",
+            *flags,
+            *self.more,
+        ]
+
+    def start(self):
+        super().start()
+        until(lambda: request(f"{self.url}/health")[0] == 200)
+        return self
+
+
+class Terse(Llama):
+    """Left to itself the model rambles for minutes, so its end-of-turn token is favoured."""
+
+    more = ("--logit-bias", "2+12")
 
 
 @pytest.fixture(scope="module")
 def llama(tmp_path_factory):
     with Llama(tmp_path_factory.mktemp("llama"), {}) as server:
-        until(lambda: request(f"{server.url}/health")[0] == 200)
         yield server
 
 
@@ -54,10 +72,10 @@ def test_history_past_the_window_is_served_with_no_budget_and_can_be_recalled(ll
     for n in range(6):
         agent.recite(Call("Read", {}), file_text(n, 500))
     agent.recite(Call("Read", {}), "No more files.")
-    # So small a model calls a tool only by imitation.
-    for word in ("apple", "pear", "plum"):
+    # So small a model makes a call only by repeating what it has seen.
+    for _ in range(4):
         agent.client.echo(agent.history, said(api, "Done."))
-        agent.say(f"Find {word}.").recite(Call("hotset_recall", {"grep": word}), "No match.")
+        agent.say("Find lemon.").recite(Call("hotset_recall", {"grep": "lemon"}), "No match.")
     agent.client.echo(agent.history, said(api, "Done."))
     agent.say("Find lemon.")
     body = json.dumps(agent.body())
@@ -72,10 +90,10 @@ def test_history_past_the_window_is_served_with_no_budget_and_can_be_recalled(ll
     assert "refused" not in proxy.log and STACK_FRAME not in proxy.log
 
 
-def test_doctor_holds_a_live_conversation_once_it_is_allowed_to(llama, proxy):
-    command = ["doctor", "--live", NAME, "--url", llama.url, "--json"]
-
-    unasked, run = proxy.cli(*command), proxy.cli(*command, "--yes")
+def test_doctor_holds_a_live_conversation_once_it_is_allowed_to(proxy, tmp_path):
+    with Terse(tmp_path, {}) as llama:
+        command = ["doctor", "--live", NAME, "--url", llama.url, "--json"]
+        unasked, run = proxy.cli(*command), proxy.cli(*command, "--yes")
 
     assert "Nothing was sent" in unasked.stderr and "requests of about" in unasked.stderr
     held = " ".join(each["text"] for each in json.loads(run.stdout) if each["level"] == "ok")

@@ -16,9 +16,9 @@ PYTHON = Path(__file__).parents[3] / ".tools" / "validators" / "bin" / "python"
 VALIDATE = """
 import json, sys
 from mistral_common.protocol.instruct.request import ChatCompletionRequest
-from mistral_common.protocol.instruct.validator import MistralRequestValidatorV3, ValidationMode
+from mistral_common.protocol.instruct.validator import MistralRequestValidatorV13, ValidationMode
 
-validator = MistralRequestValidatorV3(ValidationMode.serving)
+validator = MistralRequestValidatorV13(ValidationMode.serving)
 for body in json.load(sys.stdin):
     for message in body["messages"]:
         message.pop("refusal", None)  # The mock's own addition to its replies.
