@@ -10,7 +10,7 @@ from tests.providers import Call, Failure, Provider, Proxy, Reply
 
 def obedient(prompt):
     last = prompt.parts[-1]
-    if asked := re.search("grep '(.*)'", last.text):
+    if last.kind == "user" and (asked := re.search("grep '(.*)'", last.text)):
         return Reply(calls=[Call("hotset_recall", {"grep": asked[1]})])
     if last.kind == "result" and prompt.calls[last.id].name == "hotset_recall":
         return Reply(last.text)

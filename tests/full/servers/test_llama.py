@@ -72,12 +72,8 @@ def test_history_past_the_window_is_served_with_no_budget_and_can_be_recalled(ll
     for n in range(6):
         agent.recite(Call("Read", {}), file_text(n, 500))
     agent.recite(Call("Read", {}), "No more files.")
-    # So small a model makes a call only by repeating what it has seen.
-    for _ in range(4):
-        agent.client.echo(agent.history, said(api, "Done."))
-        agent.say("Find lemon.").recite(Call("hotset_recall", {"grep": "lemon"}), "No match.")
     agent.client.echo(agent.history, said(api, "Done."))
-    agent.say("Find lemon.")
+    agent.say("Find lemon.")  # For these words, the template shows the model how to recall.
     body = json.dumps(agent.body())
 
     direct, _, _ = request(llama.url + agent.client.path, "POST", body, agent.headers)
