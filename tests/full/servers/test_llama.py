@@ -86,10 +86,11 @@ def test_history_past_the_window_is_served_with_no_budget_and_can_be_recalled(ll
     assert "refused" not in proxy.log and STACK_FRAME not in proxy.log
 
 
-def test_doctor_holds_a_live_conversation_once_it_is_allowed_to(proxy, tmp_path):
+def test_doctor_holds_a_live_conversation_once_it_is_allowed_to(tmp_path):
     with Terse(tmp_path, {}) as llama:
         command = ["doctor", "--live", NAME, "--url", llama.url, "--json"]
-        unasked, run = proxy.cli(*command), proxy.cli(*command, "--yes")
+        hotset = Proxy(llama.url, tmp_path).cli
+        unasked, run = hotset(*command), hotset(*command, "--yes")
 
     assert "Nothing was sent" in unasked.stderr and "requests of about" in unasked.stderr
     held = " ".join(each["text"] for each in json.loads(run.stdout) if each["level"] == "ok")
