@@ -57,7 +57,7 @@ def converse(api, profile, seed):
 def test_provider_accepts_every_request(api, profile, seed):
     rig = converse(api, profile, seed)
 
-    assert not rig.refusals or profile in ("mistral", "alternating")
+    assert not rig.refusals
 
 
 def test_what_was_learned_holds_across_a_restart():

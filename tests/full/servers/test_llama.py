@@ -36,9 +36,9 @@ class Llama(Server):
 
 
 class Terse(Llama):
-    """Left to itself the model rambles for minutes, so its end-of-turn token is favoured."""
+    """Left to itself the model rambles for minutes, so it is made to end its turn at once."""
 
-    more = ("--logit-bias", "2+12")
+    more = ("--logit-bias", "2+100", "--ctx-size", "1536")
 
 
 @pytest.fixture(scope="module")
