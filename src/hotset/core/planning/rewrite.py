@@ -33,7 +33,8 @@ FULL_THRESHOLD = 0.0015
 EARLY_THRESHOLD = 0.004
 """The same before it does, in a full window. It falls with the window's share of its budget."""
 AUTOMATIC_THRESHOLD = 0.012
-"""The same with no budget."""
+"""The same with no budget, at the usual price for reading the cache. It falls with that price."""
+USUAL_READ_PRICE = 0.1
 HORIZON = 20
 """The requests over which a rewrite that is not forced must repay its price."""
 LOW_WATER, HIGH_WATER = 0.5, 0.96
@@ -143,7 +144,7 @@ class Rewriter:
     def if_it_pays(self, cause: Cause) -> Rewrite | None:
         cache, draft = self._cache, self._draft
         threshold = EARLY_THRESHOLD * self._size / max(self.limit, 1)
-        threshold = AUTOMATIC_THRESHOLD if self._limits.automatic else threshold
+        threshold = self._automatic_threshold or threshold
 
         def net(frontier: Frontier) -> Floats:
             freed = self._size - self._sizes(frontier)
@@ -187,7 +188,8 @@ class Rewriter:
     def _best_within(self, most: float) -> tuple[Frontier, int]:
         """The choice for which each request would cost least, if rewrites went on like this."""
         cache = self._cache
-        threshold = AUTOMATIC_THRESHOLD if self._limits.automatic else FULL_THRESHOLD
+        threshold = self._automatic_threshold or FULL_THRESHOLD
+        miss_price = min(cache.read_price, USUAL_READ_PRICE) * HEAT_TOKENS / threshold
 
         def rate(frontier: Frontier) -> Floats:
             sizes, once = self._sizes(frontier), self._once(frontier)
@@ -195,13 +197,15 @@ class Rewriter:
                 once = once + OVERDRAFT_PRICE * np.maximum(once - cache.credit, 0)
             requests = np.maximum(self.limit - sizes, 1) / self._growth
             lost = frontier.losses + self._lost_before(frontier)
-            each = (
-                cache.read_price * sizes
-                + min(cache.read_price, 0.1) * HEAT_TOKENS / threshold * lost
-            )
+            each = cache.read_price * sizes + miss_price * lost
             return np.where(sizes <= most, once / requests + each, np.inf)
 
         return self._best(rate)[:2]
+
+    @property
+    def _automatic_threshold(self) -> float | None:
+        share = min(self._cache.read_price / USUAL_READ_PRICE, 1)
+        return AUTOMATIC_THRESHOLD * share if self._limits.automatic else None
 
     def _best(self, cost: Callable[[Frontier], Floats]) -> tuple[Frontier, int, float]:
         costs = [cost(frontier) for frontier in self._frontiers]
