@@ -16,7 +16,8 @@ def recall():
     agent.recite(Call("Read", {"file_path": "tax.py"}), f"{file_text('tax', 900)}\nRATE = 20")
     agent.recite(Call("Bash", {"command": "uv run pytest -x"}), FAILED)
     agent.recite(Call("Bash", {"command": "git commit -m 'Add a test'"}), "[main 3c02002] Add")
-    for number in range(6):
+    agent.recite(Call("Bash", {"command": "rm themes/test.json"}), "")
+    for number in range(5):
         read(agent, number, 1_200)
     rig.ask(agent.recite(Call("Bash", {"command": "grep -n RATE *"}), "fees.py:1:RATE = 5"))
     return lambda **arguments: rig.exchange.recall(arguments, alone=True).text

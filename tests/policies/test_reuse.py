@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -80,3 +81,21 @@ def test_outlines_go_when_names_are_switched_off():
 def test_an_unknown_switch_is_refused_with_the_list():
     with pytest.raises(HotsetError, match=r"no prefech.*prefetch"):
         policies.load("hotset-without-prefech")
+
+
+def test_the_documented_page_policy_keeps_an_old_error():
+    page = (Path(__file__).parents[2] / "docs" / "policy.md").read_text()
+    names = {}
+    exec(page.partition("```python\n")[2].partition("```")[0], names)
+    log = [f"part {n} of the build is fine" for n in range(200)]
+    log[100] = "error: the linker is missing"
+    agent = (
+        Agent("", "chat").say("Go.").recite(Call("Bash", {"command": "./build"}), "\n".join(log))
+    )
+    for job in range(12):
+        done = "".join(f"part {n} of job {job} is done\n" for n in range(100))
+        agent.recite(Call("Bash", {"command": f"./job {job}"}), done)
+
+    body, _ = packed(names["KeepTrouble"](), agent)
+
+    assert log[100] in body and log[50] not in body

@@ -30,6 +30,11 @@ _LATEST = re.compile(r"\b(?:last|latest|newest|most recent|previous)\b", re.IGNO
 _FILLER = re.compile(
     r"\b(?:the|of|my|what|how|was|did|runs?|ran|results?|output|outcome|command)\b", re.IGNORECASE
 )
+# A commit's message, or the name of a file, may have the word too.
+_NOT_WHAT_RAN = re.compile(
+    r"""\s(?:"[^"]*"|'[^']*'|<<.*)|(?<=\b(?:rm|mv|cp) )[^&;]*|\b(?:git add|mkdir|touch) [^&;]*""",
+    re.DOTALL,
+)
 # What a command may be called by someone who asks for its latest run.
 _RUNNERS = {
     "test": "test|spec|jest|tox|mocha",
@@ -135,10 +140,7 @@ def _latest_run(scope: Sequence[Original], query: str) -> Original | None:
         said = (
             f"{piece.action.command or piece.action.label} {'failed error' if piece.failed else ''}"
         )
-        # A commit's message, or the name of a file, may have the word too.
-        said = re.sub(
-            r"""\s(?:"[^"]*"|'[^']*'|<<.*)|\bgit add [^&;]*""", " ", said, flags=re.DOTALL
-        )
+        said = _NOT_WHAT_RAN.sub(" ", said)
         if all(pattern.search(said) for pattern in wanted):
             return original
     return None
