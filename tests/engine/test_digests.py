@@ -12,6 +12,7 @@ import pytest
 from hotset import Window, policies
 from hotset.base.arrays import marked
 from hotset.core.content.plain import Part
+from hotset.core.conversation.history import Voice
 from hotset.core.policy import Source
 from hotset.core.prompt import stubs
 from tests.engine.rig import Rig
@@ -277,3 +278,25 @@ def test_kept_code_stands_under_its_definition():
     text = digested(agent, Middle())
 
     assert re.search(r"\ndef tax\(rate\):\n\[… lines 6-\d+\]\n    total_1\d0 = ", text), text
+
+
+def test_a_digest_shows_a_long_command_and_how_it_ended_and_no_header():
+    header = "Chunk ID: eb2a6a\nWall time: 2.1 seconds\nProcess exited with code 1\nOutput:\n"
+    output = f"{header}Error in the debugger\n{'still going' * 20}\nCommand aborted"
+    call = Call("exec_command", {"cmd": "./search " + "-x " * 90, "workdir": "/tmp"})
+    agent = Agent("", "chat").say("Go.").recite(Call("Bash", {"command": "ls"}), "a.py")
+    agent.recite(call, output)
+    for n in range(60):
+        agent.recite(Call("Bash", {"command": f"cat {n}.py"}), file_text(n, 100))
+
+    class Results:
+        def weigh(self, table):
+            return (
+                0.5
+                * (table.pages.step == 2)
+                * table.pieces.said_by(Voice.RESULT)[table.pages.piece]
+            )
+
+    text = digested(agent, Results())
+
+    assert "Ran `./search -x" in text and "Command aborted" in text and "Chunk ID" not in text

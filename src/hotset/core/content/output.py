@@ -29,6 +29,7 @@ TROUBLE = re.compile(
     r"|rejected|refused|unexpected|missing",
     re.IGNORECASE,
 )
+STOPPED = re.compile(r"abort|cancel|interrupt|killed|terminated|timed out", re.IGNORECASE)
 COUNT = re.compile(
     r"\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing|ures?)?|errors?|issues?|problems?|tests?)\b"
     r"|\b\d+ files? changed|^(?:ok|OK|PASS|FAIL)\b|^\s*Tests?(?: run)?:|test result:"
@@ -113,6 +114,13 @@ def outcome_rows(piece: Piece) -> list[int]:
         errors = matching(TROUBLE, said) or (said[-1:] if action.runs else said[:1])
     # Runners repeat the failure in a summary, and a traceback ends with its cause.
     last_error = errors[-1:] if piece.failed else []
+    ending = matching(STOPPED, short[-1:])
     return sorted(
-        {*errors[:1], *last_error, *matching(COUNT, short)[-2:], *matching(ISSUED, short)[:1]}
+        {
+            *errors[:1],
+            *last_error,
+            *ending,
+            *matching(COUNT, short)[-2:],
+            *matching(ISSUED, short)[:1],
+        }
     )

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from hotset.base.text import Span, shorten, within
 from hotset.base.wording import counted
 from hotset.core.content.arguments import is_setting, is_short, value_of
+from hotset.core.content.output import header_rows
 from hotset.core.conversation.history import Piece, Step, Voice, last_edits
 from hotset.core.conversation.tools import SUBJECT_KEYS
 from hotset.core.policy import Source
@@ -119,6 +120,8 @@ def _call(
     of_result: Sequence[Span],
     hindsight: Hindsight,
 ) -> str:
+    for row in header_rows(result):
+        of_result = [*within(of_result, (0, row)), *within(of_result, (row + 1, result.span[1]))]
     arguments = _kept_arguments(call, of_call, made=not result.failed)
     did = _what_it_did(call, result, of_call, hindsight)
     is_edit = call.action.source is Source.EDIT and not call.action.runs
@@ -136,8 +139,8 @@ def _call(
         notes.append("edited since")
     line = f"[{call.step}] {did}" + (f" → {outcome}" if outcome else "")
     line += f" ({', '.join(notes)})" if notes else ""
-    # The line has said that the output is not all there, so its ends need no mark.
-    output = stubs.excerpt(result, of_result).removeprefix(GAP + "\n").removesuffix("\n" + GAP)
+    # The line has said that the output is not all there, so its start needs no mark.
+    output = stubs.excerpt(result, of_result).removeprefix(GAP + "\n")
     return "\n".join(
         filter(None, [line, *arguments, "output:" if arguments and output else "", output])
     )
@@ -160,7 +163,7 @@ def _what_it_did(call: Piece, result: Piece, kept: Sequence[Span], hindsight: Hi
                 subjects.append(short(value))
             elif not is_subject:
                 others.append(f"{key} = {short(value)}")
-        elif is_subject and not within(kept, (span[0], span[0] + 2)):
+        elif is_subject and not within(kept, _first_row(call, key, span)):
             subjects.append(shorten(short(action.command or value), SUBJECT_CHARS))
 
     paths = ", ".join(map(short, action.paths[:MOST_NAMED])) + (
@@ -194,6 +197,12 @@ def _what_it_did(call: Piece, result: Piece, kept: Sequence[Span], hindsight: Hi
     )
 
 
+def _first_row(call: Piece, key: str, argument: Span) -> Span:
+    """A text of several lines starts on the row after its name."""
+    start = argument[0] + (call.rows[argument[0]] == f"{key}:\n")
+    return start, start + 1
+
+
 def _kept_arguments(call: Piece, kept: Sequence[Span], *, made: bool) -> list[str]:
     """Each long argument of which something stays, under a name that says what it is."""
     parts = []
@@ -205,8 +214,7 @@ def _kept_arguments(call: Piece, kept: Sequence[Span], *, made: bool) -> list[st
             or is_setting(call, key, value_of(call, key, span))
         ):
             continue
-        # A text of several lines starts on the row after its name.
-        body = (span[0] + (call.rows[span[0]] == f"{key}:\n"), span[1])
+        body = (_first_row(call, key, span)[0], span[1])
         if not (spans := within(spans, body)):
             continue
         texts = []
