@@ -37,3 +37,12 @@ def test_providers_error_is_the_finding(tmp_path):
         (found,) = findings(provider, tmp_path, "gpt-5.5")
 
     assert found["level"] == "problem" and "Invalid key." in found["text"]
+
+
+def test_nothing_is_sent_until_the_cost_has_been_shown_and_agreed(tmp_path):
+    with Provider() as provider:
+        done = Proxy(provider.url, tmp_path).cli(
+            "doctor", "--live", "gpt-5.5", "--url", provider.url
+        )
+
+    assert "$" in done.stderr and "Nothing was sent" in done.stderr and not provider.requests

@@ -15,8 +15,6 @@ NAME = "smollm2"
 
 
 class Llama(Server):
-    more = ()
-
     def command(self):
         flags = ["--host", "127.0.0.1", "--port", str(self.port), "--offline", "--alias", NAME]
         flags += ["--ctx-size", str(WINDOW), "--parallel", "1", "--threads", "1", "--temp", "0"]
@@ -26,19 +24,12 @@ class Llama(Server):
             "--model",
             TOOLS / f"{NAME}.gguf",
             *flags,
-            *self.more,
         ]
 
     def start(self):
         super().start()
         until(lambda: request(f"{self.url}/health")[0] == 200)
         return self
-
-
-class Terse(Llama):
-    """Left to itself the model rambles for minutes, so it is made to end its turn at once."""
-
-    more = ("--logit-bias", "2+100", "--ctx-size", "1536")
 
 
 @pytest.fixture(scope="module")
@@ -84,17 +75,3 @@ def test_history_past_the_window_is_served_with_no_budget_and_can_be_recalled(ll
     (row,) = [row for row in proxy.stats()["conversations"] if row["id"] == api]
     assert row["recalls"] and not row["estimated"], stream
     assert "refused" not in proxy.log and STACK_FRAME not in proxy.log
-
-
-def test_doctor_holds_a_live_conversation_once_it_is_allowed_to(tmp_path):
-    with Terse(tmp_path, {}) as llama:
-        command = ["doctor", "--live", NAME, "--url", llama.url, "--json"]
-        hotset = Proxy(llama.url, tmp_path).cli
-        unasked, run = hotset(*command), hotset(*command, "--yes")
-
-    assert "Nothing was sent" in unasked.stderr and "requests of about" in unasked.stderr
-    held = " ".join(each["text"] for each in json.loads(run.stdout) if each["level"] == "ok")
-    assert run.returncode == 0, run.stdout
-    assert all(words in held for words in ("accepted every", "usage", "evicted", "cache")), (
-        run.stdout
-    )
