@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
 Count = Annotated[int, Parameter(validator=Number(gte=1))]
 Flag = Annotated[bool, Parameter(negative="")]
 Names = Annotated[tuple[str, ...], Parameter(negative="", consume_multiple=True)]
+Paths = Annotated[tuple[Path, ...], Parameter(negative="", consume_multiple=True)]
 Opened = AbstractAsyncContextManager["Send"]
+
+LOG_BUDGET = 100_000
 
 
 def command(
@@ -34,6 +38,8 @@ def command(
     key_env: str | None = None,
     local: Flag = False,
     task: Names = (),
+    probes: Path | None = None,
+    logs: Paths = (),
     strategy: Names = (),
     tokens: Annotated[int, Parameter(validator=Number(gte=500, lte=1_000_000))] = 12_000,
     budget: Count | None = None,
@@ -63,12 +69,18 @@ def command(
         Run the model in this process. Needs the local extra.
     task
         Any of position, sleeper, shift, retry and retry-scrubbed. By default all.
+    probes
+        A file of questions about your own logs, to ask in place of the tasks.
+    logs
+        The files or folders that hold the probes' conversations.
     strategy
-        Any of full, window, mask and hotset, which are the default, or another policy's name.
+        Any of full, window, mask, summary and hotset, or another policy's name. By default those
+        five with --probes, and otherwise all but summary.
     tokens
         Tokens of tool output in a task.
     budget
-        Tokens in a prompt, for every strategy but full. By default a third of --tokens.
+        Tokens in a prompt, for every strategy but full. By default a third of --tokens, or
+        100,000 with --probes.
     trials
         Cases for each task.
     seed
@@ -88,22 +100,34 @@ def command(
     json
         Print the rows and every reply as JSON.
     """
-    from hotset.evaluation import runner
+    from hotset.evaluation import logged, runner
     from hotset.evaluation.requests import Speller
 
     if local and (url or api or key_env):
         raise HotsetError("--local runs the model here, so it takes no --url, --api or --key-env.")
     if kv_budget and not local:
         raise HotsetError("--kv-budget needs --local: an endpoint's KV cache is out of reach.")
-    names, strategies = task or runner.TASKS, strategy or runner.STRATEGIES
-    planned = runner.plan(names, strategies, tokens=tokens, trials=trials, seed=seed)
+    if bool(probes) != bool(logs):
+        raise HotsetError(
+            "--probes and --logs go together: the questions, and what they ask about."
+        )
+    if probes and task:
+        raise HotsetError("--probes takes the place of the tasks, so it takes no --task.")
+    if probes:
+        cases = logged.cases(probes, logs)
+        planned = runner.plan_probes(cases, strategy or runner.PROBE_STRATEGIES)
+    else:
+        names, strategies = task or runner.TASKS, strategy or runner.STRATEGIES
+        planned = runner.plan(names, strategies, tokens=tokens, trials=trials, seed=seed)
     api = api or ("messages" if "claude" in model and not local else "chat")
     most = max_output or (32 if local else 1024)
     speller = Speller(api, "local" if local else model, most, temperature)
-    running = runner.Runner(speller, budget or max(tokens // 3, 800))
+    running = runner.Runner(speller, budget or (LOG_BUDGET if probes else max(tokens // 3, 800)))
     usages = asyncio.run(running.estimate(planned))
     opened = _local(model, usages, kv_budget, scorer) if local else _remote(url, api, key_env)
     _show_cost(speller.model, usages, local=local)
+    if probes and not local:
+        print("The logs' text is sent as it is, with any secrets in it.", file=sys.stderr)
     if not (local or yes):
         confirm()
     outcomes: list[Outcome] = []

@@ -9,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hotset.evaluation.runner import CONTROL, POSITION, Outcome, bill
+from hotset.evaluation.runner import CONTROL, POSITION, PROBES, Outcome, bill
 from hotset.evaluation.stats import wilson
 from hotset.evaluation.strategies import BASELINES
 
@@ -27,16 +27,23 @@ class Row:
     interval: tuple[float, float]
     in_prompt: int
     unfinished: int
+    ungraded: int
+    empty_summaries: int
     recalls: int
     tokens: int
-    """Mean prompt tokens of a trial, over all its requests."""
+    """Mean prompt tokens of a trial, over its question and recalls."""
     cost: float | None
+    """With summaries and grades."""
 
 
 def summarise(model: str, outcomes: Sequence[Outcome]) -> list[Row]:
+    """A row for each task and arm. Probes have one in all, then one for each kind."""
     groups = defaultdict(list)
     for outcome in outcomes:
         groups[outcome.task, outcome.arm].append(outcome)
+    for outcome in sorted(outcomes, key=lambda each: each.kind):
+        if outcome.kind:
+            groups[outcome.kind, outcome.arm].append(outcome)
     return [
         Row(
             task,
@@ -46,9 +53,11 @@ def summarise(model: str, outcomes: Sequence[Outcome]) -> list[Row]:
             wilson(passed, len(group)),
             in_prompt=sum(each.in_prompt for each in group),
             unfinished=sum(each.unfinished for each in group),
+            ungraded=sum(each.ungraded for each in group),
+            empty_summaries=sum(each.empty_summaries for each in group),
             recalls=sum(len(each.usages) - 1 for each in group),
             tokens=round(fmean(sum(usage.prompt for usage in each.usages) for each in group)),
-            cost=bill(model, [usage for each in group for usage in each.usages]),
+            cost=bill(model, [usage for each in group for usage in each.usages + each.side_usages]),
         )
         for (task, arm), group in groups.items()
     ]
@@ -75,6 +84,10 @@ def show(rows: Sequence[Row], console: Console) -> None:
     for table in (curve, success):
         if table.rows:
             console.print(table)
+    # The rows for each kind count the same probes again.
+    if probed := [row for row in rows if row.task == PROBES]:
+        rows = probed
+        console.print("The model graded its own replies against the probes' answers.")
     console.print(f"`{CONTROL}` is the control: only the result that holds the answer is shown.")
     for task in beyond_the_model(rows):
         console.print(
@@ -87,6 +100,10 @@ def show(rows: Sequence[Row], console: Console) -> None:
         console.print(
             f"{unfinished} replies hit --max-output, or called a tool and gave no answer."
         )
+    if ungraded := sum(row.ungraded for row in rows):
+        console.print(f"Grades that said neither right nor wrong, and count as wrong: {ungraded}.")
+    if empty := sum(row.empty_summaries for row in rows):
+        console.print(f"Summaries that came back empty: {empty}.")
     if spent := sum(row.cost or 0 for row in rows):
         console.print(f"Spent ${spent:,.2f} at list prices.")
 

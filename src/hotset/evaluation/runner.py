@@ -1,23 +1,26 @@
 """Which trials make up an evaluation, what they would cost, and running them."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from hotset import policies, wire
 from hotset.base.jsonio import Json
 from hotset.base.prices import Usage, cost
 from hotset.base.tokens import count_tokens
-from hotset.core.conversation.blocks import Kind
 from hotset.errors import HotsetError
-from hotset.evaluation import strategies, tasks
+from hotset.evaluation import grading, tasks
+from hotset.evaluation.logged import Probed
 from hotset.evaluation.requests import Speller, tokens_in
-from hotset.evaluation.strategies import BASELINES, Send
+from hotset.evaluation.strategies import BASELINES, SUMMARY, Send, Strategies
 
-POSITION, CONTROL = "position", "alone"
+POSITION, PROBES, CONTROL = "position", "probes", "alone"
+FILLER = " word"
 DEPTHS = (0, 0.25, 0.5, 0.75, 1)
 TASKS = (POSITION, *tasks.TASKS)
-STRATEGIES = (*BASELINES, "hotset")
+PROBE_STRATEGIES = (*BASELINES, "hotset")
+STRATEGIES = tuple(name for name in PROBE_STRATEGIES if name != SUMMARY)
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,9 @@ class Trial:
     arm: str
     """A strategy, the depth of the fact, or the control."""
     seed: int
+    """Of a probe, its line."""
     strategy: str
-    case: tasks.Case
+    case: tasks.Case | Probed
 
 
 @dataclass
@@ -44,6 +48,13 @@ class Outcome:
     """The reply ran into the output limit, or called a tool in place of answering."""
     usages: list[Usage] = field(default_factory=list)
     """One for each request, recalls included."""
+    side_usages: list[Usage] = field(default_factory=list)
+    """For the grade, and for the summaries that this trial was the first to need."""
+    empty_summaries: int = 0
+    kind: str = ""
+    """Of a probe."""
+    ungraded: bool = False
+    """The grader said neither right nor wrong."""
 
 
 def plan(
@@ -52,11 +63,7 @@ def plan(
     """Every arm gets the same cases. Seeds come first, so a run cut short is still balanced."""
     if unknown := set(names) - set(TASKS):
         raise HotsetError(f"There is no task {min(unknown)!r}. Choose from: {', '.join(TASKS)}.")
-    known = [*BASELINES, *policies.names()]
-    if unknown := set(chosen) - set(known):
-        raise HotsetError(
-            f"There is no strategy {min(unknown)!r}. Choose from: {', '.join(known)}."
-        )
+    _check_strategies(chosen)
     planned = []
     for number in range(seed, seed + trials):
         for name in dict.fromkeys(names):
@@ -70,6 +77,24 @@ def plan(
     return planned
 
 
+def plan_probes(cases: Mapping[int, Probed], chosen: Sequence[str]) -> list[Trial]:
+    """Probes of one step come together, so that its past is replayed once."""
+    _check_strategies(chosen)
+    planned = []
+    for line in sorted(cases, key=lambda n: (cases[n].probe.conversation, cases[n].probe.step)):
+        planned += [Trial(PROBES, name, line, name, cases[line]) for name in dict.fromkeys(chosen)]
+        planned.append(Trial(PROBES, CONTROL, line, "full", cases[line].alone()))
+    return planned
+
+
+def _check_strategies(chosen: Sequence[str]) -> None:
+    known = [*BASELINES, *policies.names()]
+    if unknown := set(chosen) - set(known):
+        raise HotsetError(
+            f"There is no strategy {min(unknown)!r}. Choose from: {', '.join(known)}."
+        )
+
+
 def bill(model: str, usages: Sequence[Usage]) -> float | None:
     costs = [cost(model, usage) for usage in usages]
     return None if None in costs else sum(filter(None, costs))
@@ -81,16 +106,19 @@ class Runner:
     budget: int
 
     async def estimate(self, trials: Sequence[Trial]) -> list[Usage]:
-        """Each trial's real first request, with the longest reply allowed. Nothing is sent."""
+        """Each request but the recalls, with the longest reply allowed. Nothing is sent."""
 
         async def dry(request: Json) -> Json:
-            usages.append(Usage(tokens_in(request), output=self.speller.max_output))
-            return {"content": [], "choices": [{"message": {}}]}
+            longest = request.get("max_tokens") or request["max_completion_tokens"]
+            usages.append(Usage(tokens_in(request), output=longest))
+            text = FILLER * (longest * 100 // count_tokens(FILLER * 100))
+            return {
+                "content": [{"type": "text", "text": text}],
+                "choices": [{"message": {"content": text}}],
+            }
 
         usages: list[Usage] = []
-        for trial in trials:
-            await asyncio.sleep(0)
-            await strategies.ask(trial.strategy, trial.case.turns, self.budget, self.speller, dry)
+        await self.run(trials, dry, 1, lambda outcome: None)
         return usages
 
     async def run(
@@ -101,32 +129,56 @@ class Runner:
 
         async def work() -> None:
             for trial in waiting:
-                done(await self._attempt(trial, send))
+                done(await self._attempt(trial, strategies, send))
                 await asyncio.sleep(0)  # A local model never yields, and Ctrl-C needs it to.
 
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(parallel):
-                    group.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        with closing(Strategies(self.budget)) as strategies:
+            try:
+                async with asyncio.TaskGroup() as group:
+                    for _ in range(parallel):
+                        group.create_task(work())
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
 
-    async def _attempt(self, trial: Trial, send: Send) -> Outcome:
-        case, format = trial.case, wire.FORMATS[self.speller.api]
+    async def _attempt(self, trial: Trial, strategies: Strategies, send: Send) -> Outcome:
+        case = trial.case
+        speller = case.speller(self.speller) if isinstance(case, Probed) else self.speller
         outcome = Outcome(trial.task, trial.arm, trial.seed, case.answer)
 
-        async def metered(request: Json) -> Json:
-            if not outcome.usages:
-                outcome.in_prompt = case.answer in str(request["messages"])
+        async def metered(request: Json, into: list[Usage]) -> Json:
             reply = await send(request)
-            said = reply if self.speller.api == "messages" else reply["choices"][0]["message"]
-            blocks = format.parse({"role": "assistant"} | said).blocks
-            outcome.reply = "".join(block.text for block in blocks if block.kind is Kind.TEXT)
-            outcome.unfinished = format.was_cut(reply) or any(b.kind is Kind.CALL for b in blocks)
-            guess = Usage(tokens_in(request), output=count_tokens(outcome.reply))
-            outcome.usages.append(format.usage(reply) or guess)
+            into.append(
+                wire.FORMATS[speller.api].usage(reply)
+                or Usage(tokens_in(request), output=count_tokens(speller.said_in(reply)[0]))
+            )
             return reply
 
-        await strategies.ask(trial.strategy, case.turns, self.budget, self.speller, metered)
-        outcome.passed = case.passed_by(outcome.reply)
+        async def answering(request: Json) -> Json:
+            if not outcome.usages:
+                outcome.in_prompt = _shows_answer(request, case)
+            reply = await metered(request, outcome.usages)
+            outcome.reply, outcome.unfinished = speller.said_in(reply)
+            return reply
+
+        async def summarising(request: Json) -> Json:
+            reply = await metered(request, outcome.side_usages)
+            outcome.empty_summaries += not speller.said_in(reply)[0].strip()
+            return reply
+
+        await strategies.ask(trial.strategy, case.turns, speller, answering, summarising)
+        if not isinstance(case, Probed):
+            outcome.passed = case.passed_by(outcome.reply)
+            return outcome
+        outcome.kind = case.probe.kind
+        if outcome.reply.strip():
+            request = grading.request(case.probe, outcome.reply, speller)
+            grade, _ = speller.said_in(await metered(request, outcome.side_usages))
+            verdict = grading.verdict(grade)
+            outcome.passed, outcome.ungraded = bool(verdict), verdict is None
         return outcome
+
+
+def _shows_answer(request: Json, case: tasks.Case | Probed) -> bool:
+    if isinstance(case, Probed):
+        return case.probe.is_answerable_from(request)
+    return case.answer in str(request["messages"])

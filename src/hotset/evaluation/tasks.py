@@ -49,7 +49,23 @@ class RuledOut:
     note: str
 
 
-Scripted = Said | Round | RuledOut
+@dataclass(frozen=True)
+class Called:
+    name: str
+    arguments: str
+    """A JSON object."""
+    output: str
+
+
+@dataclass(frozen=True)
+class Step:
+    """A reply from a log, with the calls that it made."""
+
+    text: str
+    calls: tuple[Called, ...]
+
+
+Scripted = Said | Round | RuledOut | Step
 
 
 @dataclass(frozen=True)
