@@ -16,7 +16,7 @@ from hotset.base.jsonio import Json
 from hotset.base.prices import Usage
 from hotset.core.conversation.blocks import Answer, Kind, Message, Role, blocks_in
 from hotset.core.conversation.history import History
-from hotset.core.conversation.tools import RECALL_TOOL
+from hotset.core.conversation.tools import READ_AGAIN, RECALL_TOOL
 from hotset.errors import BadRequest, HotsetError
 from hotset.integrations import items
 from hotset.integrations.items import WITHIN_REPLY, Items
@@ -28,8 +28,7 @@ from hotset.wire.base import decoded_arguments
 
 _SYSTEM_TEXT = "system_text"
 UNANSWERED = "hotset could not answer this call. Ask once more."
-RERUN = "run the tool again to see it"
-NO_RECALL = f"[{RECALL_TOOL} is not available here. For any text that is left out, {RERUN}.]"
+NO_RECALL = f"[{RECALL_TOOL} is not available here. {READ_AGAIN}]"
 
 Scope = str | Callable[[Any], str | None] | None
 """Whose long-term memory a run has: one owner's, or a function of the run's context says."""

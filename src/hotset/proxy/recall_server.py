@@ -16,7 +16,7 @@ from cachetools import LRUCache
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
 from hotset.core.conversation.blocks import Answer
-from hotset.core.conversation.tools import RECALL_TOOL
+from hotset.core.conversation.tools import READ_AGAIN, RECALL_TOOL
 from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.proxy.monitor import visit
 from hotset.session.offering import MCP_SERVER
@@ -26,7 +26,7 @@ REMEMBERED = 256
 WAIT_SECONDS = 120
 """A client may run a call while the rest of the reply is still on its way."""
 CALL_ID = "claudecode/toolUseId"
-NO_ANSWER = "This call did not pass through hotset's proxy. Run the original tool again."
+NO_ANSWER = f"This call did not pass through hotset's proxy. {READ_AGAIN}"
 _TOOL = {
     "name": RECALL_TOOL,
     "description": DESCRIPTION,

@@ -28,3 +28,21 @@ def provider(mock):
 def proxy(mock, tmp_path_factory):
     with Proxy(mock.url, tmp_path_factory.mktemp("home"), budget=BUDGET) as proxy:
         yield proxy
+
+
+class ProxyThatAddsNoCalls(Proxy):
+    """An adapter cannot put a call into its host's history, so this one is not allowed to."""
+
+    def command(self):
+        python, _, _, *arguments = super().command()
+        start = (
+            "import runpy; from hotset.wire.base import Format; Format.adds_calls = False;"
+            "runpy.run_module('hotset', run_name='__main__')"
+        )
+        return [python, "-c", start, *arguments]
+
+
+@pytest.fixture(scope="package")
+def plain_proxy(mock, tmp_path_factory):
+    with ProxyThatAddsNoCalls(mock.url, tmp_path_factory.mktemp("home"), budget=BUDGET) as proxy:
+        yield proxy

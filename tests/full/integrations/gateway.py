@@ -31,7 +31,7 @@ class GatewayAgent(Agent):
                 events.append(event := json.loads(line[5:]))
                 if on_event:
                     on_event(event)
-                if "error" in event:
+                if "error" in event or event.get("type") == "response.failed":
                     raise StreamError(event, events)
         if self.api == "responses":
             answer = self.client.read(events[-1]["response"])

@@ -21,6 +21,15 @@ def Read(file_path: str) -> str:
     return file_text(file_path, 2_000)
 
 
+def code_of(path):
+    return [line.partition("\t")[2].strip() for line in Read(path).splitlines()]
+
+
+def has_left(path, prompt):
+    """A file that has lost only its line numbers is still there."""
+    return any(line not in prompt.text for line in code_of(path))
+
+
 class Story:
     """Plays the model. Its call ids are those of every other story, as numbered ones would be."""
 
@@ -55,9 +64,9 @@ class Story:
         """The first file that has left, and the ref that the model was given for it."""
         for number in range(1, self.reads + 1):
             path = self.path(number)
-            if Read(path) not in prompt.text:
-                folded = "\n".join(prompt.texts("user")).partition(path)[2]
-                return path, REF.search(prompt.results.get(f"call_{number}") or folded)[0]
+            if has_left(path, prompt):
+                listed = "\n".join(prompt.digests).partition(path)[2]
+                return path, REF.search(prompt.own_results.get(f"call_{number}") or listed)[0]
         raise AssertionError("nothing was evicted")
 
     def check(self):
@@ -99,7 +108,7 @@ class Overwriter:
             again = self.overwrite.arguments | {"content": self.INFORMED}
             return Reply(calls=[Call("Write", again, "call_again")])
         for path in self.paths:
-            if any(line not in prompt.text for line in self.code_of(path)):
+            if has_left(path, prompt):
                 arguments = {"file_path": path, "content": self.BLIND}
                 self.overwrite = Call("Write", arguments, "call_blind")
                 commit = Call("Bash", {"command": "git commit -a"}, "call_after")
@@ -108,15 +117,11 @@ class Overwriter:
         self.paths.append(f"{self.name}/module_{len(self.paths)}.py")
         return Reply(calls=[Call("Read", {"file_path": self.paths[-1]})])
 
-    @staticmethod
-    def code_of(path):
-        return [line.partition("\t")[2].strip() for line in Read(path).splitlines()]
-
     def check(self):
         # Pydantic AI sends OpenAI's models a failure as JSON.
         refusal = json.loads(self.refusal)["error"] if self.refusal[0] == "{" else self.refusal
         assert refusal.startswith(NOT_RUN) and NOT_RUN in self.after
-        assert all(line in refusal for line in self.code_of(self.overwrite.arguments["file_path"]))
+        assert all(line in refusal for line in code_of(self.overwrite.arguments["file_path"]))
 
 
 def among(stories):

@@ -49,14 +49,14 @@ def test_budget_holds_recall_is_exact_and_the_stored_history_is_whole(provider, 
 @every_api
 @pytest.mark.parametrize("padding", [0, 900], ids=["stubs", "folds"])
 def test_the_model_reads_what_it_would_through_the_proxy(
-    provider, proxy, monkeypatch, kind, api, padding
+    provider, plain_proxy, monkeypatch, kind, api, padding
 ):
     name = f"{kind.__name__}_{api}_{padding}"
     provider.script = proxied = Story(name, padding=padding, more=8)
-    kind(proxy.url, api).run(proxied.task)
+    kind(plain_proxy.url, api).run(proxied.task)
     if kind is PydanticAI and "claude" in MODELS[api]:
         # It adds a paragraph of its own to the system text, after every capability has run.
-        seen, estimate = head_seen_by(proxy, proxied.task), Items.head
+        seen, estimate = head_seen_by(plain_proxy, proxied.task), Items.head
         monkeypatch.setattr(Items, "head", lambda *given: replace(estimate(*given), tokens=seen))
     provider.script = adapted = Story(name, padding=padding, more=8)
     managed(kind, provider, api).run(adapted.task)
@@ -65,7 +65,7 @@ def test_the_model_reads_what_it_would_through_the_proxy(
     agreed = READS + 1 if api == "binding" else None
     assert adapted.shown()[:agreed] == proxied.shown()[:agreed]
     assert adapted.recalled == proxied.recalled == Read(adapted.wanted)
-    assert not padding or "<hotset-folded" in adapted.prompts[-1].text
+    assert not padding or adapted.prompts[-1].digests
 
 
 @every_host
@@ -167,7 +167,7 @@ def test_a_malformed_recall_gets_an_answer_that_says_what_to_do(provider, kind, 
 
     [answer] = managed(kind, provider).run("Look.").results
 
-    assert "Give `ref`" in answer or "rerun the tool" in answer
+    assert "Give `" in answer or "has steps 1-" in answer
 
 
 @every_host

@@ -201,14 +201,16 @@ def test_a_request_without_tools_goes_out_as_it_came(provider, gateway):
 
 
 def test_a_request_that_hotset_cannot_read_gets_litellms_own_answer(provider, gateway):
-    body = json.dumps({"model": "chatty", "messages": [{"role": "tool", "content": "private"}]})
+    body = json.dumps(
+        {"model": "chatty", "messages": [{"role": "tool", "content": "private"}, {"content": "x"}]}
+    )
     headers = {"authorization": f"Bearer {MASTER_KEY}", "content-type": "application/json"}
 
     status, _, answer = request(f"{gateway.url}/v1/chat/completions", "POST", body, headers)
 
     provider.rejected.clear()
     assert status == 400 and b"hotset" not in answer
-    assert "A request was left as it came: messages.0" in gateway.log
+    assert "A request was left as it came: messages.1" in gateway.log
 
 
 def test_the_ledger_is_in_the_store_and_no_key_is(provider, gateway):

@@ -14,7 +14,7 @@ def host(provider):
 
 
 @pytest.mark.parametrize("padding", [0, 900], ids=["stubs", "folds"])
-async def test_an_agent_without_the_tool_is_told_to_run_its_own_again(provider, host, padding):
+async def test_an_agent_without_the_tool_is_told_to_read_again(provider, host, padding):
     provider.script = story = Story(recalls=False, padding=padding)
 
     await agents.Runner.run(host.agent(recall=False), story.task, **host.options())

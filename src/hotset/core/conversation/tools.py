@@ -16,6 +16,8 @@ from hotset.core.policy import Source
 RECALL_TOOL = "hotset_recall"
 NOT_RUN = "This call was not run"
 """How hotset opens its answer to a call that it has kept from the client."""
+READ_AGAIN = "For text that is left out, read it again. Never repeat a call that changes things."
+"""The advice where a recall cannot be answered."""
 LABEL_CHARS = 160
 LONGEST_NAME = 128
 MOST_PATHS = 64
