@@ -85,7 +85,7 @@ class Replay:
 
     def drill(self, prompt):
         """A recall and what it must bring: by a stub's ref, or else by searching for a line."""
-        shown = prompt.results
+        shown = prompt.own_results
         for id_, output in self.outputs.items():
             stub = shown.get(id_, output)
             if stub != output and count_tokens(output) < BUDGET / 10 and (ref := REF.search(stub)):

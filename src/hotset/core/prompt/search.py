@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from time import thread_time
 from typing import NamedTuple
 
 import regex
@@ -52,16 +53,21 @@ class Hit(NamedTuple):
 
 
 def matches(scope: Sequence[Original], pattern: str, lines: range | None = None) -> Iterator[Hit]:
-    """The lines that match. It is one scan over all the texts, so one time limit covers them."""
+    """The lines that match. One time limit covers all the texts."""
     if not scope:
         return
     text = "\n".join(original.text for original in scope)
     remaining, original, offset = iter(scope), None, 0
     following = line_end = 0
-    for match in _compiled(pattern).finditer(text, timeout=PATTERN_SECONDS, concurrent=True):
+    compiled, seconds = _compiled(pattern), PATTERN_SECONDS
+    while line_end <= len(text):
+        # Only the matching is timed: numbering a huge text's lines is no fault of the pattern.
+        began = thread_time()
+        match = compiled.search(text, line_end, timeout=max(seconds, 0), concurrent=True)
+        seconds -= thread_time() - began
+        if not match:
+            return
         at = match.start()
-        if at < line_end:
-            continue
         while original is None or at >= following:
             original = next(remaining)
             offset, following = following, following + len(original.text) + 1
