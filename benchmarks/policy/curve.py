@@ -1,4 +1,4 @@
-"""Draws docs/policy.svg from the first table of results in docs/policy.md.
+"""Draws docs/policy.svg: lost probes against the bill, from their first table in docs/results.md.
 
 python -m benchmarks.policy.curve
 """
@@ -7,23 +7,16 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
-ROW = re.compile(r"^\| (\w+) \| (\w+) \| (\d+) \| \d+ \| [\d.]+ \| ([\d.]+) \|", re.M)
-COLOURS = {
-    "hotset": "#d1440c",
-    "foresight": "#2a7f3f",
-    "batch_fifo": "#1f5fbf",
-    "batch_clear": "#7a3fb0",
-}
-BILLS, MOST_MISSES = (0.55, 1.0), 160
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+HEADER = "| | Budget | Lost probes, %"
+COLOURS = {"hotset": "#d1440c", "batch_fifo": "#1f5fbf", "CliffCompaction": "#7a3fb0"}
+BILLS, MOST_LOST = (0.55, 0.95), 35
 LEFT, RIGHT, TOP, BOTTOM = 60, 620, 20, 340
 
 
-def place(bill, misses):
+def place(bill, lost):
     across = (bill - BILLS[0]) / (BILLS[1] - BILLS[0])
-    return round(LEFT + across * (RIGHT - LEFT)), round(
-        BOTTOM - misses / MOST_MISSES * (BOTTOM - TOP)
-    )
+    return round(LEFT + across * (RIGHT - LEFT)), round(BOTTOM - lost / MOST_LOST * (BOTTOM - TOP))
 
 
 def text(x, y, words, more=""):
@@ -31,38 +24,37 @@ def text(x, y, words, more=""):
 
 
 def axes():
-    for misses in range(0, MOST_MISSES + 1, 40):
-        y = place(BILLS[0], misses)[1]
+    middle = 'text-anchor="middle"'
+    for lost in range(0, MOST_LOST + 1, 5):
+        y = place(BILLS[0], lost)[1]
         yield f'<path d="M{LEFT} {y}H{RIGHT}" stroke="#ddd"/>'
-        yield text(LEFT - 8, y + 4, misses, 'text-anchor="end"')
-    for bill in (0.6, 0.7, 0.8, 0.9, 1.0):
-        yield text(place(bill, 0)[0], BOTTOM + 18, bill, 'text-anchor="middle"')
-    yield text(
-        (LEFT + RIGHT) // 2, BOTTOM + 38, "Bill, against no management", 'text-anchor="middle"'
-    )
-    yield text(-(TOP + BOTTOM) // 2, 18, "Misses", 'text-anchor="middle" transform="rotate(-90)"')
+        yield text(LEFT - 8, y + 4, lost, 'text-anchor="end"')
+    for bill in (0.6, 0.7, 0.8, 0.9):
+        yield text(place(bill, 0)[0], BOTTOM + 18, bill, middle)
+    yield text((LEFT + RIGHT) // 2, BOTTOM + 38, "Bill, against no management", middle)
+    yield text(-(TOP + BOTTOM) // 2, 18, "Lost probes, %", f'{middle} transform="rotate(-90)"')
 
 
 def curve(name, points):
-    colour = COLOURS.get(name, "#555")
-    path = " ".join(f"{x},{y}" for _, (x, y) in points)
+    colour = COLOURS[name]
+    path = " ".join(f"{x},{y}" for budget, (x, y) in points if budget != "none")
     yield f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>'
-    for index, (budget, (x, y)) in enumerate(points):
+    for budget, (x, y) in points:
         yield f'<circle cx="{x}" cy="{y}" r="4" fill="{colour}"/>'
-        # Points that lie together share one label.
-        apart = abs(points[0][1][1] - points[-1][1][1]) > 10
-        label = (budget if index else f"{name} {budget}") if apart else "" if index else name
-        yield text(x + 6, y - 7, label, f'fill="{colour}"')
+        if budget == "none":
+            yield text(x - 8, y + 4, f"{name}, no budget", f'fill="{colour}" text-anchor="end"')
+        else:
+            yield text(x + 8, y - 4, f"{name} {budget}", f'fill="{colour}"')
 
 
 def main():
-    table = next(
-        part for part in (DOCS / "policy.md").read_text().split("\n\n") if ROW.search(part)
-    )
+    table = next(p for p in (DOCS / "results.md").read_text().split("\n\n") if p.startswith(HEADER))
+    header, _, *rows = (re.split(r" *\| *", line) for line in table.splitlines())
     curves = defaultdict(list)
-    for name, budget, misses, bill in ROW.findall(table):
-        if float(bill) <= BILLS[1]:
-            curves[name].append((budget, place(float(bill), int(misses))))
+    for cells in rows:
+        row = dict(zip(header, cells, strict=True))
+        point = place(float(row["Bill"]), float(row["Lost probes, %"]))
+        curves[cells[1]].append((row["Budget"], point))
     shapes = [*axes(), *(shape for name in curves for shape in curve(name, curves[name]))]
     frame = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 680 390" font-size="12"'
     frame += ' font-family="sans-serif"'

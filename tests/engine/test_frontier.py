@@ -11,7 +11,7 @@ from hotset.core.planning.heat import HEAT_TOKENS
 from hotset.core.planning.state import Scores, WindowState
 from hotset.providers import Caching, model_named
 from tests.engine.rig import Rig
-from tests.providers import Call, file_text
+from tests.providers import Call, Reply, file_text
 
 
 def paragraph(name):
@@ -97,3 +97,15 @@ def test_an_edit_keeps_the_cache_up_to_the_last_entry_before_it():
     assert cache.rewrite_price == pytest.approx(1.25 - 0.1)
     read = [cache.read_before(prompt, edited) - 1_000 for edited in (2, 3, 10, 12)]
     assert read == [0, prompt.sizes[2], prompt.sizes[2], prompt.sizes[11]]
+
+
+def test_steady_fast_growth_is_not_taken_for_a_burst():
+    rig = Rig("messages", budget=20_000)
+    agent = rig.agent().say("Go.")
+    for number in range(45):
+        call = Call("Read", {"file_path": f"{number}.py"})
+        rig.ask(agent, Reply(calls=[call]))
+        agent.give(call, file_text(number, 2_000))
+
+    later = rig.charges[25:]
+    assert sum(c.cost for c in later) < 0.75 * sum(c.cost_without for c in later)

@@ -14,6 +14,7 @@ is made only if `each` falls by enough to repay `once`, and the conversation can
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean, median
 
 import numpy as np
 
@@ -41,7 +42,7 @@ LOW_WATER, HIGH_WATER = 0.5, 0.96
 """The most of the room above what cannot leave that a forced rewrite fills: where it has to be
 rare or results go whole, and otherwise."""
 GROWTH_STEPS, FASTEST_GROWTH = 20, 0.03
-"""As a share of the limit for each step. Faster growth is a burst of reading, and will not last."""
+"""As a share of the limit for each step. Faster growth is a burst, unless most steps have it."""
 CUT_SHARES = (0.15, 0.3, 0.5, 0.7)
 """A rewrite may start at the beginning, or void only this much of the cached messages."""
 DROPPED_THINKING_TOKENS = 100
@@ -255,9 +256,9 @@ class Rewriter:
     @cached_property
     def _growth(self) -> float:
         """The tokens that each request is expected to add."""
-        recent = self._draft.views[-GROWTH_STEPS:]
-        mean = sum(view.step.tokens - view.step.system_tokens for view in recent) / len(recent)
-        return max(min(mean, self.limit * FASTEST_GROWTH), 1)
+        recent = [v.step.tokens - v.step.system_tokens for v in self._draft.views[-GROWTH_STEPS:]]
+        steady = median(recent) if len(recent) == GROWTH_STEPS else 0
+        return max(min(fmean(recent), self.limit * FASTEST_GROWTH), steady, 1)
 
     @cached_property
     def _costs(self) -> Costs:
