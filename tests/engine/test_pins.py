@@ -1,10 +1,12 @@
 import json
+from contextlib import closing
 
 import pytest
 
 from hotset import Window
-from hotset.evaluation import strategies, tasks
+from hotset.evaluation import tasks
 from hotset.evaluation.requests import Speller
+from hotset.evaluation.strategies import Strategies
 from tests.providers import Agent, Call, file_text
 
 OPENING = "User has answered your questions: use tabs.\n"
@@ -42,6 +44,7 @@ async def test_the_latest_result_outlasts_old_stubs_in_a_tiny_window(seed):
         sent.append(request)
         return {"choices": [{"message": {"role": "assistant", "content": "Ok."}}]}
 
-    await strategies.ask("hotset", case.turns, 900, Speller("chat", "small", 20), send)
+    with closing(Strategies(900)) as strategies:
+        await strategies.ask("hotset", case.turns, Speller("chat", "small", 20), send, send)
 
     assert case.answer in json.dumps(sent[0])
