@@ -5,7 +5,7 @@ import pytest
 
 from hotset.cli import main
 from hotset.evaluation import runner, tasks
-from hotset.evaluation.requests import tokens_in
+from hotset.evaluation.requests import Speller, tokens_in
 from hotset.evaluation.stats import wilson
 from tests.providers import Call, Failure, Provider, Reply
 
@@ -66,6 +66,12 @@ def test_a_baseline_gives_up_no_more_than_it_must(evaluate, provider, strategy):
     evaluate(*sizes, "--yes", "--task", "sleeper", "--strategy", strategy)
 
     assert 7200 < max(tokens_in(prompt.body) for prompt in provider.prompts) <= 8000
+
+
+def test_a_baseline_is_not_charged_for_a_recall_tool_that_it_does_not_send():
+    request = Speller("chat", "gpt-5", 20).request([tasks.Said("user", "Hello.")])
+
+    assert tokens_in(request) < len(json.dumps(request)) / 3
 
 
 def test_half_a_surrogate_pair_in_a_reply_does_not_end_the_run(evaluate, provider):

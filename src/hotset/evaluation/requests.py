@@ -115,5 +115,7 @@ class Speller:
 def tokens_in(request: Json) -> int:
     """An estimate of the provider's count, by the engine's own reading of the request."""
     parsed = Reader().read(jsonio.dumps(request), wire.detect(request))
-    counted = parsed.head.tokens + sum(step.tokens for step in parsed.history.steps)
+    # The head counts a recall tool that the engine would add. This request is sent as it is.
+    head = parsed.head.tokens - parsed.head.recall_tokens
+    counted = head + sum(step.tokens for step in parsed.history.steps)
     return round(counted * model_named(parsed.model).profile.ratio)
