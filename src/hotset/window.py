@@ -19,6 +19,7 @@ from hotset.core.conversation.history import Voice
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.policy import Policy
 from hotset.core.prompt.decisions import Cause, State
+from hotset.core.prompt.warnings import explained
 from hotset.errors import BadRequest, HotsetError, StoreError
 from hotset.sdks import calls as sdk_calls
 from hotset.session import Caller, Exchange, Manager
@@ -227,7 +228,7 @@ class Window:
             expected_usage=exchange.expected_usage,
             rewrite=record.cause,
             thinking_dropped=record.thinking_dropped,
-            warnings=record.warnings,
+            warnings=tuple(explained(each, record, exchange.views) for each in record.warnings),
             blocks=blocks,
         )
 

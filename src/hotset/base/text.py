@@ -95,6 +95,8 @@ def shorten(text: str, limit: int) -> str:
 class Page:
     span: Span
     text: str
+    header: str = ""
+    """Of a record: what opens its list."""
 
 
 def paginate(lines: Sequence[str], span: Span) -> Iterator[Span]:

@@ -15,6 +15,7 @@ from hotset.base.arrays import Floats
 from hotset.base.jsonio import Json
 from hotset.core.content.plain import Part
 from hotset.core.planning.heat import HEAT_TOKENS
+from hotset.core.planning.relevance import relevance
 from hotset.core.planning.table import Table
 from hotset.core.policy import MECHANISMS, OPTIONAL_MECHANISMS, Entry, Source
 from hotset.errors import HotsetError
@@ -75,6 +76,8 @@ class Reuse(Rules):
         if "sleepers" not in self.without:
             # A decision or a constraint is followed without ever being quoted.
             heat = np.maximum(heat, SLEEPER_HEAT * table.pages.commits)
+        if "relevance" not in self.without:
+            heat = np.maximum(heat, relevance(table))
         if "names" in self.without:
             heat = heat * ~table.pages.are(Part.HEADING)
         return heat

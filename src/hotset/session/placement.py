@@ -16,6 +16,7 @@ from hotset.core.planning.limits import Limits, Tiering
 from hotset.core.prompt import compaction
 from hotset.core.prompt.decisions import Caution, Layout, Lesson, Outcome, Record
 from hotset.core.prompt.render import Prompt, View
+from hotset.core.prompt.warnings import explained
 from hotset.errors import log_fault
 from hotset.providers import Model
 from hotset.session import lessons, weighing
@@ -175,7 +176,8 @@ class Placer:
             record = replace(begun.record, **asdict(plan.decision))
             for warning in record.warnings:
                 if not (trial or (before and warning in before.warnings)):
-                    log.warning("Conversation %s: %s", record.conversation, warning)
+                    said = explained(warning, record, plan.views)
+                    log.warning("Conversation %s: %s", record.conversation, said)
             ours = Layout(record, plan.plans)
             layout = ours if self._dry or trial else manager.journal.add(ours, begun.parent)
         views = plan.views if layout.plans is plan.plans else self._views(layout)

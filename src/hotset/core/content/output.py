@@ -1,8 +1,9 @@
 """What a tool gave back. Of a command's output, the rows that say how it came out are marked."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from hotset.base import bm25
 from hotset.base.text import Span, merge_spans, without_gutter
 from hotset.core.content.plain import BRIEF_CHARS, Part, Segmenter
 from hotset.core.conversation.history import Piece, Voice
@@ -11,6 +12,10 @@ from hotset.core.policy import Source
 SCANNED_ROWS = 2_000
 """At each end of a long output."""
 LONGEST_OUTCOME = 300
+LONGEST_SEARCHED = 4_000_000
+ASKED_SHARE, LEAST_SCORE = 0.6, 0.4
+"""What a question's matches may take of a preview, and the least score beside the best one's."""
+GAP_CHARS = 30
 
 # What clients put before a command's output. The exit status is shown apart.
 _HEADER = re.compile(
@@ -60,13 +65,49 @@ class Output(Segmenter):
             return super().lean(piece, span)
         return "".join(without_gutter(piece.rows[n], piece.line_of(n)) for n in range(*span))
 
-    def preview(self, piece: Piece, chars: float) -> tuple[Span, ...]:
-        """Its two ends, and any first error or count that lies between them."""
-        outcome = [(row, row + 1) for row in outcome_rows(piece)]
-        taken = sum(len(piece.rows[row]) for row, _ in outcome)
-        if taken > chars / 2:
-            return super().preview(piece, chars)
-        return tuple(merge_spans([*super().preview(piece, chars - taken), *outcome]))
+    def preview(self, piece: Piece, chars: float, question: str = "") -> tuple[Span, ...]:
+        """Its two ends, and between them any first error or count, and what was asked about."""
+        kept = [(row, row + 1) for row in outcome_rows(piece)]
+        if sum(len(piece.rows[row]) for row, _ in kept) > chars / 2:
+            kept = []
+        if question and len(piece.text) <= LONGEST_SEARCHED:
+            kept = merge_spans([*kept, *self.best_pages(piece, chars / 2, question, fill=False)])
+        taken = sum(len(self.fresh(piece, span)) + GAP_CHARS for span in kept)
+        return tuple(merge_spans([*super().preview(piece, max(chars - taken, 0)), *kept]))
+
+    def best_pages(
+        self, piece: Piece, chars: float, question: str, *, fill: bool
+    ) -> tuple[Span, ...]:
+        """Outcomes, notable pages and matches for the question. To `fill`, then the first pages."""
+        pages = [page for page in self.pages(piece) if page.part is not Part.NOISE]
+        texts = [self.fresh(piece, page.span) for page in pages]
+        starting = {page.span[0]: number for number, page in enumerate(pages)}
+        taken: set[int] = set()
+        size = 0
+
+        def take(numbers: Iterable[int], room: float, gap: int = GAP_CHARS) -> None:
+            nonlocal size
+            for number in numbers:
+                under = pages[number].under
+                new = {number, number if under is None else starting.get(under, number)} - taken
+                if size + (cost := sum(len(texts[n]) + gap for n in new)) <= room:
+                    taken.update(new)
+                    size += cost
+                elif not gap and len(texts[number]) < chars / 4:
+                    return
+
+        scores = bm25.scores(texts, question, identifiers=True)
+        least = max(scores, default=0) * LEAST_SCORE
+        asked = sorted((n for n, s in enumerate(scores) if s > least), key=lambda n: -scores[n])
+        take((n for n, page in enumerate(pages) if page.part is Part.OUTCOME), chars / 2)
+        take(asked[:1], chars)
+        take((n for n, page in enumerate(pages) if page.notable), chars)
+        take(asked, chars * ASKED_SHARE if fill else chars)
+        if fill:
+            # Between the blocks of a web page there is markup, and so a mark for a gap.
+            is_html = piece.structure and piece.structure.is_html
+            take(range(len(pages)), chars, GAP_CHARS if is_html else 0)
+        return tuple(merge_spans(pages[number].span for number in taken))
 
     def single_rows(self, piece: Piece, rows: Sequence[str]) -> dict[int, Part]:
         return (

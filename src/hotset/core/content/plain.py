@@ -33,6 +33,8 @@ class Page(NamedTuple):
     part: Part = Part.BODY
     under: int | None = None
     """A row that is shown whenever this page is, such as the definition that it is part of."""
+    notable: bool = False
+    """It stands out from the pages around it, as a record with a rare value does."""
 
 
 class Segmenter:
@@ -49,7 +51,7 @@ class Segmenter:
     def pages(self, piece: Piece) -> Iterator[Page]:
         """All of its rows in order, as pages that each make sense when they are shown alone."""
         rows = self.lean_rows(piece)
-        return self.cut(rows, piece.span, self.single_rows(piece, rows) | _reminders(piece))
+        return self.cut(rows, piece.span, self.single_rows(piece, rows) | reminder_rows(piece))
 
     def lean_rows(self, piece: Piece) -> Sequence[str]:
         """Its rows, less anything that their place implies."""
@@ -59,7 +61,11 @@ class Segmenter:
         """Those rows as they are shown."""
         return "".join(piece.rows[slice(*span)])
 
-    def preview(self, piece: Piece, chars: float) -> tuple[Span, ...]:
+    def fresh(self, piece: Piece, span: Span) -> str:
+        """Those rows as a new result shows them: exactly, since the next call may quote them."""
+        return "".join(piece.rows[slice(*span)])
+
+    def preview(self, piece: Piece, chars: float, question: str = "") -> tuple[Span, ...]:
         """The rows to show of a new result that has room for only that many characters."""
         return ends(piece.rows, chars)
 
@@ -103,7 +109,7 @@ class Segmenter:
             yield body(span[1])
 
 
-def _reminders(piece: Piece) -> dict[int, Part]:
+def reminder_rows(piece: Piece) -> dict[int, Part]:
     """What a client appends to a result is for the moment, and is no part of the result."""
     if not piece.text.rstrip().endswith(REMINDER_CLOSE):
         return {}

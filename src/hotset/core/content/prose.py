@@ -38,6 +38,11 @@ def outside_fences(pages: Iterable[Page], rows: Sequence[str]) -> Iterator[Page]
         yield page._replace(under=title) if page.part is Part.BODY and start > fence_ends else page
 
 
+def is_document(piece: Piece) -> bool:
+    action = piece.action
+    return action.source is Source.READ and any(p.endswith(SUFFIXES) for p in action.paths[:1])
+
+
 class Prose(Output):
     page_chars = 400
 
@@ -45,10 +50,7 @@ class Prose(Output):
         action = piece.action
         if piece.voice is not Voice.RESULT:
             return False
-        is_document = (
-            action.source is Source.READ and action.paths and action.paths[0].endswith(SUFFIXES)
-        )
-        return bool(is_document) or action.source in (Source.REPORT, Source.SKILL)
+        return is_document(piece) or action.source in (Source.REPORT, Source.SKILL)
 
     def headings(self, rows: Sequence[str]) -> list[int]:
         return titles_in(rows)

@@ -4,6 +4,7 @@ A step is one reply of the model and all that answered it. Step 0 is what came b
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from itertools import accumulate, takewhile
@@ -12,6 +13,8 @@ from msgspec import Struct
 from propcache import cached_property
 
 from hotset.base import jsonio
+from hotset.base.structure import structure_of
+from hotset.base.structure.segments import SegmentKind, Structure
 from hotset.base.text import LONGEST_ROW, Span, bare, gutter_start, split_lines, split_row
 from hotset.core.conversation.blocks import Block, Kind, Message, Role, blocks_in, digest
 from hotset.core.conversation.identity import REMINDER_OPEN, Point, content_of, without_reminders
@@ -40,6 +43,7 @@ class Voice(StrEnum):
     RESULT = "result"
 
 
+_DATA_FILES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".psv")
 _VOICES = {Role.SYSTEM: Voice.SYSTEM, Role.USER: Voice.USER, Role.ASSISTANT: Voice.REPLY}
 _EXCHANGE = {Kind.CALL: Voice.CALL, Kind.RESULT: Voice.RESULT}
 _UNCALLED = {voice: Action("", Source.OTHER, f"{voice} text") for voice in Voice}
@@ -76,12 +80,45 @@ class Piece(Struct, dict=True, eq=False):
         return REF_PREFIX + digest(str(self.step), self.key, self.content)[:12]
 
     @cached_property
+    def structure(self) -> Structure | None:
+        """Of a result that is records or a web page. A source file, to be edited, is neither."""
+        action = self.action
+        if self.voice is not Voice.RESULT or self.is_numbered:
+            return None
+        is_source = action.source is Source.READ and not all(
+            path.endswith(_DATA_FILES) for path in action.paths
+        )
+        if is_source or self.changed_files or action.source in (Source.RECALL, Source.SKILL):
+            return None
+        return structure_of(self.text)
+
+    @cached_property
+    def segments(self) -> list[tuple[Span, SegmentKind]]:
+        """The rows of each segment of its structure."""
+        row_at = {at: row for row, at in enumerate(accumulate(map(len, self.rows), initial=0))}
+        stretches = self.structure.stretches() if self.structure else ()
+        return [((row_at[start], row_at[end]), kind) for start, end, kind in stretches]
+
+    @property
+    def is_material(self) -> bool:
+        """A result that is there to be read, as records and documents are, and not worked on."""
+        action = self.action
+        if self.voice is not Voice.RESULT or action.source in (Source.PLAN, Source.SKILL):
+            return False
+        return bool(self.structure) or not (action.runs or action.paths)
+
+    @cached_property
     def _layout(self) -> tuple[list[str], Sequence[int]]:
         lines = split_lines(self.text)
+        if self.structure:
+            rows = self.structure.rows(self.text)
+            line_ends = list(accumulate(map(len, lines)))
+            starts = accumulate(map(len, rows[:-1]), initial=0)
+            return rows, [bisect_right(line_ends, start) for start in starts]
         if max(map(len, lines), default=0) <= LONGEST_ROW:
             return lines, range(len(lines))
-        rows = [(row, index) for index, line in enumerate(lines) for row in split_row(line)]
-        return [row for row, _ in rows], [index for _, index in rows]
+        cut = [(row, index) for index, line in enumerate(lines) for row in split_row(line)]
+        return [row for row, _ in cut], [index for _, index in cut]
 
     @property
     def rows(self) -> list[str]:
@@ -154,7 +191,7 @@ class Piece(Struct, dict=True, eq=False):
 
     def slim(self) -> None:
         """Give up what can be worked out again."""
-        for name in ("_layout", "row_numbers", "distinct_lines"):
+        for name in ("_layout", "row_numbers", "distinct_lines", "structure", "segments"):
             self.__dict__.pop(name, None)
 
 
@@ -288,6 +325,13 @@ class Step(Struct, dict=True, eq=False, weakref=True):
 def last_edits(pieces: Iterable[Piece]) -> dict[str, int]:
     """The step at which each file was last changed."""
     return {file: piece.step for piece in pieces for file in piece.changed_files}
+
+
+def question_in(steps: Sequence[Step]) -> str:
+    """What the user typed last."""
+    pieces = next((step.pieces for step in reversed(steps) if step.opens_turn), [])
+    typed = "\n".join(without_reminders(p.text) for p in pieces if p.voice is Voice.USER)
+    return typed[-LONGEST_ANALYSED:]
 
 
 def _points(step: Step, before: Point, summaries: Sequence[Block]) -> list[Point]:

@@ -20,6 +20,7 @@ READ_AGAIN = "For text that is left out, read it again. Never repeat a call that
 """The advice where a recall cannot be answered."""
 LABEL_CHARS = 160
 LONGEST_NAME = 128
+LONGEST_QUERY = 1_000
 MOST_PATHS = 64
 
 _SOURCES = {
@@ -37,6 +38,7 @@ _BY_NAME = [(source, re.compile(pattern)) for source, pattern in _SOURCES.items(
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "filename", "file", "target_file")
 _COMMAND_KEYS = ("command", "cmd", "keystrokes")
 _LABEL_KEYS = ("pattern", "query", "url", "ref", "subject", "description", "skill", "name")
+_QUERY_KEYS = ("query", "q", "question", "search", "search_query", "keywords", "prompt")
 SUBJECT_KEYS = (*_PATH_KEYS, *_COMMAND_KEYS, "pattern", "query", "url")
 
 _STARTS = r"(?:^|&&|[;\n(\"'`]|-l?c )\s{0,8}"
@@ -111,6 +113,8 @@ class Action(Struct, frozen=True):
 
     folder: str = ""
     """Where a command was run, if the call says."""
+    query: str = ""
+    """What the call looks for, in words."""
 
     @property
     def changes_a_task(self) -> bool:
@@ -136,6 +140,8 @@ def describe(tool: str, arguments: Any) -> Action:
     source = _source_of(name)
     runs = source is Source.COMMAND
     fields = arguments if isinstance(arguments, dict) else {"command": arguments}
+    if name == "question" and not isinstance(fields.get("questions"), list):
+        source = Source.OTHER  # A business's own tool, and not opencode's way to ask the user.
     path, command = _first(fields, _PATH_KEYS), _first(fields, _COMMAND_KEYS)
     patch = command or _first(fields, ("input", "patchText"))
     paths = [path] if path else _PATCHED.findall(patch)
@@ -170,6 +176,7 @@ def describe(tool: str, arguments: Any) -> Action:
         request=digest(tool, path, command or arguments_text(arguments)),
         command=shell,
         runs=runs,
+        query=_first(fields, _QUERY_KEYS)[:LONGEST_QUERY],
         folder=_folder_of(fields, shell) if runs else "",
         changes=_may_change(source, name, shell),
         overwrites=tuple(overwrites[:MOST_PATHS]),

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hotset.core.conversation.history import Piece
+from hotset.core.conversation.history import Piece, question_in
 from hotset.core.conversation.identity import REMINDER_OPEN
 from hotset.core.conversation.pins import pinned
 from hotset.core.planning import feedback, shaping
@@ -14,6 +14,8 @@ from hotset.core.prompt.tidying import tidied
 
 EXACT_SHARE, OUTPUT_SHARE = 0.9, 0.6
 """Of the room, the most that a file read and any other result may take and still go in whole."""
+FREE_SHARE = 0.75
+"""Of what is free, the most that results cut to size take. The rest is for the next few steps."""
 
 
 def admit(draft: Draft) -> Draft:
@@ -62,10 +64,12 @@ def paged_to_fit(draft: Draft, limit: int) -> Draft:
     in_window = sum(message.tokens for message in view.messages) - view.step.tokens
     room = sum(piece.tokens for piece in pieces) + in_window - excess
     room = int(max(room * 0.85, limit // (4 if room <= 0 else 40)))
-    edits = dict(view.plan.edits)
+    edits, question = dict(view.plan.edits), question_in(draft.inputs.history.steps)
     for left, piece in zip(range(len(pieces), 0, -1), pieces, strict=True):
         share = min(piece.tokens, room // left)
-        if share + shaping.PAGING_GAIN < piece.tokens and (edit := shaping.paged(piece, share)):
+        if share + shaping.PAGING_GAIN < piece.tokens and (
+            edit := shaping.paged(piece, share, question)
+        ):
             edits[piece.key] = edit
         room -= share
     return draft.revised(draft.newest, edits=edits)
@@ -103,10 +107,11 @@ def _shaped(draft: Draft, step: int) -> Draft:
     room = max(most - limits.head - draft.views[0].step.system_tokens, most // 4)
     points = limits.uses("pointers") and not _is_joining(draft, step)
     edits = {}
+    large = [piece for piece in view.step.results if piece.tokens > room * _share_of(piece)]
     for piece in view.step.results:
-        share = EXACT_SHARE if piece.action.source in shaping.QUOTED else OUTPUT_SHARE
-        if piece.tokens > room * share:
-            edit = shaping.paged(piece, room // 4)
+        if piece in large:
+            question = question_in(draft.inputs.history.steps[: step + 1])
+            edit = shaping.paged(piece, _room_for_each(draft, large, room), question)
         else:
             edit = shaping.without_repeats(piece, draft.views[:step]) if points else None
         if edit:
@@ -117,6 +122,16 @@ def _shaped(draft: Draft, step: int) -> Draft:
     if limits.uses("tidying") and any(map(tidied, view.step.results)):
         return draft.revised(step, tidy=True)
     return draft
+
+
+def _share_of(piece: Piece) -> float:
+    return EXACT_SHARE if piece.action.source in shaping.QUOTED else OUTPUT_SHARE
+
+
+def _room_for_each(draft: Draft, large: list[Piece], room: int) -> int:
+    """What is free of the window, so that showing more of them costs nothing else its place."""
+    free = draft.limit(draft.size) - draft.size + sum(piece.tokens for piece in large)
+    return int(max(min(free * FREE_SHARE, room * OUTPUT_SHARE) / len(large), room // 4))
 
 
 def _shapeable(draft: Draft, view: View) -> list[Piece]:

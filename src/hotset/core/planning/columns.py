@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hotset.base import bm25
 from hotset.base.arrays import Ints
 from hotset.base.text import bare, definitions, ends, files_mentioned, is_name, words
+from hotset.base.words import keywords, stems
 from hotset.core.content import segmenter_for
 from hotset.core.content.output import COUNT, TROUBLE
 from hotset.core.content.plain import Page, Part
@@ -82,6 +84,8 @@ class PageColumns(NamedTuple):
     troubles: int = 0
     counts: int = 0
     spaces: int = 0
+    notable: int = 0
+    terms: int = 0
 
 
 class RowColumns(NamedTuple):
@@ -116,6 +120,8 @@ class StepColumns:
     words: Ints
     definitions: Ints
     mentions: Ints
+    terms: Ints
+    """The stems of each page of material, for questions to be matched against."""
 
 
 @lru_cache(maxsize=2**15)
@@ -142,6 +148,7 @@ def columns_of(step: Step) -> StepColumns:
         np.array(list(map(word_code, reader.words)), np.int64),
         np.array(list(map(word_code, reader.definitions)), np.int64),
         np.array(list(map(hash, reader.mentions)), np.int64),
+        np.array(list(map(hash, reader.terms)), np.int64),
     )
 
 
@@ -167,9 +174,10 @@ class _Reader:
     words: list[str] = field(default_factory=list)
     definitions: list[str] = field(default_factory=list)
     mentions: list[str] = field(default_factory=list)
+    terms: list[str] = field(default_factory=list)
 
     def read(self, piece: Piece, since_call: int) -> None:
-        action, pages = piece.action, list(_pages(piece))
+        action, pages = piece.action, _noting_matches(piece, list(_pages(piece)))
         starts = np.array([page.span[0] for page, _ in pages])
         rows: list[tuple[int, ...]] = []
         for place, (page, is_read) in enumerate(pages):
@@ -223,6 +231,8 @@ class _Reader:
         found, defined = dict.fromkeys(words(whole)), definitions(whole)
         self.words += found
         self.definitions += defined
+        terms = _terms(piece, page)
+        self.terms += terms
         is_prose = piece.voice is Voice.REPLY or source is Source.REPORT
         is_file = source in (Source.READ, Source.EDIT)
         return PageColumns(
@@ -237,7 +247,27 @@ class _Reader:
             troubles=0 if is_file else len(TROUBLE.findall(whole)),
             counts=0 if is_file else len(COUNT.findall(whole)),
             spaces=whole.count(" "),
+            notable=page.notable,
+            terms=len(terms),
         )
+
+
+def _terms(piece: Piece, page: Page) -> list[str]:
+    if not piece.is_material or page.part is Part.NOISE:
+        return []
+    text = segmenter_for(piece).lean(piece, page.span)
+    return list(dict.fromkeys(stems(keywords(text, identifiers=True))))
+
+
+def _noting_matches(piece: Piece, pages: list[tuple[Page, bool]]) -> list[tuple[Page, bool]]:
+    """With the page that best answers the call's own query marked as notable."""
+    if not (piece.action.query and piece.is_material and len(pages) > 1):
+        return pages
+    lean = segmenter_for(piece).lean
+    texts = [lean(piece, p.span) if is_read and p.part is Part.BODY else "" for p, is_read in pages]
+    for best in bm25.ranked(texts, piece.action.query, identifiers=True)[:1]:
+        pages[best] = pages[best][0]._replace(notable=True), True
+    return pages
 
 
 def _lean_tokens(piece: Piece, chars: Ints, bodies: Ints) -> Ints:
@@ -263,7 +293,7 @@ def _pages(piece: Piece) -> Iterator[tuple[Page, bool]]:
     (_, start), (end, _) = ends(piece.rows, LONGEST_ANALYSED)
 
     def stretch(page: Page) -> int | None:
-        is_middle = start <= page.span[0] < end and page.part is not Part.OUTCOME
+        is_middle = start <= page.span[0] < end and not (page.part is Part.OUTCOME or page.notable)
         return page.span[0] // UNREAD_ROWS if is_middle else None
 
     for unread, run in groupby(pages, stretch):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from hotset.base.text import Span
 from hotset.clients import CLIENTS
 from hotset.core.content import segmenter_for
+from hotset.core.content.prose import is_document
 from hotset.core.conversation import files
 from hotset.core.conversation.history import Piece
 from hotset.core.conversation.pins import is_unchanged_notice
@@ -24,12 +25,20 @@ QUOTED = (Source.READ, Source.OTHER)
 REPETITIVE = (Source.COMMAND, Source.SEARCH)
 
 
-def paged(piece: Piece, tokens: int) -> Edit | None:
+def paged(piece: Piece, tokens: int, question: str) -> Edit | None:
     """The result cut to about that many tokens, unless that would make it no shorter."""
     chars = int(tokens * len(piece.text) / piece.tokens)
-    shown = segmenter_for(piece).preview(piece, chars)
+    # An agent reads a source file for what the task needs, which the user's words seldom name.
+    is_source = piece.action.source is Source.READ and not is_document(piece)
+    asked = "" if is_source and not piece.is_material else f"{question} {piece.action.query}"
+    shown = segmenter_for(piece).preview(piece, chars, asked.strip())
     has_both_ends = shown and (shown[0][0], shown[-1][1]) == piece.span
-    if has_both_ends or len(piece.text) <= chars or piece.block.media:
+    if (
+        has_both_ends
+        or (shown and piece.structure)
+        or len(piece.text) <= chars
+        or piece.block.media
+    ):
         text = stubs.stub(piece, shown, fresh=True)
     else:
         text = stubs.clipping(piece, chars)

@@ -82,6 +82,7 @@ class Pages:
             column["counts"],
             column["spaces"],
         )
+        self.notable, self.terms = column["notable"] > 0, column["terms"]
         self.heading = np.arange(self.count) - column["since_heading"]
         """The page that must be shown with it, or itself."""
         self.first_row = np.cumsum(self.rows) - self.rows
@@ -157,6 +158,7 @@ class Table:
         self.pages = Pages(by_step, self.pieces)
         self.rows = Rows(by_step, self.pages)
         self.words = Words(by_step, self.pages)
+        self.terms = np.concatenate([each.terms for each in by_step])
         self.files = Files(by_step, self.pieces)
         self.page_tokens = np.maximum(total(self.rows.page, self.rows.tokens, self.pages.count), 1)
         self.turns = np.unique(self.pieces.step[self.pieces.said_by(Voice.USER)])

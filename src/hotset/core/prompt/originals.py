@@ -5,11 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 from hotset.base.jsonio import Json
-from hotset.base.text import split_lines
+from hotset.base.structure import structure_of
+from hotset.base.structure.html_page import text_of
+from hotset.base.structure.segments import SegmentKind
+from hotset.base.text import split_lines, split_row
 from hotset.core.conversation.history import Piece, Step, Voice, last_edits
 from hotset.core.prompt import stubs
+
+
+class Record(NamedTuple):
+    start: int
+    end: int
+    header: str
+    """The names of its table's columns, or what opens its list."""
+    text: str
 
 
 @dataclass(eq=False)
@@ -36,6 +48,33 @@ class Original:
     @cached_property
     def _line_ends(self) -> list[int]:
         return list(accumulate(map(len, self.lines)))
+
+    @cached_property
+    def records(self) -> list[Record]:
+        """All of it, if it is JSON, a table or a web page. A page's have no markup."""
+        structure = self.piece.structure if self.piece else structure_of(self.text)
+        if not structure:
+            return []
+        records, header = [], ""
+        for start, end, kind in structure.stretches():
+            text = self.text[start:end]
+            if kind is SegmentKind.TEXT:
+                for row in (row for line in split_lines(text) for row in split_row(line)):
+                    records.append(Record(start, start := start + len(row), "", row))
+                continue
+            shown = text_of(text) if structure.is_html else text.rstrip()
+            is_listed = kind in (SegmentKind.RECORD, SegmentKind.UNUSUAL)
+            records.append(Record(start, end, header if is_listed else "", shown))
+            header = shown if kind in (SegmentKind.HEADER, SegmentKind.TITLE) else header
+        return records
+
+    def record_at(self, offset: int) -> Record | None:
+        """The record of JSON or a table that holds a character."""
+        if not self.records:
+            return None
+        record = self.records[bisect_right(self.records, offset, key=lambda r: r.start) - 1]
+        is_exact = record.header and self.text.startswith(record.text, record.start)
+        return record if is_exact and record.text else None
 
     def number_at(self, offset: int) -> int:
         """The number of the line that holds a character."""

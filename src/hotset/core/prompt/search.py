@@ -50,6 +50,8 @@ class Hit(NamedTuple):
     """As it is listed."""
     found: str
     """The original's own text in it."""
+    header: str = ""
+    """Of a record's list. It is given once, before the first of them."""
 
 
 def matches(scope: Sequence[Original], pattern: str, lines: range | None = None) -> Iterator[Hit]:
@@ -75,7 +77,11 @@ def matches(scope: Sequence[Original], pattern: str, lines: range | None = None)
         end = len(text) if end < 0 else end
         left, right = max(start, at - MATCH_CHARS), min(end, at + MATCH_CHARS)
         line_end, number, found = right + 1, original.number_at(at - offset), text[left:right]
-        if lines is None or number in lines:
+        if record := original.record_at(at - offset):
+            line_end, first = offset + record.end, original.number_at(record.start)
+            if lines is None or number in lines:
+                yield Hit(original, f"{first}: {record.text}", record.text, record.header)
+        elif lines is None or number in lines:
             is_numbered = original.piece.is_numbered if original.piece else original.first_line > 1
             found = without_gutter(found, number) if is_numbered else found
             yield Hit(
@@ -95,18 +101,26 @@ def ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
         scope = [original for original in scope if original is not latest]
     for original, page in best_pages(scope, query)[:CANDIDATES]:
         first, last = (original.first_line + edge for edge in page.span)
-        yield Hit(original, f"[lines {first}-{last - 1}]\n{page.text.rstrip()}", page.text)
+        yield Hit(
+            original, f"[lines {first}-{last - 1}]\n{page.text.rstrip()}", page.text, page.header
+        )
 
 
 def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Page]]:
     """The pages that match a query, best first. A label counts for all of its pages."""
-    pages = [
-        (original, Page((start, end), "".join(original.lines[start:end])))
-        for original in scope
-        for start, end in paginate(original.lines, (0, len(original.lines)))
-    ]
+    pages = [(original, page) for original in scope for page in _pages_of(original)]
     texts = [f"{original.label}\n{page.text}" for original, page in pages]
     return [pages[n] for n in bm25.ranked(texts, query, identifiers=True)]
+
+
+def _pages_of(original: Original) -> Iterator[Page]:
+    for start, end, header, text in original.records:
+        if text.strip():
+            first, last = (original.number_at(at) - original.first_line for at in (start, end - 1))
+            yield Page((first, last + 1), text, header)
+    if not original.records:
+        for start, end in paginate(original.lines, (0, len(original.lines))):
+            yield Page((start, end), "".join(original.lines[start:end]))
 
 
 def listed(hits: Iterable[Hit], shown: str, tokens: int, most: int = MOST_MATCHES) -> str:
@@ -114,14 +128,16 @@ def listed(hits: Iterable[Hit], shown: str, tokens: int, most: int = MOST_MATCHE
     found = list(islice(hits, MOST_MATCHES + 1))
     found.sort(key=lambda hit: _is_in(hit.found, shown))
     parts: list[str] = []
-    previous = None
-    for original, text, _ in found[:most]:
+    previous, above = None, ""
+    for original, text, _, header in found[:most]:
+        if header and (original is not previous or header != above):
+            text = f"{header}\n{text}"
         entry = text if original is previous else f"{original.heading}\n{text}"
         tokens -= count_tokens(entry) + 1
         if tokens < 0 and parts:
             break
         parts.append(entry)
-        previous = original
+        previous, above = original, header
     if len(parts) < min(len(found), most + (most == MOST_MATCHES)):
         parts.append("[more matches were left out: narrow the search, or give a ref]")
     return "\n".join(parts) or "Nothing matches."

@@ -29,7 +29,9 @@ def is_brief(piece: Piece) -> bool:
 def size(piece: Piece) -> str:
     first, last = piece.first_line, piece.line_of(len(piece.rows) - 1) if piece.rows else 0
     lines = f"{last} lines" if last > 1 else f"{len(piece.text)} characters"
-    if first > 1:
+    if piece.structure and piece.structure.summary:
+        lines = piece.structure.summary
+    elif first > 1:
         lines = f"lines {first}-{last}"
     return f"{lines} and {len(piece.block.media)} attachments" if piece.block.media else lines
 
@@ -51,7 +53,7 @@ def stub(piece: Piece, shown: Sequence[Span], *, fresh: bool = False, stale: boo
     """A heading with the way back, and the rows that stay. A `fresh` result's are exact."""
     verb = "too long, shown in part" if fresh else "evicted in part" if shown else "evicted"
     if list(shown) == [piece.span]:
-        verb = "shortened: line prefixes removed"
+        verb = f"shortened: {'markup' if piece.structure else 'line prefixes'} removed"
     heading = _heading(verb, piece, stale=stale and bool(shown))
     return _with_users_words([heading, excerpt(piece, shown, exact=fresh)], piece)
 
@@ -94,7 +96,7 @@ def excerpt(piece: Piece, shown: Sequence[Span], *, exact: bool = False) -> str:
         elif gap:
             parts.append(GAP)
         if span:
-            text = "".join(piece.rows[slice(*span)]) if exact else segmenter.lean(piece, span)
+            text = (segmenter.fresh if exact else segmenter.lean)(piece, span)
             parts.append(text.removesuffix("\n"))
     return "\n".join(parts)
 

@@ -1,0 +1,16 @@
+"""Finds the records of JSON or a table, and the text of a web page. Time is linear in size."""
+
+from hotset.base.structure.html_page import read_html
+from hotset.base.structure.json_records import read_json
+from hotset.base.structure.segments import Structure
+from hotset.base.structure.table import read_table
+
+SHORTEST, LONGEST = 500, 4_000_000
+"""Characters. Any other text is taken as plain lines."""
+
+
+def structure_of(text: str) -> Structure | None:
+    """None for plain text, which broken JSON, a ragged table and tag soup are too."""
+    if not SHORTEST <= len(text) <= LONGEST:
+        return None
+    return read_json(text) or read_html(text) or read_table(text)

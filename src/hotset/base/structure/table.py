@@ -1,0 +1,90 @@
+"""Finds the header and the rows of CSV, and of a table that a database or a program printed."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from hotset.base.structure.segments import (
+    LONGEST_RECORD,
+    Segment,
+    SegmentKind,
+    Structure,
+    summary_of,
+    unusual,
+)
+
+FEWEST_ROWS = 5
+MOST_LINES_AROUND = 8
+"""Before the header, and after the last row."""
+LONGEST_FOOTER = 200
+SPACES = "  "
+
+_LINE = re.compile(r"[^\n]+\n?|\n")
+_RULE = re.compile(r"[-=+|: \t\u2500-\u257f]{3,}+\s*\Z")
+_NAME = re.compile(r"\ufeff?[\w .%/#()*$?-]{0,60}")
+_GAP = re.compile(r" {2,}")
+
+
+def read_table(text: str) -> Structure | None:
+    if text.count("\n") < FEWEST_ROWS:
+        return None
+    for first, line in enumerate(text.split("\n", MOST_LINES_AROUND)[:-1]):
+        for separator in ("\t", "|", "│", ",", ";", SPACES):
+            is_header = separator in line.strip() and _are_names(line, separator)
+            if is_header and (table := _table(text, first, separator)):
+                return table
+    return None
+
+
+def _are_names(line: str, separator: str) -> bool:
+    _, cells = next(_rows([line], separator), (0, []))
+    names = list(filter(None, cells))
+    return (
+        len(set(names)) == len(names) > 1
+        and all(map(_NAME.fullmatch, names))
+        and any(name[0].isalpha() for name in names)
+    )
+
+
+def _rows(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row, with how many lines have been read. A quoted cell may have several."""
+    if separator == SPACES:
+        yield from ((read, _GAP.split(line.strip())) for read, line in enumerate(lines, 1))
+        return
+    reader = csv.reader(lines, delimiter=separator)
+    try:
+        yield from ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    except csv.Error:
+        return
+
+
+def _table(text: str, first: int, separator: str) -> Structure | None:
+    lines = _LINE.findall(text)
+    starts = list(accumulate(map(len, lines), initial=0))
+    rows = _rows(lines[first:], separator)
+    read, names = next(rows, (0, []))
+    reached, width = first + read, 0
+    # A data frame prints an index, which has no name.
+    widths = (len(names), len(names) + (separator == SPACES))
+    records: list[tuple[int, dict[str, str]]] = []
+    for read, cells in rows:
+        if not _RULE.match(lines[reached]):
+            width = width or len(cells)
+            if len(cells) != width or width not in widths:
+                break
+            records.append((reached, {str(column): cell for column, cell in enumerate(cells)}))
+        reached = first + read
+    if len(records) < FEWEST_ROWS or len(lines) - reached > MOST_LINES_AROUND:
+        return None
+    odd = set(unusual([fields for _, fields in records]))
+    segments = [Segment(0, SegmentKind.TEXT), Segment(starts[first], SegmentKind.HEADER)]
+    ends = [*(line for line, _ in records[1:]), reached]
+    for number, ((line, _), end) in enumerate(zip(records, ends, strict=True)):
+        kind = SegmentKind.UNUSUAL if number in odd else SegmentKind.RECORD
+        is_long = starts[end] - starts[line] > LONGEST_RECORD
+        segments.append(Segment(starts[line], SegmentKind.TEXT if is_long else kind))
+    footer = text[starts[reached] :]
+    is_frame = footer.strip() and len(footer) <= LONGEST_FOOTER
+    segments.append(Segment(starts[reached], SegmentKind.FRAME if is_frame else SegmentKind.TEXT))
+    return Structure(segments, len(text), summary_of(len(records)))

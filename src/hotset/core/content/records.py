@@ -1,0 +1,61 @@
+"""JSON and tables. A record is shown whole or not at all, and under the header of its list."""
+
+from collections.abc import Iterator
+
+from hotset.base.structure.segments import SegmentKind
+from hotset.base.text import Span
+from hotset.core.content.output import Output, header_rows
+from hotset.core.content.plain import Page, Part, reminder_rows
+from hotset.core.conversation.history import Piece
+
+LONGEST_KEPT_HEADER, MOST_KEPT_HEADERS = 400, 4
+
+_PARTS = {
+    SegmentKind.FRAME: Part.OUTCOME,
+    SegmentKind.TITLE: Part.HEADING,
+    SegmentKind.MARKUP: Part.NOISE,
+}
+
+
+class Records(Output):
+    def claims(self, piece: Piece) -> bool:
+        return piece.structure is not None
+
+    def pages(self, piece: Piece) -> Iterator[Page]:
+        noise = dict.fromkeys(header_rows(piece), Part.NOISE) | reminder_rows(piece)
+        header, headers = None, 0
+        for span, kind in self._grouped(piece):
+            if kind is SegmentKind.TEXT:
+                yield from self.cut(piece.rows, span, noise)
+            elif kind is SegmentKind.HEADER:
+                header, headers = span[0], headers + 1
+                stays = headers <= MOST_KEPT_HEADERS and _chars(piece, span) <= LONGEST_KEPT_HEADER
+                yield Page(span, Part.OUTCOME if stays else Part.HEADING)
+            elif kind in _PARTS:
+                header = span[0] if kind is SegmentKind.TITLE else header
+                yield Page(span, _PARTS[kind])
+            else:
+                yield Page(span, Part.BODY, header, notable=kind is SegmentKind.UNUSUAL)
+
+    def _grouped(self, piece: Piece) -> list[tuple[Span, SegmentKind]]:
+        """Short records share a page."""
+        groups: list[tuple[Span, SegmentKind]] = []
+        size = 0
+        for span, kind in piece.segments:
+            size += _chars(piece, span)
+            fits = kind is SegmentKind.MARKUP or (
+                kind is SegmentKind.RECORD and size <= self.page_chars
+            )
+            if fits and groups and groups[-1][1] is kind:
+                groups[-1] = (groups[-1][0][0], span[1]), kind
+            else:
+                groups.append((span, kind))
+                size = _chars(piece, span)
+        return groups
+
+    def preview(self, piece: Piece, chars: float, question: str = "") -> tuple[Span, ...]:
+        return self.best_pages(piece, chars, question, fill=True)
+
+
+def _chars(piece: Piece, span: Span) -> int:
+    return sum(map(len, piece.rows[slice(*span)]))

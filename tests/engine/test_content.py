@@ -1,0 +1,149 @@
+"""Records, tables, web pages and prose: what stays of them, and what a recall gives back."""
+
+import json
+
+import pytest
+
+from hotset.base.structure import structure_of
+from hotset.core.prompt.warnings import explained
+from tests.engine.rig import Rig
+from tests.providers import Call, Reply
+
+BUDGET = 6_000
+FACT = "In Norway the warranty for the Kestrel heat pump lasts eleven years."
+STYLE = "<style>" + ".menu { color: teal; margin: 0 }\n" * 400 + "</style>"
+
+
+def orders(count, page=0):
+    return [
+        {"id": f"ORD-{page}-{n}", "state": "held" if n == count // 2 else "sent", "to": {"zip": n}}
+        for n in range(count)
+    ]
+
+
+def table(rows, separator, rule=""):
+    lines = [separator.join([row["id"], row["state"], str(row["to"]["zip"])]) for row in rows]
+    return "\n".join([separator.join(["id", "state", "zip"]) + rule, *lines])
+
+
+def paragraphs(count, page=0):
+    return [
+        f"Group {page}-{n} met to go over the plans for the quarter. " * 3 for n in range(count)
+    ]
+
+
+def with_fact(parts):
+    return [*parts[: len(parts) // 2], FACT, *parts[len(parts) // 2 :]]
+
+
+def web_page(parts):
+    body = "".join(f'<p class="copy">{part}</p>' for part in parts)
+    return f"<!DOCTYPE html><html><head>{STYLE}</head><body><h1>Notes</h1>{body}</body></html>"
+
+
+LISTS = {
+    "one line": lambda rows: json.dumps({"orders": rows, "next_cursor": "c_77"}),
+    "indented": lambda rows: json.dumps({"data": {"orders": rows}, "cursor": "c_77"}, indent=1),
+    "json lines": lambda rows: "\n".join(map(json.dumps, rows)),
+    "csv": lambda rows: table(rows, ","),
+    "psql": lambda rows: table(rows, " | ", "\n---+---+---") + "\n(more after c_77)",
+    "aligned": lambda rows: table(rows, "   "),
+}
+
+
+def shown(task, *results, tool="fetch_page", **arguments):
+    rig = Rig("messages", budget=BUDGET)
+    agent = rig.agent().say(task)
+    for page, result in enumerate(results):
+        call = Call(tool, {"page": page} | arguments)
+        rig.ask(agent, Reply(calls=[call]))
+        agent.give(call, result)
+    rig.ask(agent)
+    return rig, "\n".join(rig.seen.results.values())
+
+
+@pytest.mark.parametrize("form", LISTS)
+def test_long_list_keeps_its_count_its_cursor_and_its_rare_record(form):
+    text = LISTS[form](orders(1_000))
+    rig, seen = shown("Go on.", text, tool="list_orders")
+
+    assert rig.seen.tokens <= BUDGET and "1000 records" in seen and "ORD-0-500" in seen
+    assert ("c_77" in seen) == ("c_77" in text) and text[:10] in seen
+    assert seen.count("ORD-") == seen.count("sent") + seen.count("held")
+    assert seen.count("{") == seen.count("}")
+
+
+@pytest.mark.parametrize("form", LISTS)
+@pytest.mark.parametrize("asked", [{"grep": "ORD-0-777"}, {"query": "777"}], ids=["grep", "query"])
+def test_recall_gives_a_whole_record_with_its_header(form, asked):
+    rig, _ = shown("Go on.", LISTS[form](orders(1_000)), tool="list_orders")
+    answer = rig.exchange.recall(asked).text
+
+    assert answer.count("ORD-") == answer.count("sent") == 1 and "zip" in answer
+
+
+def test_rare_records_outlast_the_rest_of_their_lists():
+    _, seen = shown("Go on.", *(LISTS["one line"](orders(80, page)) for page in range(5)))
+
+    assert all(f"ORD-{page}-40" in seen for page in range(5)) and seen.count("ORD-") < 300
+
+
+@pytest.mark.parametrize("tool", ["question", "skill"])
+def test_business_tool_is_not_pinned_for_its_name(tool):
+    rig, _ = shown("Go on.", *("\n".join(paragraphs(50, page)) for page in range(5)), tool=tool)
+
+    assert rig.seen.tokens <= BUDGET and not rig.record.warnings
+
+
+def test_warning_names_what_is_large():
+    pages = ("\n".join(paragraphs(80, page)) for page in range(3))
+    rig, _ = shown("Go on.", *pages, tool="question", questions=["Which?"])
+    said = explained(rig.record.warnings[0], rig.record, rig.exchange.views)
+
+    assert "The largest: results of question (" in said
+
+
+def test_web_page_shows_its_text_and_not_its_styles():
+    _, seen = shown("How long is the Kestrel warranty?", web_page(with_fact(paragraphs(200))))
+
+    assert FACT in seen and "Notes" in seen and "teal" not in seen and "<p" not in seen
+
+
+def test_html_file_that_is_read_stays_exact():
+    _, seen = shown("Fix it.", web_page(paragraphs(200)), tool="Read", file_path="index.html")
+
+    assert "<style>.menu { color: teal; margin: 0 }\n" in seen
+
+
+@pytest.mark.parametrize(
+    ("task", "arguments"), [("Kestrel's warranty?", {}), ("Go on.", {"query": "kestrel warranty"})]
+)
+def test_question_or_query_steers_what_stays(task, arguments):
+    rig, arrived = shown(task, "\n\n".join(with_fact(paragraphs(400))), **arguments)
+    pages = [with_fact(paragraphs(30)), *(paragraphs(30, page) for page in range(1, 7))]
+    _, later = shown(task, *map("\n\n".join, pages), **arguments)
+
+    assert FACT in arrived and BUDGET * 0.4 < rig.seen.tokens <= BUDGET
+    assert FACT in later and "[evicted" in later
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        LISTS["one line"](orders(50))[:-40],
+        LISTS["csv"](orders(100)).replace("held", "held,up"),
+        web_page(paragraphs(9)).replace("</style>", ""),
+        "[" * 50_000,
+        "<html>" + "<script <!-- <a b='" * 20_000,
+    ],
+    ids=["cut json", "ragged", "unclosed", "deep", "soup"],
+)
+def test_broken_input_is_plain_text(text):
+    assert structure_of(text) is None
+
+
+@pytest.mark.parametrize("form", [*LISTS.values(), lambda rows: web_page(map(str, rows))])
+def test_rows_joined_are_the_text(form):
+    text = "Exit code 0\r\n" + form(orders(300)).replace("\n", "\r\n") + "\nDone"
+
+    assert "".join(structure_of(text).rows(text)) == text
