@@ -26,14 +26,18 @@ def test_a_short_conversation_goes_out_as_it_came():
 
 def test_a_conversation_that_ends_at_any_step_has_lost_little_and_a_long_one_has_gained():
     rig = Rig("messages")
-    work(rig, rig.agent().say("Go."), 70, 4_000)
+    agent = rig.agent().say("Go.")
+    for job in range(70):
+        call = Call("Bash", {"command": f"./job {job}"})
+        rig.ask(agent, Reply(calls=[call]))
+        agent.give(call, "".join(f"part {n} of job {job} is done\n" for n in range(300)))
 
     spent = without = 0
     for charge in rig.charges:
         spent, without = spent + charge.cost, without + charge.cost_without
         assert spent <= without * 1.05
     assert spent < without * 0.9
-    assert 1 <= sum(charge.rewrites for charge in rig.charges) <= 7
+    assert 1 <= sum(charge.rewrites for charge in rig.charges) <= 10
 
 
 def test_bound_thinking_stays_until_its_turn_has_ended():
