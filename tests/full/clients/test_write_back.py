@@ -6,13 +6,16 @@ from tests.providers import Call
 
 def test_claude_code_never_writes_a_file_back_from_its_remains(sit, provider):
     desk, model = sit("claude")
-    path, lines = desk.source("first_0")
+    path = lines = None
 
     def write(text):
         return Call("Write", {"file_path": str(path), "content": text})
 
     def script():
-        prompt = yield from model.read_many("first", 30)
+        nonlocal path, lines
+        files = [desk.source(f"first_{number}") for number in range(30)]
+        prompt = yield from model.read_many("first", len(files))
+        path, lines = min(files, key=lambda file: sum(line in prompt.text for line in file[1]))
         assert not all(line in prompt.text for line in lines)
         edit = Call("Edit", {"file_path": str(path), "old_string": lines[0], "new_string": "# one"})
         prompt = yield from model.call(edit)

@@ -126,7 +126,9 @@ def _pages_of(original: Original) -> Iterator[Page]:
 def listed(hits: Iterable[Hit], shown: str, tokens: int, most: int = MOST_MATCHES) -> str:
     """The hits that fit, with those that are in the `shown` text last."""
     found = list(islice(hits, MOST_MATCHES + 1))
-    found.sort(key=lambda hit: _is_in(hit.found, shown))
+    # The best page for a query must not be cut for being in sight: the rest would mislead.
+    best = found[:1] if most < MOST_MATCHES else []
+    found = best + sorted(found[len(best) :], key=lambda hit: _is_in(hit.found, shown))
     parts: list[str] = []
     previous, above = None, ""
     for original, text, _, header in found[:most]:
