@@ -147,3 +147,9 @@ def test_rows_joined_are_the_text(form):
     text = "Exit code 0\r\n" + form(orders(300)).replace("\n", "\r\n") + "\nDone"
 
     assert "".join(structure_of(text).rows(text)) == text
+
+
+def test_numbered_source_is_not_a_table():
+    source = "".join(f"{n:6}\ttotal_{n}(rate)\n" for n in range(1, 200))
+
+    assert structure_of(source) is None

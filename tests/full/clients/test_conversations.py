@@ -104,7 +104,8 @@ def test_long_conversation_recalls_delegates_and_resumes_after_a_kill(
     worked = [row for row in desk.stats()["conversations"] if row["requests"] > 2]
     assert len(worked) == 1 + delegates + (client == "gemini")
     if delegates:
-        assert model.delegated[2].extends(model.delegated[1])
+        assert all("nothing has this" in prompt.text for prompt in model.delegated[1:])
+        assert_prefix_kept(model.delegated[1:])
         assert not any("side_0" in prompt.text for prompt in prompts)
 
 

@@ -44,6 +44,8 @@ def _are_names(line: str, separator: str) -> bool:
         len(set(names)) == len(names) > 1
         and all(map(_NAME.fullmatch, names))
         and any(name[0].isalpha() for name in names)
+        # Numbered lines of source have a tab too.
+        and not names[0].isdigit()
     )
 
 

@@ -16,6 +16,7 @@ from hotset.core.conversation.history import Voice
 from hotset.core.prompt.originals import Original
 
 QUERY_PAGES, CANDIDATES = 8, 24
+SHORTEST_PHRASE = 4
 MOST_MATCHES = 400
 MATCH_CHARS = 400
 LATEST_CHARS = 4_000
@@ -110,7 +111,10 @@ def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Pa
     """The pages that match a query, best first. A label counts for all of its pages."""
     pages = [(original, page) for original in scope for page in _pages_of(original)]
     texts = [f"{original.label}\n{page.text}" for original, page in pages]
-    return [pages[n] for n in bm25.ranked(texts, query, identifiers=True)]
+    order = bm25.ranked(texts, query, identifiers=True)
+    # BM25 favours short pages, even over a long one that has the very phrase.
+    phrase = query.strip() if len(query.split()) >= SHORTEST_PHRASE else ""
+    return [pages[n] for n in sorted(order, key=lambda n: phrase not in texts[n])]
 
 
 def _pages_of(original: Original) -> Iterator[Page]:
