@@ -1,4 +1,4 @@
-"""The CPU time of a request that rewrites the window, in a short conversation and in a very long one.
+"""The CPU time of a request that rewrites the window, in a short conversation and a long one.
 
 python -m benchmarks.policy.rewrites
 """
