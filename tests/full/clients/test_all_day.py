@@ -55,7 +55,7 @@ def test_status_line_stands_beside_the_users_own_and_background_is_declined_befo
         terminal.expect_screen(
             r"All done(.*\n)+ +mine: Sonnet *\n +hotset \d+k of 35k, \d+k without"
         )
-        terminal.expect_screen(r"(saved|lost) \$[\d.]+ .*cache warm \d+ min · dashboard")
+        terminal.expect_screen(r"(saved \$[\d.]+|no saving yet) .*cache warm \d+ min · dashboard")
         assert "project · Read them." in hotset(desk, "pause")
         enter(terminal, "Go on.")
         terminal.expect_screen("hotset is paused")
