@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from hotset.doctor.clients import KNOWN
-from tests.full.clients.install import VERSIONS
+from tests.full.clients.install import GEMINI, VERSIONS, installed
 from tests.full.clients.test_terminal import past_the_first_run
 from tests.full.service.machine import stop, supervised
 from tests.launch.stand_in import RUN
@@ -108,6 +108,7 @@ def test_other_clients_run_through_the_service(sit, client):
 
 def test_doctor_knows_the_real_clients(sit):
     desk, _ = sit("claude")
+    desk.env["PATH"] = f"{installed(*GEMINI)}:{desk.env['PATH']}"
     findings = json.loads(hotset(desk, "doctor", "--json"))
-    assert {known.tested for known in KNOWN.values()} <= set(VERSIONS.values())
+    assert {known.tested for known in KNOWN.values()} <= {*VERSIONS.values(), *GEMINI[1].values()}
     assert {f["topic"] for f in findings if "which hotset is tested" in f["text"]} == set(KNOWN)
