@@ -205,3 +205,15 @@ def test_conversation_is_joined_midway_left_and_joined_again(sit, provider, clie
             assert "bound to a different conversation" in provider.rejected.pop()
         assert not provider.rejected
     assert model.finished == 4
+
+
+@pytest.mark.parametrize("model_name", ["claude-sonnet-4-6", "claude-opus-5-6"])
+@pytest.mark.parametrize("files", [40, 80])
+def test_with_no_budget_a_short_run_of_reading_loses_little(sit, model_name, files):
+    desk, model = sit("claude", model_name)
+    model.play(model.read_many("file", files))
+
+    assert "All done." in desk.ask("Read the sources.", hotset=[])[0]
+
+    total = desk.stats()["total"]
+    assert total["cost"] <= total["cost_without"] * 1.05
