@@ -186,4 +186,4 @@ def test_page_works_in_firefox(desk, home):
         assert evaluate("document.getElementById('status').textContent") == "Live"
         assert evaluate(f"({CUT_OFF})().join()") == ""
         assert evaluate("""const map = document.getElementById("map");
-            map.getContext("2d").getImageData(99, 0, 200, 50).data.some(Boolean)""")
+            map.getContext("2d").getImageData(99, 0, map.width - 120, 50).data.some(Boolean)""")
