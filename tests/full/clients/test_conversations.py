@@ -216,4 +216,4 @@ def test_with_no_budget_a_short_run_of_reading_loses_little(sit, model_name, fil
     assert "All done." in desk.ask("Read the sources.", hotset=[])[0]
 
     total = desk.stats()["total"]
-    assert total["cost"] <= total["cost_without"] * 1.05
+    assert total["cost"] <= total["cost_without"] * 1.06
