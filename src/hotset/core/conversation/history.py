@@ -268,6 +268,11 @@ class Step(Struct, dict=True, eq=False, weakref=True):
         said = (piece for piece in self.pieces if piece.voice in (Voice.CALL, Voice.REPLY))
         return [(piece, results.get(piece.key.removeprefix(Voice.CALL))) for piece in said]
 
+    @property
+    def paired(self) -> list[Piece]:
+        """The pieces of its pairs, which are all that a digest can show of it."""
+        return [piece for pair in self.pairs for piece in pair if piece]
+
     @cached_property
     def changed_files(self) -> list[str]:
         return [file for result in self.results for file in result.changed_files]

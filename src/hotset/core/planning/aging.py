@@ -33,7 +33,7 @@ def thinned(views: Sequence[View], limits: Limits, room: float) -> list[View]:
     pins, hindsight = pinned(steps, limits.pins), digest.Hindsight.of(steps)
     left, changed = room * THINNED_SHARE, set[str]()
     for view in reversed(old):
-        number, pieces = view.step.number, [p for pair in view.step.pairs for p in pair if p]
+        number, pieces = view.step.number, view.step.paired
         opens = not views[number - 1].step.host or views[number - 1].in_memory
         is_held = any(piece in pins for piece in pieces) or (opens and not limits.adds_calls)
         if is_held or not may_fold(view, limits):

@@ -41,21 +41,14 @@ class Writer:
 
     def _step(self, number: int, view: View, changed: Collection[str], *, is_cut: bool) -> View:
         state = self.state
-        # A digest that joined the step before the cut would void the cache from there.
-        own_call = bool(state.opens[number] or (is_cut and not view.folded))
-        own_call = own_call and (state.limits.adds_calls or bool(state.opens[number]))
         if not state.may_fold[number] or number in self.selection.in_place:
             return self._in_place(number, view, changed)
-        kept = {p: self._kept(view, p) for pair in view.step.pairs for p in pair if p}
+        kept = {piece: self._kept(view, piece) for piece in view.step.paired}
         listed = number in self.selection.listed
-        own_call = own_call or (is_cut and view.plan.own_call)
-        return folded(
-            view,
-            kept if listed else None,
-            self.why,
-            state.scores.hindsight,
-            own_call,
-        )
+        # A digest that joined the step before the cut would void the cache from there.
+        stands_alone = view.plan.own_call or (state.limits.adds_calls and not view.folded)
+        own_call = bool(state.opens[number] or (is_cut and stands_alone))
+        return folded(view, kept if listed else None, self.why, state.scores.hindsight, own_call)
 
     def _kept(self, view: View, piece: Piece) -> tuple[Span, ...]:
         if piece in self.selection.spans:
@@ -71,17 +64,13 @@ class Writer:
         shown = self._kept(view, piece)
         if current and current.text and shown == current.shown and not current.borrows:
             return current
+        still_points = current and current.borrows and not shaping.lent_by(current, changed)
         complete = bool(shown) and not any(stubs.gaps(piece, shown))
         if complete and (scores.exact[scores.table.pieces.index[piece]] or piece.block.media):
-            return (
-                current
-                if current and current.borrows and not shaping.lent_by(current, changed)
-                else None
-            )
+            return current if still_points else None
         shown = (piece.span,) if complete else shown
         text = stubs.stub(piece, shown, stale=piece in scores.hindsight.stale)
-        is_lent = current and current.borrows and not shaping.lent_by(current, changed)
-        if current and is_lent and len(current.text) <= len(text):
+        if current and still_points and len(current.text) <= len(text):
             return current
         if len(text) + shaping.PAGING_GAIN >= len(piece.text) and not piece.block.media:
             return None
@@ -117,7 +106,7 @@ def folded(
 ) -> View:
     """The step as an entry of a digest. With nothing `kept`, it is not listed there."""
     step, edits = view.step, {}
-    for piece in (piece for pair in step.pairs for piece in pair if piece):
+    for piece in step.paired:
         shown, old = tuple(kept[piece]) if kept else (), view.edit_of(piece)
         is_same = old and view.folded and old.shown == shown
         edits[piece.key] = old if old and is_same else Edit(piece.ref, State.FOLDED, why, "", shown)
