@@ -6,7 +6,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from msgspec.structs import replace
 
@@ -33,7 +33,7 @@ from hotset.wire import sdk
 from hotset.wire.base import Request, decoded_arguments
 
 if TYPE_CHECKING:
-    from hotset.memory import Memory
+    from hotset.memory import Embedder, Memory
     from hotset.memory.tiers import TierPolicy
 
 SWEEP_SECONDS = 3600
@@ -90,6 +90,7 @@ class Window:
         conversation: str | None = None,
         memory: "Memory | None" = None,
         tiers: "TierPolicy | None" = None,
+        embedder: "Embedder | Literal['auto'] | None" = "auto",
         clock: Callable[[], float] = lambda: time.time(),
     ):
         if format is not None and format not in wire.FORMATS:
@@ -98,9 +99,15 @@ class Window:
         values |= {"tool_kinds": tool_kinds or {}}
         values |= {"policy": policy} if isinstance(policy, str) else {}
         settings = Settings(keep_thinking=keep_thinking, **checked(values, "{name}"))
+        if embedder not in (None, "auto") and not (
+            callable(embedder) and hasattr(embedder, "name")
+        ):
+            raise HotsetError('embedder must be "auto", None, or a callable with a `name`.')
         ranking = None if isinstance(policy, str) else policy
         shaping = {glob: _guarded(glob, shaper) for glob, shaper in (shapers or {}).items()}
-        self.manager = Manager(settings, open_store(store), clock, ranking, shapers=shaping)
+        self.manager = Manager(
+            settings, open_store(store), clock, ranking, shapers=shaping, embedder=embedder
+        )
         if memory is not None:
             from hotset.memory.tiers import DEFAULT_POLICY
             from hotset.session.remembering import Remembering

@@ -43,7 +43,9 @@ class Server:
     def __init__(self, home, env):
         self.home, self.port, self.process = Path(home), free_port(), None
         self.home.mkdir(parents=True, exist_ok=True)
-        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "OMP_NUM_THREADS": "1", **env}
+        self.env = {"HOME": str(home), "PATH": os.environ["PATH"], "OMP_NUM_THREADS": "1"}
+        # Each scratch home would download the embedder again.
+        self.env |= {"HF_HUB_OFFLINE": "1", **env}
         self._log = self.home / f"{type(self).__name__.lower()}.log"
 
     @property

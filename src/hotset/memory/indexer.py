@@ -7,7 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from hotset.errors import StoreError
-from hotset.memory.embedding import Embedder, EmbedderError, Vectors, embed
+from hotset.memory.embedding import (
+    RETRY_SECONDS,
+    Embedder,
+    EmbedderError,
+    Vectors,
+    embed,
+    is_at_hand,
+)
 from hotset.memory.records import Shelf
 from hotset.memory.storage import Storage
 
@@ -18,7 +25,6 @@ EMBED_BATCH = 32
 AWAITED_BACKLOG = 256
 # Starting at once would fight the caller for the interpreter while it finishes its reply.
 DELAY = 0.2
-RETRY_AFTER = 300.0
 # Erasing writes the whole file afresh. Until then, reads leave out what has expired.
 ERASE_EVERY = 3_600.0
 
@@ -29,6 +35,7 @@ class Indexer:
     def __init__(self, storage: Storage, embedder: Embedder | None) -> None:
         self._storage = storage
         self._embedder = embedder
+        self.waits_for_download = True
         self._embedder_rests_until = 0.0
         self._erasing_rests_until = 0.0
         self._embedding = threading.Lock()
@@ -52,7 +59,7 @@ class Indexer:
 
     def catch_up(self, shelf: Shelf) -> None:
         """Recent writes are embedded now. A long backlog is found by keywords in the meantime."""
-        if self._embedder is None:
+        if self._embedder is None or not self._may_embed(self._embedder):
             return
         backlog = len(self._storage.unembedded(self._embedder.name, AWAITED_BACKLOG + 1, shelf))
         if backlog > AWAITED_BACKLOG:
@@ -84,14 +91,18 @@ class Indexer:
 
     def vectors(self, texts: list[str]) -> Vectors | None:
         """None while there is no working embedder, as when offline before the first download."""
-        if self._embedder is None or time.monotonic() < self._embedder_rests_until:
+        if self._embedder is None or not self._may_embed(self._embedder):
             return None
         try:
             return embed(self._embedder, texts)
         except EmbedderError as error:
-            self._embedder_rests_until = time.monotonic() + RETRY_AFTER
+            self._embedder_rests_until = time.monotonic() + RETRY_SECONDS
             log.warning("%s. Memory is searched by keywords alone for now.", error)
             return None
+
+    def _may_embed(self, embedder: Embedder) -> bool:
+        is_rested = time.monotonic() >= self._embedder_rests_until
+        return is_rested and (self.waits_for_download or is_at_hand(embedder))
 
     def close(self) -> None:
         self._stopping.set()

@@ -95,6 +95,14 @@ class Memory:
         self._indexer = Indexer(self._storage, self._embedder)
         self._close = weakref.finalize(self, self._indexer.close)
 
+    @property
+    def embedder(self) -> Embedder | None:
+        return self._embedder
+
+    def serve_requests(self) -> None:
+        """From now on no call waits for the model's download. Until then, it goes by keywords."""
+        self._indexer.waits_for_download = False
+
     def add(
         self,
         text: str,

@@ -1,10 +1,22 @@
 """Drives an exchange over a connection to the provider, blocking or async."""
 
+import asyncio
 from collections.abc import AsyncGenerator, Generator
 from typing import Protocol
 
 from hotset.session import Exchange
-from hotset.session.events import Answer, Chunk, Data, Done, Failed, NeedData, Send, Stream
+from hotset.session.events import (
+    Answer,
+    Chunk,
+    Data,
+    Done,
+    Event,
+    Failed,
+    Job,
+    NeedData,
+    Send,
+    Stream,
+)
 
 Progress = Stream | Data | Done | Failed
 
@@ -50,7 +62,7 @@ def drive(exchange: Exchange, connection: Connection) -> Generator[Progress, Non
 async def adrive(exchange: Exchange, connection: AsyncConnection) -> AsyncGenerator[Progress, None]:
     """`drive` for an async connection."""
     try:
-        while not isinstance(event := exchange.next_io(), Done | Failed):
+        while not isinstance(event := await _next_io(exchange), Done | Failed):
             if isinstance(event, Send):
                 exchange.receive(answer := await connection.send(event))
                 if isinstance(answer, Stream):
@@ -63,6 +75,24 @@ async def adrive(exchange: Exchange, connection: AsyncConnection) -> AsyncGenera
         exchange.close()
         await connection.close()
     yield event
+
+
+async def _next_io(exchange: Exchange) -> Event:
+    """A search may take seconds, in which the caller's other tasks must go on."""
+    while isinstance(event := exchange.next_event(), Job):
+        if event.slow and _is_asyncio():
+            await asyncio.to_thread(event.run)
+        else:
+            event.run()
+    return event
+
+
+def _is_asyncio() -> bool:
+    """The SDKs run under Trio too."""
+    try:
+        return asyncio.current_task() is not None
+    except RuntimeError:
+        return False
 
 
 def events_in(progress: Progress) -> bytes:

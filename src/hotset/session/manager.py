@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 from hotset import policies
 from hotset.base.credentials import Holder
@@ -27,6 +28,8 @@ from hotset.wire.base import Request
 from hotset.wire.reader import Reader
 
 if TYPE_CHECKING:
+    from hotset.memory.embedding import Embedder
+    from hotset.memory.nearness import Finder
     from hotset.session.remembering import Remembering
 
 
@@ -44,6 +47,8 @@ class Manager:
     """By default, the user's own long-term memory if the settings ask for it."""
     shapers: Mapping[str, Shaper] = field(default_factory=dict)
     """By globs of their tools' names."""
+    embedder: "Embedder | Literal['auto'] | None" = "auto"
+    """For a recall by meaning. By default the memory's, or else that of the `memory` extra."""
 
     def __post_init__(self) -> None:
         if self.settings.remembers and not self.remembering:
@@ -56,6 +61,15 @@ class Manager:
         self.lessons = Lessons(self.clock)
         self.watching = Watching()
         self.ranking = self.policy or policies.load(self.settings.policy)
+
+    @cached_property
+    def finder(self) -> "Finder | None":
+        from hotset.memory.embedding import default_embedder
+        from hotset.memory.nearness import Finder
+
+        if (embedder := self.embedder) == "auto":
+            embedder = self.remembering.embedder if self.remembering else default_embedder()
+        return Finder(embedder, self.store.tenant) if embedder else None
 
     @property
     def alone(self) -> bool:
@@ -114,6 +128,8 @@ class Manager:
             return request.format.resumed(request, known)
 
     def close(self) -> None:
+        if finder := vars(self).get("finder"):
+            finder.close()
         if self.remembering:
             self.remembering.close()
         self.store.close()

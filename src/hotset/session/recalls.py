@@ -13,7 +13,7 @@ from hotset.core.conversation.pins import pinned
 from hotset.core.planning.capacity import load_of
 from hotset.core.planning.draft import HEADROOM
 from hotset.core.policy import Source
-from hotset.core.prompt import compaction, recall
+from hotset.core.prompt import compaction, recall, search
 from hotset.core.prompt.originals import Original
 from hotset.core.prompt.render import View
 from hotset.session import lessons
@@ -32,8 +32,26 @@ TOO_LARGE = (
     "[{} not given: too large for the room that this conversation has. "
     "Get the part that you need with another tool, or ask the user for it.]"
 )
+UNREAD = "[{:,} passages are searched only by keywords so far. A later query may find more.]"
 RECALL_SHARE = 0.7
 FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
+
+
+class _Meaning:
+    """One query's search by meaning, if there is an embedder."""
+
+    def __init__(self, manager: Manager, shown: str):
+        self._manager, self._shown = manager, shown
+        self.unread = 0
+
+    def near(self, query: str, texts: Sequence[str]) -> list[int]:
+        if not (finder := self._manager.finder):
+            return []
+        lines = set(self._shown.splitlines())
+        # There may not be time for all, and the model can read what is in sight for itself.
+        order = sorted(range(len(texts)), key=lambda n: lines.issuperset(texts[n].splitlines()))
+        found, self.unread = finder.nearest(query, [texts[n] for n in order], search.NEAREST)
+        return [order[n] for n in found]
 
 
 class Recalls:
@@ -66,10 +84,11 @@ class Recalls:
             most = min(most, int(window / record.ratio / 3))
         steps = [view.step for view in placed.views]
         shown = "\n".join(b.text for message in placed.prompt.messages for b in message.blocks)
+        archive, meaning = partial(self._archived, placed.views), _Meaning(self._manager, shown)
         with self._manager.serving(self._request, self._caller):
-            answer = recall.recall(
-                arguments, steps, shown, most, partial(self._archived, placed.views)
-            )
+            answer = recall.recall(arguments, steps, shown, most, archive, meaning.near)
+        if meaning.unread:
+            answer = Answer(f"{answer.text}\n{UNREAD.format(meaning.unread)}")
         is_first = not self.tokens
         self.tokens += count_tokens(answer.text)
         self._bytes += len(jsonio.dumps(answer.text))

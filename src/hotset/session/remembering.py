@@ -68,7 +68,8 @@ class _Open(NamedTuple):
 
 class Remembering:
     def __init__(self, memory: Memory, policy: TierPolicy = DEFAULT_POLICY):
-        self.policy = policy
+        memory.serve_requests()
+        self.policy, self.embedder = policy, memory.embedder
         self._tiers = Tiers(memory, policy)
         self._open: FIFOCache[str, _Open] = FIFOCache(OPEN_CONVERSATIONS)
         self._lock = Lock()

@@ -15,7 +15,7 @@ from xxhash import xxh3_128_digest
 
 from hotset.base.text import Span, paginate
 from hotset.errors import HotsetError
-from hotset.memory.embedding import Embedder, Vectors, embed
+from hotset.memory.embedding import PAGE_CHARS, Embedder, Vectors, embed, nearest
 from hotset.workspace.database import opened
 from hotset.workspace.index import LARGEST_INDEXED
 from hotset.workspace.roots import UNSETTLED, Roots, Unavailable, is_same
@@ -25,10 +25,8 @@ log = logging.getLogger("hotset")
 MOST_PAGES = 20_000
 """Some minutes of one core. The files nearest the root come first."""
 PAGES_A_FILE, BATCH = 200, 16
-PAGE_CHARS = 1_000
 FIRST_WAIT_SECONDS, WAIT_SECONDS = 5.0, 0.3
 STOP_SECONDS = 10
-RELATED_COSINE = 0.25
 
 _SCHEMA = "CREATE TABLE vectors (key PRIMARY KEY, vector)"
 
@@ -78,8 +76,7 @@ class Meaning:
             return [], False
         cosines = np.concatenate([file.vectors @ asked for _, file in ready])
         pages = [(path, span) for path, file in ready for span in file.spans]
-        best = np.argsort(-cosines, kind="stable")[:limit]
-        return [pages[n] for n in best if cosines[n] > RELATED_COSINE], is_busy
+        return [pages[n] for n in nearest(cosines, limit)], is_busy
 
     def _catch_up(self, files: Mapping[str, int]) -> bool:
         """A small project is ready within the first wait, and a few edits within a later one."""

@@ -1,13 +1,12 @@
 """What matters for a query: the index picks files, and the engine's ranking picks their pages."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
 from hotset.base.text import Page, Span, merge_spans
 from hotset.core.prompt.originals import Original
-from hotset.core.prompt.search import best_pages
+from hotset.core.prompt.search import NEAREST, best_pages, fused
 from hotset.workspace.copies import spelled
 from hotset.workspace.index import DEFINERS, LARGEST_INDEXED, Index, names_in
 from hotset.workspace.loading import numbered
@@ -23,9 +22,6 @@ PAGES_A_FILE = 4
 LINE_CHARS = 1_500
 LONGEST_QUERY = 2_000
 QUERIES_KEPT = 4
-NEAREST = 12
-FUSION = 5
-"""Reciprocal rank fusion: a page is worth 1 / (this + its place) in each of the two rankings."""
 
 
 class Search:
@@ -85,18 +81,14 @@ def _ranked(
     definition = re.compile(rf"\b(?:{'|'.join(DEFINERS)}) _*(?:{names})\b|(?m:^)(?:{names}) *[:=]")
 
     by_path = {original.ref: original for original in originals}
-    worth: dict[tuple[str, Span], float] = defaultdict(float)
-    for ranking in (_by_words(originals, query), near):
-        for place, found in enumerate(ranking):
-            worth[found] += 1 / (FUSION + place)
 
-    def order(hit: tuple[Original, Page]) -> tuple[bool, bool, float]:
+    def order(hit: tuple[Original, Page]) -> tuple[bool, bool]:
         text = hit[1].text.lower()
         named = bool(names and mention.search(text))
         defined = named and bool(definition.search(text))
-        return not defined, not named, -worth[hit[0].ref, hit[1].span]
+        return not defined, not named
 
-    spans = ((by_path[path], span) for path, span in worth)
+    spans = ((by_path[path], span) for path, span in fused(_by_words(originals, query), near))
     return sorted(((o, Page(s, "".join(o.lines[slice(*s)]))) for o, s in spans), key=order)
 
 

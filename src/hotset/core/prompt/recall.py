@@ -52,7 +52,12 @@ Archive = Callable[[str | None], Sequence[Original]]
 
 
 def recall(
-    arguments: Any, steps: Sequence[Step], shown: str, tokens: int, archive: Archive
+    arguments: Any,
+    steps: Sequence[Step],
+    shown: str,
+    tokens: int,
+    archive: Archive,
+    near: search.Near | None = None,
 ) -> Answer:
     """`shown` is the text of the prompt, and `tokens` about the most that the answer may take."""
     fields = arguments if isinstance(arguments, dict) else {}
@@ -86,7 +91,8 @@ def recall(
     try:
         if pattern:
             return Answer(search.listed(search.grepped(scope, pattern, wanted_lines), shown, room))
-        return Answer(search.listed(search.ranked(scope, query), shown, room, search.QUERY_PAGES))
+        hits = search.ranked(scope, query, near)
+        return Answer(search.listed(hits, shown, room, search.QUERY_PAGES))
     except (TimeoutError, MemoryError):
         return Answer("That pattern takes too long to match. Try a simpler one.")
 

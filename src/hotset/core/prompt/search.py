@@ -1,22 +1,31 @@
-"""Finds text in a conversation, by pattern or by words. What the model cannot see comes first."""
+"""Finds text in a conversation by pattern, words or meaning. What is out of sight comes first."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from time import thread_time
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import regex
 
 from hotset.base import bm25
-from hotset.base.text import Page, bare, clipped, paginate, without_gutter
+from hotset.base.text import Page, bare, clipped, is_name, paginate, without_gutter
 from hotset.base.tokens import count_tokens
 from hotset.base.wording import lines_named
 from hotset.core.conversation.history import Voice
 from hotset.core.prompt.originals import Original
 
-QUERY_PAGES, CANDIDATES = 8, 24
+T = TypeVar("T")
+
+Near = Callable[[str, Sequence[str]], Sequence[int]]
+"""Given a query and texts, the indexes of those nearest in meaning, best first. It may read only
+the first of the texts."""
+
+QUERY_PAGES, CANDIDATES, NEAREST = 8, 24, 12
+FUSION = 5
+"""Reciprocal rank fusion: a page is worth 1 / (this + its place) in each ranking."""
 SHORTEST_PHRASE = 4
 MOST_MATCHES = 400
 FEW_MATCHES, NEIGHBOURS = 8, 3
@@ -152,7 +161,7 @@ def matches(scope: Sequence[Original], pattern: str, lines: range | None = None)
             yield Hit(original, listing, found, line=number if is_whole else None)
 
 
-def ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
+def ranked(scope: Sequence[Original], query: str, near: Near | None = None) -> Iterator[Hit]:
     """The best pages. If the query asks for the latest run of something, that comes first."""
     if _LATEST.search(query) and (latest := _latest_run(scope, _LATEST.sub("", query))):
         text = (
@@ -161,21 +170,48 @@ def ranked(scope: Sequence[Original], query: str) -> Iterator[Hit]:
             else clipped(latest.text, LATEST_CHARS)[1:]
         )
         yield Hit(latest, text, "")
-        scope = [original for original in scope if original is not latest]
-    for original, page in best_pages(scope, query)[:CANDIDATES]:
+        scope, near = [original for original in scope if original is not latest], None
+    for original, page in best_pages(scope, query, near)[:CANDIDATES]:
         first, last = (original.first_line + edge for edge in page.span)
         listing = f"[{lines_named(first, last - 1)}]\n{page.text.rstrip()}"
         yield Hit(original, listing, page.text, page.header)
 
 
-def best_pages(scope: Sequence[Original], query: str) -> list[tuple[Original, Page]]:
+def best_pages(
+    scope: Sequence[Original], query: str, near: Near | None = None
+) -> list[tuple[Original, Page]]:
     """The pages that match a query, best first. A label counts for all of its pages."""
     pages = [(original, page) for original in scope for page in _pages_of(original)]
     texts = [f"{original.label}\n{page.text}" for original, page in pages]
     order = bm25.ranked(texts, query, identifiers=True)
+    # One id means about as much as any other, so a query of ids goes by its words alone.
+    names = [word for word in re.findall(r"\w+", query) if is_name(word) or word.isdigit()]
+    if near and not (names and len(query.split()) <= len(names)):
+        turns = _in_turns([original for original, _ in pages])
+        close = [turns[n] for n in near(query, [pages[n][1].text for n in turns])]
+        named = [n for n in order[:NEAREST] if names and all(name in texts[n] for name in names)]
+        order = list(dict.fromkeys([*named[:1], *fused(order, close)]))
     # BM25 favours short pages, even over a long one that has the very phrase.
     phrase = query.strip() if len(query.split()) >= SHORTEST_PHRASE else ""
     return [pages[n] for n in sorted(order, key=lambda n: phrase not in texts[n])]
+
+
+def fused(*rankings: Sequence[T]) -> list[T]:
+    """One ranking of them all. Among equals, the first ranking's come first."""
+    worth: dict[T, float] = defaultdict(float)
+    for ranking in rankings:
+        for place, found in enumerate(ranking):
+            worth[found] += 1 / (FUSION + place)
+    return sorted(worth, key=lambda found: -worth[found])
+
+
+def _in_turns(owners: Sequence[Original]) -> list[int]:
+    """The indexes of pages, with each text's first before any second, so that none crowds out."""
+    seen, turns = Counter[Original](), []
+    for owner in owners:
+        turns.append(seen[owner])
+        seen[owner] += 1
+    return sorted(range(len(owners)), key=turns.__getitem__)
 
 
 def _pages_of(original: Original) -> Iterator[Page]:
