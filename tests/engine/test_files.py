@@ -9,7 +9,7 @@ import hotset
 from hotset.session import Caller
 from hotset.wire.messages import Messages
 from tests.engine.rig import RECALL, Rig, read
-from tests.engine.test_attachments import pdf, png
+from tests.engine.test_attachments import attachment, pdf, png
 from tests.engine.test_detaching import (
     CITED,
     answer,
@@ -49,13 +49,13 @@ def test_recalled_documents_stay_within_the_budget_and_the_first_comes_back(api,
     size = rig.record.size + sum(message.tokens for message in rig.exchange.hidden)
     assert size * rig.record.ratio <= 30_000
     assert spelt(api, pdf(pages, "0")) in files_in(rig.seen)
-    assert re.search("Use that first|Go on with what you have", rig.seen.text)
+    assert re.search("Use that first|Go on with what|For more", rig.seen.text)
 
 
 def test_file_that_no_eviction_makes_room_for_is_declined_with_a_next_step():
-    rig = Rig("messages", budget=10_000)
+    rig = Rig("messages", budget=8_000)
     agent = rig.agent()
-    attach(agent, pdf(20), "Read it.")
+    attach(agent, attachment("document", "application/pdf", b"%PDF-1.7 damaged"), "Read it.")
     rig.ask(agent, SEEN)
 
     rig.ask(agent.say("Again."), recall_first, SEEN)

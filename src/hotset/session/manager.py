@@ -25,6 +25,7 @@ from hotset.session.lessons import Lessons
 from hotset.store import Store
 from hotset.store.sql import storable
 from hotset.wire.base import Request
+from hotset.wire.documents import Documents
 from hotset.wire.reader import Reader
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class Manager:
         self.journal = Journal(self.store, self.clock)
         self.lessons = Lessons(self.clock)
         self.watching = Watching()
+        self.documents = Documents()
         self.ranking = self.policy or policies.load(self.settings.policy)
 
     @cached_property

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from hotset.base import jsonio
+from hotset.base.jsonio import Json
 from hotset.base.tokens import count_tokens
 from hotset.core.conversation.blocks import Answer, Kind, Message, Role, blocks_in
 from hotset.core.conversation.history import Voice
@@ -13,45 +14,21 @@ from hotset.core.conversation.pins import pinned
 from hotset.core.planning.capacity import load_of
 from hotset.core.planning.draft import HEADROOM
 from hotset.core.policy import Source
-from hotset.core.prompt import compaction, recall, search
+from hotset.core.prompt import compaction, recall
 from hotset.core.prompt.originals import Original
 from hotset.core.prompt.render import View
 from hotset.session import lessons
 from hotset.session.caller import Caller
+from hotset.session.files import Files, Space
 from hotset.session.manager import Manager
 from hotset.session.placement import Placed
+from hotset.session.reading import Reading, pages_in
 from hotset.wire import media
 from hotset.wire.base import Request
 
 FROM_MEMORY = "Long-term memory, which is also searched by meaning, has this:"
-NO_ROOM = (
-    "[{} not given: no room beside what you have just recalled. Use that first. After another "
-    "tool's result or the user's next message, recall this before anything else.]"
-)
-TOO_LARGE = (
-    "[{} not given: too large for the room that this conversation has. "
-    "Get the part that you need with another tool, or ask the user for it.]"
-)
-UNREAD = "[{:,} passages are searched only by keywords so far. A later query may find more.]"
 RECALL_SHARE = 0.7
 FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
-
-
-class _Meaning:
-    """One query's search by meaning, if there is an embedder."""
-
-    def __init__(self, manager: Manager, shown: str):
-        self._manager, self._shown = manager, shown
-        self.unread = 0
-
-    def near(self, query: str, texts: Sequence[str]) -> list[int]:
-        if not (finder := self._manager.finder):
-            return []
-        lines = set(self._shown.splitlines())
-        # There may not be time for all, and the model can read what is in sight for itself.
-        order = sorted(range(len(texts)), key=lambda n: lines.issuperset(texts[n].splitlines()))
-        found, self.unread = finder.nearest(query, [texts[n] for n in order], search.NEAREST)
-        return [order[n] for n in found]
 
 
 class Recalls:
@@ -82,45 +59,61 @@ class Recalls:
         most = max(most, LEAST_RECALL_TOKENS if self.tokens else FIRST_RECALL_TOKENS)
         if window := placed.limits.model.window:
             most = min(most, int(window / record.ratio / 3))
-        steps = [view.step for view in placed.views]
         shown = "\n".join(b.text for message in placed.prompt.messages for b in message.blocks)
-        archive, meaning = partial(self._archived, placed.views), _Meaning(self._manager, shown)
+        reading = Reading(self._manager, shown)
         with self._manager.serving(self._request, self._caller):
-            answer = recall.recall(arguments, steps, shown, most, archive, meaning.near)
-        if meaning.unread:
-            answer = Answer(f"{answer.text}\n{UNREAD.format(meaning.unread)}")
-        is_first = not self.tokens
-        self.tokens += count_tokens(answer.text)
-        self._bytes += len(jsonio.dumps(answer.text))
+            answer = self._answer(arguments, placed, reading, most, alone=alone)
+        text = "\n".join([answer.text, *sorted(reading.notes)])
+        answer = Answer(text, answer.media, answer.attached)
         if answer.media:
-            return self._with_files_that_fit(answer, placed, is_first=is_first)
-        return self._with_memories(answer, arguments, placed, most)
+            self.tokens += sum(map(self._space(placed).cost, answer.media))
+        self.tokens += count_tokens(text)
+        self._bytes += len(jsonio.dumps([text, answer.media]))
+        self._images += sum(map(media.is_image, answer.media))
+        self._files += len(answer.media)
+        return answer if answer.media else self._with_memories(answer, arguments, placed, most)
 
-    def _with_files_that_fit(self, answer: Answer, placed: Placed, *, is_first: bool) -> Answer:
-        """A file cannot be cut, so the first answer that has any may take all that can be freed."""
+    def _answer(
+        self, arguments: Any, placed: Placed, reading: Reading, most: int, *, alone: bool
+    ) -> Answer:
+        steps = [view.step for view in placed.views]
+        archive = partial(self._archived, placed.views)
+
+        def ask(fields: Json) -> Answer:
+            shown = reading.shown
+            return recall.recall(fields, steps, shown, most, archive, reading.near, reading.opened)
+
+        def files_of(whole: Answer) -> Files:
+            space = Space(0, 0, 0) if alone else self._space(placed)
+            space.tokens -= count_tokens(whole.text)
+            space.bytes -= len(jsonio.dumps(whole.text))
+            return Files(whole, space, reading, most)
+
+        fields = arguments if isinstance(arguments, dict) else {}
+        if pages := pages_in(fields.get("lines")):
+            if fields.get("grep") or fields.get("query"):
+                return ask(fields | {"lines": None})
+            if (files := files_of(ask(fields | {"lines": None}))).pdf:
+                return files.pages(pages)
+        if not (answer := ask(fields)).media:
+            return answer
+        files, as_text = files_of(answer), partial(ask, fields | {"lines": "1-"})
+        if alone:
+            # Only its text reaches the caller.
+            return as_text() if files.has_text else answer
+        return files.fitted(as_text, is_first=not self.tokens)
+
+    def _space(self, placed: Placed) -> Space:
+        """Files are large, so the first answer that has any may take all that can be freed."""
+        record = placed.record
         room = self._room(placed) if self._files else self._utmost(placed)
-        room = max(room, FIRST_RECALL_TOKENS) if is_first else room
-        most = lessons.whole_capacity(placed.record.lesson, placed.limits.model, self._request)
+        room = room if self.tokens else max(room, FIRST_RECALL_TOKENS)
+        most = lessons.whole_capacity(record.lesson, placed.limits.model, self._request)
         size, images = load_of(placed.prompt.messages)
-        for given, file in enumerate(answer.media):
-            tokens, image = media.tokens(file), media.is_image(file)
-            length = len(jsonio.dumps(file))
-            if (
-                tokens > room
-                or size + self._bytes + length > most.bytes
-                or images + self._images + image > most.images
-            ):
-                which = f"Its files after the first {given} are" if given else "The file is"
-                why = (TOO_LARGE if is_first else NO_ROOM).format(which)
-                return Answer(
-                    f"{answer.text.rstrip()}\n{why}", answer.media[:given], answer.attached
-                )
-            room -= tokens
-            self.tokens += tokens
-            self._bytes += length
-            self._images += image
-            self._files += 1
-        return answer
+        scale = max(record.weights.scale, 1) if record.weights else 1
+        return Space(
+            room, most.bytes - size - self._bytes, most.images - images - self._images, scale
+        )
 
     def _with_memories(self, answer: Answer, arguments: Any, placed: Placed, most: int) -> Answer:
         """A query of the whole conversation also searches long-term memory, by meaning too."""

@@ -6,10 +6,10 @@ platform.openai.com/docs/guides/images-vision, and ai.google.dev/gemini-api/docs
 
 import logging
 from base64 import b64decode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from io import BytesIO
 from math import ceil
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import imagesize
 
@@ -18,6 +18,9 @@ from hotset.base.text import shorten
 from hotset.base.tokens import count_tokens
 from hotset.core.conversation.tools import arguments_text
 from hotset.providers import ANTHROPIC, GOOGLE, OPENAI
+
+if TYPE_CHECKING:
+    from pypdf import PageObject
 
 IMAGE_TOKENS = 1_200
 """For an image whose size does not show."""
@@ -106,22 +109,24 @@ def tokens(part: Json) -> int:
     """Of any part that is not text, in our own tokens."""
     rules = _GEMINI if _gemini_blob(part) else _CLAUDE if "source" in part else _OPENAI
     if is_image(part):
-        size = _dimensions(_encoded(part))
+        size = _dimensions(encoded(part))
         return round(rules.image(*size) / rules.ratio) if size else IMAGE_TOKENS
     source = part.get("source")
     is_text = isinstance(source, dict) and source.get("type") in ("text", "content")
     if is_attachment(part) and not is_text:
-        return round(_pages(_encoded(part)) * rules.page / rules.ratio)
+        if text := plain_text(part):
+            return count_tokens(text)
+        return round((len(pdf_pages(part)) or UNSEEN_PAGES) * rules.page / rules.ratio)
     text = arguments_text(part)
-    encoded = len(text) > 2_000 and " " not in text[500:1500] and text[500:1500].isascii()
-    return len(text) // 50 if encoded else count_tokens(text)
+    is_sealed = len(text) > 2_000 and " " not in text[500:1500] and text[500:1500].isascii()
+    return len(text) // 50 if is_sealed else count_tokens(text)
 
 
 def _gemini_blob(part: Json) -> Json:
     return next((part[key] for key in _GEMINI_KEYS if isinstance(part.get(key), dict)), {})
 
 
-def _encoded(part: Json) -> str:
+def encoded(part: Json) -> str:
     """Its base64, wherever its API puts that."""
     holders = (
         part,
@@ -137,21 +142,39 @@ def _encoded(part: Json) -> str:
     return ""
 
 
-def _dimensions(encoded: str) -> tuple[int, int] | None:
+def _dimensions(data: str) -> tuple[int, int] | None:
     try:
-        width, height = imagesize.get(BytesIO(b64decode(encoded[:HEADER_CHARS])))
+        width, height = imagesize.get(BytesIO(b64decode(data[:HEADER_CHARS])))
     except Exception:
         # A damaged file is the provider's to refuse, and readers fail on one in many ways.
         return None
     return (width, height) if min(width, height) > 0 else None
 
 
-def _pages(encoded: str) -> int:
-    if not encoded.startswith("JVBER"):  # %PDF
-        return UNSEEN_PAGES
+def is_pdf(part: Json) -> bool:
+    return encoded(part).startswith("JVBER")  # %PDF
+
+
+def pdf_pages(part: Json) -> Sequence["PageObject"]:
+    """Empty for a file that is damaged, or needs a password."""
+    if not is_pdf(part):
+        return []
     from pypdf import PdfReader
 
     try:
-        return len(PdfReader(BytesIO(b64decode(encoded))).pages) or UNSEEN_PAGES
+        pages = PdfReader(BytesIO(b64decode(encoded(part)))).pages
+        return pages if len(pages) else []
     except Exception:
-        return UNSEEN_PAGES
+        return []
+
+
+def plain_text(part: Json) -> str | None:
+    """Of a file that is text, such as CSV, though it came as bytes."""
+    if is_image(part) or is_pdf(part) or not (data := encoded(part)):
+        return None
+    try:
+        text = b64decode(data, validate=True).decode("utf-8-sig")
+    except ValueError:
+        # A framework gives a text as it is.
+        return data if part.get("data") is data and any(c in data for c in " \n,") else None
+    return None if "\0" in text else text

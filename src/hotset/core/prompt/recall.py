@@ -49,6 +49,8 @@ _STEP_AS_REF = re.compile(r"(?:#|step )?\d{1,5}(?:-\d{1,5})?", re.IGNORECASE)
 
 Archive = Callable[[str | None], Sequence[Original]]
 """Gives what has left the request: one ref's text, or with None all of them."""
+Opener = Callable[[Original], Original]
+"""Gives an original with the text that is inside its files."""
 
 
 def recall(
@@ -58,6 +60,7 @@ def recall(
     tokens: int,
     archive: Archive,
     near: search.Near | None = None,
+    opened: Opener = lambda original: original,
 ) -> Answer:
     """`shown` is the text of the prompt, and `tokens` about the most that the answer may take."""
     fields = arguments if isinstance(arguments, dict) else {}
@@ -76,7 +79,8 @@ def recall(
         if not (scope := _named(ref, originals, archive)):
             return Answer(GONE)
         if not (pattern or query):
-            return _read(scope[0], wanted_lines, tokens)
+            whole = wanted_lines is None
+            return _read(scope[0] if whole else opened(scope[0]), wanted_lines, tokens)
     elif wanted_steps is not None:
         scope = [original for original in _searchable(originals) if original.step in wanted_steps]
         if not (pattern or query):
@@ -87,7 +91,7 @@ def recall(
     else:
         return Answer(USAGE)
 
-    room = min(tokens, SEARCH_TOKENS)
+    scope, room = [*map(opened, scope)], min(tokens, SEARCH_TOKENS)
     try:
         if pattern:
             return Answer(search.listed(search.grepped(scope, pattern, wanted_lines), shown, room))
