@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from hotset.base.structure.segments import (
     FEWEST_RECORDS,
@@ -10,42 +12,70 @@ from hotset.base.structure.segments import (
     Segment,
     SegmentKind,
     Structure,
+    longest_preamble,
     summary_of,
     unusual,
 )
+from hotset.base.structure.table import read_table
 
 MANY_RECORDS = 10
-DEEPEST = 6
+DEEPEST = 10
 """Each level reads its text once more."""
-LONGEST_PREAMBLE = 500
+MOST_BROKEN = 20
+"""Values that fail to parse. Each failure reads all the text before it, to number its line."""
 LONGEST_FRAME, FRAME_CHARS = 400, 600
 """Of one field beside a list, and of all of them together."""
+LONGEST_CURSOR, FIRST_ERRORS = 2_000, 3
 
 # The standard library's is the one that says where a value ends.
-_decode = json.JSONDecoder().raw_decode
-_OPENING = re.compile(r"^\ufeff?[ \t]*(?=\[\s*[\[{\"\d]|\{\s*\")", re.MULTILINE)
+_decode = json.JSONDecoder(strict=False).raw_decode
+_VALUE = r'(?=\[\s*+(?:[\[{"]|-?[\d.]++\s*+,)|\{\s*+")'
+_OPENING = re.compile(rf'(?:^\ufeff?[ \t]*+|(?<=: )){_VALUE}|\A(?="[\[{{])', re.MULTILINE)
+_AT_MARGIN = re.compile(rf"^{_VALUE}", re.MULTILINE)
+_FOLLOWING = re.compile(r"[\s,]*+(?=[\[{])")
 _BETWEEN = re.compile(r"[\s,:]*")
 _TO_NEXT_ITEM = re.compile(r"[ \t]*,?(?:[ \t\r]*\n| *)")
-_ABOUT_THE_LIST = re.compile(r"error|warning|cursor|next|more|total|count|pag|meta|columns", re.I)
+_TITLE = re.compile(r"^(?:[-=]{2,9}|#{1,6}) [^\n]{1,200}+\s*+\Z", re.MULTILINE)
+_ERRORS = re.compile(r"error|warning|failure", re.IGNORECASE)
+_ABOUT_THE_LIST = re.compile(
+    rf"{_ERRORS.pattern}|cursor|next|more|total|(?<!ac)count(?!r)|pag|meta|columns"
+    r"|links|continu|scroll|lastevaluated",
+    re.IGNORECASE,
+)
+_ESCAPE = re.compile(r'\\\\(?:\\["\\])?|\\r\\n|\\["nt]')
+_UNESCAPED = {'\\"': ' "', "\\n": " \n", "\\r\\n": "   \n", "\\t": " \t"}
+
+
+class _Value(NamedTuple):
+    parsed: Any
+    start: int
+    end: int
 
 
 def read_json(text: str) -> Structure | None:
-    """A client's own lines may come before the JSON and after it."""
-    if not (opening := _OPENING.search(text, 0, LONGEST_PREAMBLE)):
-        return None
-    reader = _Reader(text)
+    """Other text may come before the JSON, after it, and between the lines of a log."""
     try:
-        end = reader.document(opening.end())
+        values = list(_outermost(text))
+        if sum(end - start for _, start, end in values) < len(text) / 2:
+            return None
+        return _Reader(text).read(values)
     except (ValueError, RecursionError):
         return None
-    records = reader.longest
-    if len(records) < FEWEST_RECORDS or end < len(text) / 2:
-        return None
-    fields = list(records[0]) if isinstance(records[0], dict) else []
-    # A short list inside one record says nothing of the whole.
-    is_list = len(records) >= MANY_RECORDS or reader.longest_chars >= len(text) / 2
-    summary = summary_of(len(records), fields) if is_list else ""
-    return Structure(reader.segments, len(text), summary)
+
+
+def _outermost(text: str) -> Iterator[_Value]:
+    found, broken = _OPENING.search(text, 0, longest_preamble(text)), 0
+    while found:
+        try:
+            parsed, end = _decode(text, found.end())
+        except json.JSONDecodeError as error:
+            if (broken := broken + 1) > MOST_BROKEN or error.pos - found.end() > LONGEST_RECORD:
+                raise
+            # What is indented may be a part of the broken value, and would pass for all of it.
+            found = _AT_MARGIN.search(text, found.end() + 1)
+        else:
+            yield _Value(parsed, found.end(), end)
+            found = _FOLLOWING.match(text, end) or _AT_MARGIN.search(text, end)
 
 
 def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
@@ -56,31 +86,46 @@ def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
 class _Reader:
     def __init__(self, text: str):
         self.text, self.segments = text, [Segment(0, SegmentKind.TEXT)]
-        self.longest: list[Any] = []
-        self.longest_chars = 0
+        self._counts, self._chars = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+        """Of the records in lists, by the fields of each list's first."""
+        self._quoted: Structure | None = None
         self._frame_room = {True: FRAME_CHARS, False: FRAME_CHARS}
         """For the fields that are named as a cursor or an error is, and for the others."""
+        self._header: int | None = None
+        """The place of the latest header, while no record has followed it."""
         self._reached = 0
 
-    def document(self, start: int) -> int:
-        """Reads one value or a run of them, and gives its end."""
-        self._reached = start
-        value, end = _decode(self.text, start)
-        if self.text.startswith(("{", "["), _past(_BETWEEN, self.text, end)):
-            self._records(start, 1, openings=("{", "["))
+    def read(self, values: list[_Value]) -> Structure | None:
+        if len(values) >= FEWEST_RECORDS:
+            self._records(values, 0)
         else:
-            self._container(value, start, end, 0, in_record=False)
+            for value in values:
+                if value.end - value.start > LONGEST_FRAME:
+                    self._text_before(value.start)
+                    self._large(value, 0, in_record=False)
         self.segments.append(Segment(self._reached, SegmentKind.TEXT))
-        return self._reached
+        if self._quoted:
+            return Structure(self.segments, len(self.text), self._quoted.summary)
+        if max(self._counts.values(), default=0) < FEWEST_RECORDS:
+            return None
+        fields = max(self._counts, key=lambda fields: self._chars[fields])
+        # A short list inside one record says nothing of the whole.
+        count, chars = self._counts[fields], self._chars[fields]
+        is_list = count >= MANY_RECORDS or chars >= len(self.text) / 2
+        return Structure(self.segments, len(self.text), summary_of(count, fields) * is_list)
 
     def _add(self, end: int, kind: SegmentKind) -> None:
         """All from the last segment to there, with the comma and the line break that follow."""
         self.segments.append(Segment(self._reached, kind))
         self._reached = _past(_TO_NEXT_ITEM, self.text, end)
 
-    def _edge(self, end: int, kind: SegmentKind, *, in_record: bool) -> None:
-        fits = not in_record and self._takes_frame(end, named=False)
-        self._add(end, kind if fits or kind is SegmentKind.HEADER else SegmentKind.RECORD)
+    def _text_before(self, at: int) -> None:
+        """A script that prints several lists puts a title above each."""
+        if self.text[self._reached : at].strip():
+            self.segments.append(Segment(self._reached, SegmentKind.TEXT))
+            if title := _TITLE.search(self.text, self._reached, at):
+                self.segments.append(Segment(title.start(), SegmentKind.TITLE))
+            self._reached = at
 
     def _takes_frame(self, end: int, *, named: bool) -> bool:
         size = end - self._reached
@@ -88,70 +133,120 @@ class _Reader:
         self._frame_room[named] -= size * fits
         return fits
 
-    def _container(self, value: Any, start: int, end: int, depth: int, *, in_record: bool) -> None:
-        self._edge(start + 1, SegmentKind.HEADER, in_record=in_record)
-        if isinstance(value, list):
-            self._records(start + 1, depth + 1)
+    def _open(self, at: int) -> None:
+        """A header takes in the one above and a few plain fields, which say whose list it is."""
+        if self._header is not None and at - self.segments[self._header].start <= LONGEST_FRAME:
+            self._reached = self.segments[self._header].start
+            del self.segments[self._header :]
+        self._header = len(self.segments)
+        self._add(at, SegmentKind.HEADER)
+
+    def _close(self, end: int, *, in_record: bool) -> None:
+        self._header = None
+        if self.segments[-1].kind is SegmentKind.FRAME:
+            self._reached = _past(_TO_NEXT_ITEM, self.text, end)
         else:
-            self._fields(start + 1, depth + 1, in_record=in_record)
-        self._edge(end, SegmentKind.FRAME, in_record=in_record)
+            is_frame = not in_record and self._takes_frame(end, named=False)
+            self._add(end, SegmentKind.FRAME if is_frame else SegmentKind.RECORD)
 
-    def _records(self, at: int, depth: int, openings: tuple[str, ...] = ("",)) -> None:
-        text, values, places = self.text, [], []
-        while text.startswith(openings, at := _past(_BETWEEN, text, at)) and text[at] != "]":
-            value, end = _decode(text, at)
-            values.append(value)
-            places.append(len(self.segments))
-            if end - at <= LONGEST_RECORD:
-                self._add(end, SegmentKind.RECORD)
+    def _large(self, value: _Value, depth: int, *, in_record: bool, name: str = "") -> None:
+        parsed, start, end = value
+        if isinstance(parsed, str):
+            self._string(start, end)
+        elif isinstance(parsed, dict | list) and depth < DEEPEST:
+            self._open(start + 1)
+            if isinstance(parsed, list):
+                self._header = None
+                are_errors = not in_record and bool(_ERRORS.search(name))
+                self._records(self._items(start + 1), depth + 1, are_errors=are_errors)
             else:
-                self._large(value, at, end, depth, in_record=True)
-            at = end
-        self._note(values, places)
-
-    def _fields(self, at: int, depth: int, *, in_record: bool) -> None:
-        text, values, places = self.text, [], []
-        while text[at := _past(_BETWEEN, text, at)] != "}":
-            name, at = _decode(text, at)
-            value, end = _decode(text, at := _past(_BETWEEN, text, at))
-            named = bool(_ABOUT_THE_LIST.search(name))
-            is_frame = not in_record and (named or not isinstance(value, dict | list))
-            if is_frame and self._takes_frame(end, named=named):
-                self._add(end, SegmentKind.FRAME)
-            elif end - at > LONGEST_RECORD or (not in_record and _holds_a_list(value, end - at)):
-                self._large(value, at, end, depth, in_record=in_record)
-            else:
-                if isinstance(value, dict):  # Records may be listed by their ids.
-                    values.append(value)
-                    places.append(len(self.segments))
-                self._add(end, SegmentKind.RECORD)
-            at = end
-        self._note(values, places)
-
-    def _large(self, value: Any, start: int, end: int, depth: int, *, in_record: bool) -> None:
-        if isinstance(value, dict | list) and depth < DEEPEST:
-            self._container(value, start, end, depth, in_record=in_record)
+                self._fields(start + 1, depth + 1, in_record=in_record)
+            self._close(end, in_record=in_record)
         else:
             self._add(end, SegmentKind.TEXT)
 
-    def _note(self, values: list[Any], places: list[int]) -> None:
-        if len(values) > len(self.longest):
-            self.longest = values
-            self.longest_chars = self._reached - self.segments[places[0]].start
-        for number in unusual(list(map(_as_fields, values))):
-            segment = self.segments[places[number]]
-            if segment.kind is SegmentKind.RECORD:
-                self.segments[places[number]] = segment._replace(kind=SegmentKind.UNUSUAL)
+    def _string(self, start: int, end: int) -> None:
+        """It may hold JSON or a table, which is read unescaped but at the same length."""
+        body = self.text[start + 1 : end - 1]
+        body = _ESCAPE.sub(lambda found: _UNESCAPED.get(found[0], "_" * len(found[0])), body)
+        inner = read_json(body) or read_table(body)
+        if not inner:
+            self._add(end, SegmentKind.TEXT)
+            return
+        if inner.length >= len(self.text) / 2:
+            self._quoted = inner
+        for at, _, kind in inner.stretches():
+            self.segments.append(Segment(start + 1 + at if at else self._reached, kind))
+        self._reached = _past(_TO_NEXT_ITEM, self.text, end)
+
+    def _items(self, at: int) -> Iterator[_Value]:
+        while self.text[start := _past(_BETWEEN, self.text, at)] != "]":
+            parsed, at = _decode(self.text, start)
+            yield _Value(parsed, start, at)
+
+    def _records(self, values: Iterable[_Value], depth: int, *, are_errors: bool = False) -> None:
+        places: list[tuple[_Value, int | None]] = []
+        for value in values:
+            if not depth:
+                self._text_before(value.start)
+            if are_errors and not places and self._takes_frame(value.end, named=True):
+                places.append((value, None))
+                self._add(value.end, SegmentKind.FRAME)
+            elif value.end - value.start <= LONGEST_RECORD:
+                places.append((value, len(self.segments)))
+                self._add(value.end, SegmentKind.RECORD)
+            else:
+                places.append((value, None))
+                self._large(value, depth, in_record=True)
+        self._note(places, FIRST_ERRORS * are_errors)
+
+    def _fields(self, at: int, depth: int, *, in_record: bool) -> None:
+        text, places = self.text, list[tuple[_Value, int | None]]()
+        while text[at := _past(_BETWEEN, text, at)] != "}":
+            name, at = _decode(text, at)
+            parsed, end = _decode(text, at := _past(_BETWEEN, text, at))
+            value, size = _Value(parsed, at, end), end - at
+            is_id = name[-1:].isdigit()
+            named = not (in_record or is_id) and bool(_ABOUT_THE_LIST.search(name))
+            is_frame = named or not (in_record or isinstance(parsed, dict | list))
+            if is_frame and self._takes_frame(end, named=named):
+                self._add(end, SegmentKind.FRAME)
+            elif size > LONGEST_RECORD or (not in_record and self._is_bulk(parsed, size)):
+                self._large(value, depth, in_record=in_record, name=name)
+            elif named and size <= LONGEST_CURSOR:
+                self._add(end, SegmentKind.UNUSUAL)
+            else:
+                if isinstance(parsed, dict):  # Records may be listed by their ids.
+                    places.append((value, len(self.segments)))
+                    self._header = None
+                self._add(end, SegmentKind.RECORD)
+            at = end
+        # Unlike objects are the parts of one record.
+        if places and _are_alike(places[0][0].parsed, places[-1][0].parsed):
+            self._note(places)
+
+    def _is_bulk(self, parsed: Any, size: int) -> bool:
+        is_body = isinstance(parsed, str) and size >= len(self.text) / 2
+        return size > LONGEST_FRAME and (is_body or _holds_a_list(parsed))
+
+    def _note(self, places: list[tuple[_Value, int | None]], errors: int = 0) -> None:
+        """Counts a list, and marks what stands out. A record with no place keeps its kind."""
+        if not places:
+            return
+        records = [value.parsed for value, _ in places]
+        fields = tuple(records[0]) if isinstance(records[0], dict) else ()
+        self._counts[fields] += len(places)
+        self._chars[fields] += sum(v.end - v.start for v, place in places if place is not None)
+        for number in {*unusual(records), *range(min(errors, len(places)))}:
+            if (place := places[number][1]) is not None:
+                self.segments[place] = self.segments[place]._replace(kind=SegmentKind.UNUSUAL)
 
 
-def _holds_a_list(value: Any, chars: int) -> bool:
-    inner = value.values() if isinstance(value, dict) else [value]
-    return chars > LONGEST_FRAME and any(
-        isinstance(each, list) and len(each) >= FEWEST_RECORDS for each in inner
-    )
+def _are_alike(first: dict[str, Any], last: dict[str, Any]) -> bool:
+    return len(first.keys() & last.keys()) * 2 > min(len(first), len(last))
 
 
-def _as_fields(value: Any) -> dict[str, Any]:
-    if isinstance(value, list):
-        return {str(column): cell for column, cell in enumerate(value)}
-    return value if isinstance(value, dict) else {}
+def _holds_a_list(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_a_list, value.values()))
+    return isinstance(value, list) and len(value) >= FEWEST_RECORDS

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 from hotset.base.text import shorten, split_lines, split_row
@@ -13,7 +14,8 @@ LONGEST_RECORD = 6_000
 """Characters. A longer one is cut, or it would have to leave whole from any small window."""
 FEWEST_RECORDS = 3
 MOST_UNUSUAL, RARE_SHARE, USUAL_SHARE = 8, 0.05, 0.8
-LONGEST_VALUE = 80
+LONGEST_VALUE, DEEPEST_FIELD = 80, 3
+LONGEST_FOOTER = 200
 
 _FAILURE = re.compile(r"error|fail|denied|reject|refused|invalid|timed?.?out", re.IGNORECASE)
 
@@ -69,33 +71,62 @@ def summary_of(count: int, fields: Sequence[str] = ()) -> str:
     return f"{count} records" + (f" of {names}" if names else "")
 
 
-def unusual(records: Sequence[Mapping[str, object]]) -> list[int]:
-    """The records that stand out from the rest, by a value or by having a field at all."""
-    facts = [
-        [
-            (name, str(value)[:LONGEST_VALUE] if isinstance(value, str | int | float) else "")
-            for name, value in record.items()
-            if value not in (None, "", [], {})
-        ]
-        for record in records
+def longest_preamble(text: str) -> int:
+    """The characters that may come before a document: a client's lines, or a reply's headers."""
+    return 4_000 if "HTTP/" in text[:300] else 1_000
+
+
+def listed(starts: Sequence[int], end: int, records: Sequence[object]) -> list[Segment]:
+    """A segment for each record, which runs to the start of the next."""
+    kinds = dict.fromkeys(unusual(records), SegmentKind.UNUSUAL)
+    return [
+        Segment(start, kinds.get(number, SegmentKind.RECORD))
+        if stop - start <= LONGEST_RECORD
+        else Segment(start, SegmentKind.TEXT)
+        for number, (start, stop) in enumerate(pairwise([*starts, end]))
     ]
-    counts = Counter(fact for record in facts for fact in record)
+
+
+def footer(text: str, start: int) -> Segment:
+    """What follows a list. If it is short, it is a count or a cursor."""
+    is_frame = len(text) - start <= LONGEST_FOOTER and text[start:].strip()
+    return Segment(start, SegmentKind.FRAME if is_frame else SegmentKind.TEXT)
+
+
+def unusual(records: Sequence[object]) -> list[int]:
+    """The records that stand out from the rest, by a value or by having a field at all."""
+    if len(records) < FEWEST_RECORDS:
+        return []
+    having: dict[tuple[str, str], list[int]] = {}
+    for number, record in enumerate(records):
+        for fact in _facts(record, "", DEEPEST_FIELD):
+            having.setdefault(fact, []).append(number)
     rare = max(len(records) * RARE_SHARE, 1)
     # Where most records have a value of their own, as with ids, none is rare.
-    ordinary = Counter[str]()
-    for (name, _), count in counts.items():
-        ordinary[name] += count if count <= rare else 0
-    odd = {
-        fact: count
-        for fact, count in counts.items()
-        if count <= rare and ordinary[fact[0]] <= len(records) * (1 - USUAL_SHARE)
-    }
-    for (name, value), count in counts.items():
-        if count <= len(records) / 2 and len(value) < LONGEST_VALUE and _FAILURE.search(value):
-            odd[name, value] = 0
-    ranks = [
-        (min(found), number)
-        for number, record in enumerate(facts)
-        if (found := [odd[fact] for fact in record if fact in odd])
-    ]
-    return [number for _, number in sorted(ranks)[:MOST_UNUSUAL]]
+    scattered = Counter[str]()
+    for (name, _), numbers in having.items():
+        scattered[name] += len(numbers) if len(numbers) <= rare else 0
+    ranks = []
+    for (name, value), numbers in having.items():
+        is_category = scattered[name] <= len(records) * (1 - USUAL_SHARE)
+        fails = len(numbers) <= len(records) / 2 and len(value) < LONGEST_VALUE
+        fails = fails and bool(_FAILURE.search(value))
+        if fails or (is_category and len(numbers) <= rare):
+            # Each value has one record before any has two. Free text may only speak of a failure.
+            ranks += [
+                (not is_category, turn, not fails, len(numbers), number)
+                for turn, number in enumerate(numbers[:MOST_UNUSUAL])
+            ]
+    return list(dict.fromkeys(rank[-1] for rank in sorted(ranks)))[:MOST_UNUSUAL]
+
+
+def _facts(value: object, name: str, depth: int) -> Iterator[tuple[str, str]]:
+    """Each field's path and value. Many APIs wrap a record in another, as `node` or `_source`."""
+    if isinstance(value, str | int | float):
+        if name and value != "":
+            yield name, str(value)[:LONGEST_VALUE]
+    elif depth and (isinstance(value, dict) or (isinstance(value, list) and not name)):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _facts(inner, f"{name}.{key}", depth - 1)
+    elif value:
+        yield name, ""

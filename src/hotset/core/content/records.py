@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hotset.base.structure.segments import SegmentKind
 from hotset.base.text import Span
-from hotset.core.content.output import Output, header_rows
+from hotset.core.content.output import Output, header_rows, outcome_rows
 from hotset.core.content.plain import Page, Part, length_of, reminder_rows
 from hotset.core.conversation.history import Piece
 
@@ -23,12 +23,13 @@ class Records(Output):
         return piece.structure is not None
 
     def pages(self, piece: Piece) -> Iterator[Page]:
-        noise = dict.fromkeys(header_rows(piece), Part.NOISE) | reminder_rows(piece)
+        single = dict.fromkeys(outcome_rows(piece), Part.OUTCOME)
+        single |= dict.fromkeys(header_rows(piece), Part.NOISE) | reminder_rows(piece)
         header, headers = None, 0
         has_outcome = _has_outcome(piece)
         for span, kind in self._grouped(piece):
             if kind is SegmentKind.TEXT:
-                yield from self.cut(piece.rows, span, noise)
+                yield from self.cut(piece.rows, span, single)
             elif kind is SegmentKind.HEADER:
                 header, headers = span[0], headers + 1
                 stays = headers <= MOST_KEPT_HEADERS and _chars(piece, span) <= LONGEST_KEPT_HEADER
