@@ -66,10 +66,11 @@ def test_a_copy_of_the_result_in_json_leaves_and_other_json_stays():
 
 
 @pytest.mark.parametrize("count", [1, 2, 6])
-def test_the_ids_of_a_list_that_has_left_are_named(count):
+@pytest.mark.parametrize("spell", [json.dumps, str], ids=["json", "python"])
+def test_the_ids_of_a_list_that_has_left_are_named(count, spell):
     flights = [{"flight_number": f"HAT{n:03}", "note": "On time. " * 30} for n in range(count)]
 
-    text = after_eviction(Nothing(), (Call("find_flights", {"to": "BOS"}), json.dumps(flights)))
+    text = after_eviction(Nothing(), (Call("find_flights", {"to": "BOS"}), spell(flights)))
 
     listed = ", ".join(flight["flight_number"] for flight in flights)
     assert f"[… has flight_number {listed}]" in text and "On time." not in text

@@ -9,7 +9,8 @@ MOST_VALUES, MOST_FIELDS = 8, 4
 LONGEST_SCANNED = 10_000
 
 _ID = re.compile(
-    r'"((?:\w{0,30}_)?(?:id|number|code|key)|\w{1,30}Id)": ?(?:"([^"]{0,200})|(?!null)([^\s,}]))'
+    r'"((?:\w{0,30}_)?(?:id|number|code|key)|\w{1,30}Id)": ?'
+    r'(?:"([^"]{0,200})|(?!null|None)([^\s,}]))'
 )
 _LISTABLE = re.compile(r"#?[\w.:-]{4,40}")
 
@@ -22,7 +23,10 @@ def ids_in(result: Piece) -> dict[str, list[str]]:
     if not (result.structure or result.text.lstrip().startswith(("{", "["))):
         return {}
     found: dict[str, dict[str, None]] = {}
-    for field, text, other in _ID.findall(result.text):
+    # Frameworks hand over a dict as Python prints it.
+    is_python = result.text.lstrip("[ \n").startswith("{'")
+    spelled = result.text.replace("'", '"') if is_python else result.text
+    for field, text, other in _ID.findall(spelled):
         is_given = _LISTABLE.fullmatch(text) and text in action.label
         if (text or other) and not is_given:
             found.setdefault(field, {})[text] = None
