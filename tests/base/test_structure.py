@@ -89,6 +89,9 @@ FORMS = {
     "cell of two lines": psql(noted("first")).replace(
         "first        | E-20  \n", "first       +| E-20\n       |        | second       |\n"
     ),
+    "join": psql(ROWS).replace("state ", "id    ", 1).replace("T-", "7:T-"),
+    "survey": "n,Who's it: you?,b,c,d\n" + "".join(f"1,{','.join(row)}\n" for row in ROWS),
+    "numbered names": as_csv(ROWS).replace("id,state,note,end", "q1,state,q3,q4"),
     "escaped bar": markdown(noted("a \\| b")),
     "in a report": "Some words.\n" * 20 + markdown(ROWS) + "\n" + "More words.\n" * 20,
     "empty cell": printed([NAMES, ["-" * width for width in WIDTHS], *noted("")], "  "),
@@ -137,6 +140,12 @@ def test_nested_lists_are_counted_together_and_each_says_whose_it_is():
 
     assert structure_of(text).summary.startswith(f"{3 * COUNT} records of id")
     assert '{"owner": "Bo", "tickets": [' in parts(text, "HEADER")
+
+
+def test_numbers_of_a_vector_are_not_counted_as_records():
+    text = json.dumps([ticket | {"vector": [0.123456] * 900} for ticket in TICKETS[:6]])
+
+    assert structure_of(text).summary.startswith("6 records of id")
 
 
 def test_short_list_is_found_deep_in_its_wrappers():

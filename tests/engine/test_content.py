@@ -98,6 +98,18 @@ def test_recall_of_lines_gives_whole_records_under_their_header(form, lines):
     assert "zip" in answer and answer.count('"id"') == answer.count('"zip"')
 
 
+@pytest.mark.parametrize("later", [0, 4], ids=["on arrival", "evicted"])
+def test_passage_of_a_long_record_stays_under_its_own_address(later):
+    texts = [paragraphs(50, page) for page in range(7)]
+    texts[5] = with_fact(texts[5])
+    found = [{"url": f"site.test/{n}", "text": "\n".join(text)} for n, text in enumerate(texts)]
+    others = ("\n".join(paragraphs(40, page)) for page in range(10, 10 + later))
+
+    _, seen = shown("How long is the Kestrel warranty?", json.dumps({"results": found}), *others)
+
+    assert "7 records" in seen and FACT in seen.partition("site.test/5")[2].partition("site.")[0]
+
+
 def test_rare_records_outlast_the_rest_of_their_lists():
     _, seen = shown("Go on.", *(LISTS["one line"](orders(80, page)) for page in range(5)))
 

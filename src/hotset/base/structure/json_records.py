@@ -155,12 +155,14 @@ class _Reader:
             self._string(start, end)
         elif isinstance(parsed, dict | list) and depth < DEEPEST:
             self._open(start + 1)
-            if isinstance(parsed, list):
+            if isinstance(parsed, dict):
+                self._fields(start + 1, depth + 1, in_record=in_record)
+            elif in_record and all(isinstance(item, int | float) for item in parsed):
+                self._add(end - 1, SegmentKind.TEXT)  # A vector's numbers are not records.
+            else:
                 self._header = None
                 are_errors = not in_record and bool(_ERRORS.search(name))
                 self._records(self._items(start + 1), depth + 1, are_errors=are_errors)
-            else:
-                self._fields(start + 1, depth + 1, in_record=in_record)
             self._close(end, in_record=in_record)
         else:
             self._add(end, SegmentKind.TEXT)
@@ -171,6 +173,10 @@ class _Reader:
         body = _ESCAPE.sub(lambda found: _UNESCAPED.get(found[0], "_" * len(found[0])), body)
         inner = read_json(body) or read_table(body)
         if not inner:
+            # A passage of it is shown under its record's title and address.
+            if self._header is not None:
+                self._open(start + 1)
+                self._header = None
             self._add(end, SegmentKind.TEXT)
             return
         if inner.length >= len(self.text) / 2:
@@ -185,8 +191,9 @@ class _Reader:
             yield _Value(parsed, start, at)
 
     def _records(self, values: Iterable[_Value], depth: int, *, are_errors: bool = False) -> None:
-        places: list[tuple[_Value, int | None]] = []
+        places, chars = list[tuple[_Value, int | None]](), 0
         for value in values:
+            chars += value.end - value.start
             if not depth:
                 self._text_before(value.start)
             if are_errors and not places and self._takes_frame(value.end, named=True):
@@ -197,8 +204,10 @@ class _Reader:
                 self._add(value.end, SegmentKind.RECORD)
             else:
                 places.append((value, None))
+                before = self._chars.total()
                 self._large(value, depth, in_record=True)
-        self._note(places, FIRST_ERRORS * are_errors)
+                chars -= self._chars.total() - before  # Those of the lists inside it.
+        self._note(places, chars, FIRST_ERRORS * are_errors)
 
     def _fields(self, at: int, depth: int, *, in_record: bool) -> None:
         text, places = self.text, list[tuple[_Value, int | None]]()
@@ -223,20 +232,20 @@ class _Reader:
             at = end
         # Unlike objects are the parts of one record.
         if places and _are_alike(places[0][0].parsed, places[-1][0].parsed):
-            self._note(places)
+            self._note(places, sum(value.end - value.start for value, _ in places))
 
     def _is_bulk(self, parsed: Any, size: int) -> bool:
         is_body = isinstance(parsed, str) and size >= len(self.text) / 2
         return size > LONGEST_FRAME and (is_body or _holds_a_list(parsed))
 
-    def _note(self, places: list[tuple[_Value, int | None]], errors: int = 0) -> None:
+    def _note(self, places: list[tuple[_Value, int | None]], chars: int, errors: int = 0) -> None:
         """Counts a list, and marks what stands out. A record with no place keeps its kind."""
         if not places:
             return
         records = [value.parsed for value, _ in places]
         fields = tuple(records[0]) if isinstance(records[0], dict) else ()
         self._counts[fields] += len(places)
-        self._chars[fields] += sum(v.end - v.start for v, place in places if place is not None)
+        self._chars[fields] += chars
         for number in {*unusual(records), *range(min(errors, len(places)))}:
             if (place := places[number][1]) is not None:
                 self.segments[place] = self.segments[place]._replace(kind=SegmentKind.UNUSUAL)

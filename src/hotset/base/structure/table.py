@@ -29,7 +29,7 @@ _LINE = re.compile(r"[^\n]+\n?|\n")
 _RULE = re.compile(r"(?=\s*+\S)[-=+|: \t\u2500-\u257f]{3,}+\s*\Z")
 # Not what would make a line of source code pass for a header, such as a viewer's arrow.
 _NAME = re.compile(r"(?:\x1b\[[\d;]*m|[\w .%/#()*$?&\0\x80-\u2191\u2193-\U0010ffff-]){0,60}")
-_DIGIT = re.compile(r"\d")
+_NUMBER = re.compile(r"\d+")
 _TOTAL = re.compile(r"\W*(?:grand )?(?:total|sum)\b", re.IGNORECASE)
 _GAP = re.compile(r"[ \xa0]{2,}")
 _GOES_ON = re.compile(r"\+\| |^ [^|]*+\|.*\+\r?$")
@@ -47,10 +47,15 @@ def read_table(text: str) -> Structure | None:
     text = text.replace("┆", "│").replace("\\|", "  ").replace("\ufeff", " ", 1)
     lines, tried = _LINE.findall(text), set()
     for row, (line, below) in enumerate(pairwise(lines[:MOST_LINES_ABOVE_RULED])):
-        if row >= MOST_LINES_AROUND and not _RULE.match(below):
+        is_ruled = bool(_RULE.match(below))
+        if row >= MOST_LINES_AROUND and not is_ruled:
             continue
         for separator in ("\t", "|", "│", ",", ";", SPACES):
-            if separator not in line.strip() or not _are_names(line, separator):
+            # A join repeats names and a survey asks questions, so their place vouches for them.
+            is_placed = is_ruled if separator in "|│" else not row and separator in ",;"
+            if separator not in line.strip() or not _are_names(
+                line, separator, is_placed=is_placed
+            ):
                 continue
             if (start := (_top(lines, row, separator), separator)) in tried:
                 continue
@@ -78,11 +83,13 @@ def _top(lines: Sequence[str], row: int, separator: str) -> int:
     return row
 
 
-def _are_names(line: str, separator: str) -> bool:
+def _are_names(line: str, separator: str, *, is_placed: bool) -> bool:
     names = list(filter(None, _cells(line, separator)))
+    checked = names[:1] if is_placed else names
     return (
-        len(set(names)) == len(names) > 1
-        and all(map(_NAME.fullmatch, names))
+        len(names) > 1
+        and len(set(checked)) == len(checked)
+        and all(map(_NAME.fullmatch, checked))
         and any(name[0].isalpha() for name in names)
         # Numbered lines of source have a tab too.
         and not names[0].isdigit()
@@ -167,7 +174,7 @@ def _table(text: str, lines: list[str], first: int, separator: str, rows: Rows) 
         return None
     if _TOTAL.match(records[-1][1][0]) and not _TOTAL.match(records[-2][1][0]):
         reached = records.pop()[0]
-    has_digits = [bool(_DIGIT.search(lines[line])) for line, _ in records]
+    has_digits = [bool(_NUMBER.search(lines[line])) for line, _ in records]
     if not has_digits[0] and all(has_digits[1:]):
         del records[0]  # It gives the columns' units, or the second line of their names.
     elif not is_ruled and _is_like(names, records[0][1]):
@@ -183,8 +190,8 @@ def _table(text: str, lines: list[str], first: int, separator: str, rows: Rows) 
 
 def _is_like(top: Sequence[str], record: Sequence[str]) -> bool:
     """Whether a table has no header. Years may name columns, but seldom the first."""
-    digits = [[bool(_DIGIT.search(cell)) for cell in cells] for cells in (top, record)]
-    return digits[0][0] and digits[0] == digits[1]
+    shapes = [_NUMBER.sub("0", cells[0]) for cells in (top, record)]
+    return "0" in shapes[0] and shapes[0] == shapes[1]
 
 
 def _expanded(text: str) -> Structure | None:

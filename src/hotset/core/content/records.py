@@ -25,13 +25,18 @@ class Records(Output):
     def pages(self, piece: Piece) -> Iterator[Page]:
         single = dict.fromkeys(outcome_rows(piece), Part.OUTCOME)
         single |= dict.fromkeys(header_rows(piece), Part.NOISE) | reminder_rows(piece)
-        header, headers = None, 0
+        header: int | None = None
+        header_end, headers = -1, 0
         has_outcome = _has_outcome(piece)
         for span, kind in self._grouped(piece):
             if kind is SegmentKind.TEXT:
-                yield from self.cut(piece.rows, span, single)
+                # Text that follows a header is a long field of that record.
+                under = header if span[0] == header_end else None
+                yield from (
+                    page._replace(under=under) for page in self.cut(piece.rows, span, single)
+                )
             elif kind is SegmentKind.HEADER:
-                header, headers = span[0], headers + 1
+                (header, header_end), headers = span, headers + 1
                 stays = headers <= MOST_KEPT_HEADERS and _chars(piece, span) <= LONGEST_KEPT_HEADER
                 yield Page(
                     span,
