@@ -30,7 +30,7 @@ from hotset.core.prompt.decisions import Caution, Record
 from hotset.core.prompt.render import Prompt, View
 from hotset.errors import log_fault
 from hotset.providers import refusals
-from hotset.session import events, handover, summaries
+from hotset.session import events, handover, restoring, summaries
 from hotset.session.billing import expected_usage
 from hotset.session.caller import Caller
 from hotset.session.events import (
@@ -236,7 +236,10 @@ class Exchange:
     def _making_room(self) -> Steps[None]:
         """Older results leave if the hidden rounds would take the prompt past its budget."""
         record, reserve = self.record, self._reserve
-        if (record.size + reserve) * record.ratio > record.budget * HEADROOM:
+        answers = blocks.blocks_in(self._rounds.messages, blocks.Kind.RESULT)
+        coming = restoring.restored_in(answer.text for answer in answers) - self._placer.restored
+        self._placer.restored |= coming
+        if coming or (record.size + reserve) * record.ratio > record.budget * HEADROOM:
             yield from self._planning(Replan(reserve))
 
     @property

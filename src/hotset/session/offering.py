@@ -25,6 +25,7 @@ NO_TOOL = (
     "whole. `hotset run claude` gives Claude Code the tool. With `hotset proxy`, add it once: "
     f"claude mcp add --scope user --transport http {MCP_SERVER} PROXY_URL{MCP_PATH}"
 )
+_TAKES_NO_TOOLS = re.compile(r"gemini.*-(?:image|tts)|nano-banana")
 _NAMED = re.compile(
     rb'(?<=; )%b(?= hotset:[0-9a-f]{12})|(?<="name":")%b(?=")' % (2 * (RECALL_TOOL.encode(),))
 )
@@ -53,6 +54,8 @@ class Offer(Struct, frozen=True):
 
 def outgrows(request: Request, budget: int | None) -> bool:
     """Whether attachments may soon have to leave, so that even a plain chat needs the tool."""
+    if _TAKES_NO_TOOLS.search(request.model):
+        return False
     history, model = request.history, model_named(request.model)
     most = budget or model.window or USUAL_WINDOW
     size = (request.head.tokens + history.tokens_without_hotset) * model.profile.ratio

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from hotset.clients.client import near_window
 from hotset.core.conversation.blocks import digest
 from hotset.core.conversation.history import Voice
-from hotset.core.conversation.pins import Pins
+from hotset.core.conversation.pins import PIN, Pins
 from hotset.core.planning import planner
 from hotset.core.planning.draft import Draft, Inputs, Previous
 from hotset.core.planning.limits import Limits, Tiering
@@ -18,7 +18,7 @@ from hotset.core.prompt.decisions import Caution, Layout, Lesson, Outcome, Recor
 from hotset.core.prompt.render import Prompt, View
 from hotset.core.prompt.warnings import explained
 from hotset.errors import log_fault
-from hotset.session import lessons, weighing
+from hotset.session import lessons, restoring, weighing
 from hotset.session.caller import Caller
 from hotset.session.events import Steps, job
 from hotset.session.journal import words_at
@@ -100,6 +100,8 @@ class Placer:
         """With `offer` the recall tool goes out with the request. With `dry` nothing is saved."""
         self._manager, self._request, self._caller = manager, request, caller
         self._offer, self._dry = offer, dry
+        self.restored: set[str] = set()
+        """The refs that recalls have promised to put back in their places."""
         # A client's request for a title or a summary is not the user speaking.
         is_turn = not (caller.aside or (caller.client and not offer))
         self._remembering = manager.remembering if is_turn else None
@@ -128,6 +130,8 @@ class Placer:
             position = replace(found, parent=None) if afresh else found
             parent, last = position.parent, found.parent.record if found.parent else None
             lesson = again.lesson or manager.lessons.of(request, caller, last)
+            if again == FIRST:
+                self.restored |= self._promised(locator, found)
             limits = self._limits(found, again, lesson)
             record = replace(self._record(position, found.parent, limits, again), lesson=lesson)
             # Room for a recall is made within a reply, which has no outcome until it ends.
@@ -222,6 +226,7 @@ class Placer:
         steering = manager.journal.attempt(lambda: manager.store.steering(position.conversation))
         chosen = int(steering.pop(BUDGET, 0)) if steering else 0
         settings = replace(settings, budget=chosen) if chosen else settings
+        refs = dict.fromkeys(sorted(self.restored), PIN) | (steering or {})
         bound = bool(position.parent and position.parent.record.binds)
         found_to_bind, offer = again.thinking_refused or bound, lesson.caution < Caution.UNTOUCHED
         # Where hotset changes nothing, all thinking stays valid.
@@ -235,7 +240,7 @@ class Placer:
             model=model,
             caching=format.caching(request),
             policy=manager.ranking,
-            pins=Pins(settings.pin_tools, settings.pin_paths, steering or {}),
+            pins=Pins(settings.pin_tools, settings.pin_paths, refs),
             shapers=manager.shapers,
             head=request.head.tokens,
             can_recall=self._offer and offer and format.may_call_recall(request),
@@ -249,6 +254,15 @@ class Placer:
             # A client that is only watched compacts for real.
             compacts_at=None if settings.watch else compacts_at,
         )
+
+    def _promised(self, locator: Locator, position: Position) -> set[str]:
+        """By the last reply's recalls, which the client answered or which waited for its calls."""
+        steps = self._request.history.steps
+        if not steps[-1].results:
+            return set()
+        outcome = locator.outcome(position)
+        held = outcome.hidden.held if outcome and outcome.hidden else []
+        return restoring.restored_in([*(p.text for p in steps[-1].recalled), *map(str, held)])
 
     def _withdraw(self, position: Position) -> None:
         """What the client has changed in its history goes out of recall's reach."""

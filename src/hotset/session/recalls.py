@@ -17,7 +17,7 @@ from hotset.core.policy import Source
 from hotset.core.prompt import compaction, recall
 from hotset.core.prompt.originals import Original
 from hotset.core.prompt.render import View
-from hotset.session import lessons
+from hotset.session import lessons, restoring
 from hotset.session.caller import Caller
 from hotset.session.files import Files, Space
 from hotset.session.manager import Manager
@@ -95,7 +95,13 @@ class Recalls:
                 return ask(fields | {"lines": None})
             if (files := files_of(ask(fields | {"lines": None}))).pdf:
                 return files.pages(pages)
-        if not (answer := ask(fields)).media:
+        answer = ask(fields)
+        if piece := restoring.sealed_result(answer, str(fields.get("ref")), placed.views):
+            room = self._space(placed).tokens
+            answer, tokens = restoring.answer_for(piece, placed.views, placed.limits, room)
+            self.tokens += tokens
+            self._files += bool(tokens)
+        if not answer.media:
             return answer
         files, as_text = files_of(answer), partial(ask, fields | {"lines": "1-"})
         if alone:

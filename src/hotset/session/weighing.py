@@ -34,6 +34,11 @@ def _guess(block: Block) -> int:
     return sum(map(media.tokens, block.media))
 
 
+def _has_pages(block: Block) -> bool:
+    """How dense one document is says something of the next, and nothing of a sound or a picture."""
+    return not (block.images or any(map(media.is_audio, block.media)))
+
+
 def applied(weights: Weights | None, history: History, unsent: int) -> Weights | None:
     """Gives the history's blocks their weights. New documents are taken to be like the last."""
     if not weights:
@@ -43,7 +48,7 @@ def applied(weights: Weights | None, history: History, unsent: int) -> Weights |
     for step in weighed.union(range(unsent, len(history.steps))):
         messages = history.steps[step].messages if step < len(history.steps) else []
         for name, index, block in _attached(step, messages):
-            if name not in tokens and step >= unsent and weights.scale > 1 and not block.images:
+            if name not in tokens and step >= unsent and weights.scale > 1 and _has_pages(block):
                 tokens[name] = round(_guess(block) * weights.scale)
             if tokens.get(name, block.hidden_tokens) != block.hidden_tokens:
                 at = history.start_of(step) + index
@@ -72,5 +77,5 @@ def measured(
         return None
     factor, known = (believed + error) / believed, record.weights or Weights()
     tokens = {name: max(round(b.hidden_tokens * factor), LEAST_TOKENS) for name, _, b in found}
-    scales = [tokens[name] / max(_guess(b), 1) for name, _, b in found if not b.images]
+    scales = [tokens[name] / max(_guess(b), 1) for name, _, b in found if _has_pages(b)]
     return Weights(known.tokens | tokens, max(scales, default=known.scale))

@@ -33,7 +33,9 @@ def holding(part: Json, at: int, label: str, heading: str = "") -> Attachment:
 
 
 def is_among(part: Json) -> bool:
-    return media.is_attachment(part) or media.text_in(part) is not None
+    """Not speech: it comes back only in a user's message, which a framework cannot add."""
+    is_file = media.is_attachment(part) and part.get("type") != media.SPEECH
+    return is_file or media.text_in(part) is not None
 
 
 def file_block(part: Json, at: int) -> Attachment:

@@ -84,7 +84,7 @@ def content_blocks(content: Any, role: Role) -> list[Block]:
     for at, part in enumerate(parts_of(content, "text")):
         if role is not Role.USER:
             blocks.append(plain_block(part, 0))
-        elif attachments.is_among(part):
+        elif attachments.is_among(part) or part.get("type") == media.SPEECH:
             blocks.append(replace(attachments.file_block(part, at), slot=0))
         else:
             blocks += attachments.split(plain_block(part, 0), at)

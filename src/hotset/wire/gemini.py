@@ -1,6 +1,6 @@
 """Gemini's own API, `generateContent`.
 
-No signed part of a model's message is revised, so each thought signature stays as it came.
+Each call keeps its thought signature. An image or an output that leaves takes its own along.
 A call may have no id, and clients make up their own, so calls and results pair by name and order.
 """
 
@@ -24,7 +24,7 @@ from hotset.core.conversation.identity import said_before
 from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
 from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.providers.profile import Caching
-from hotset.wire import attachments
+from hotset.wire import attachments, media
 from hotset.wire.base import (
     Format,
     Outgoing,
@@ -60,6 +60,8 @@ _SNAKE_CASE = {
     "allowedFunctionNames": "allowed_function_names",
 }
 """A request may spell its fields either way."""
+UNCHECKED = "skip_thought_signature_validator"
+"""Google's signature for a part that the model did not write."""
 _STATUSES = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED"}
 _PATH = re.compile(r"/models/([^/:]+):(generateContent|streamGenerateContent)$")
 
@@ -116,10 +118,17 @@ def _block(part: Json, slot: int, role: Role) -> Block:
         return Block(Kind.THINKING, slot)
     if role is Role.USER and attachments.is_among(part):
         return attachments.file_block(part, slot)
-    output = _get(part, "codeExecutionResult", "output")
-    if isinstance(output, str) and not _get(part, "thoughtSignature"):
-        return Attachment(Kind.OTHER, slot, output, label="code_execution result", part=slot)
-    return with_media(Block(Kind.OTHER, slot), [part])
+    if isinstance(output := _get(part, "codeExecutionResult", "output"), str):
+        served = Attachment(Kind.OTHER, slot, output, label="code_execution result", part=slot)
+    elif attachments.is_among(part):
+        # A recall gives it back in the user's role, which has no thoughts.
+        own = ("thought", _key(part, "thoughtSignature"))
+        file = {key: value for key, value in part.items() if key not in own}
+        served = attachments.holding(file, slot, f"generated {media.label(file)}")
+    else:
+        return with_media(Block(Kind.OTHER, slot), [part])
+    served.signature = str(_get(part, "thoughtSignature") or "")
+    return served
 
 
 def _with_text(part: Json, text: str) -> Json:
@@ -190,9 +199,11 @@ class Gemini(Format):
         return _parts(data)
 
     def stand_in(self, part: Json, stub: str) -> list[Json]:
+        signed = _key(part, "thoughtSignature")
+        unchecked = {signed: UNCHECKED} if part.get(signed) else {}
         if result := part.get(key := _key(part, "codeExecutionResult")):
-            return [part | {key: result | {"output": stub}}]
-        return [{"text": stub}]
+            return [part | {key: result | {"output": stub}} | unchecked]
+        return [{"text": stub} | unchecked]
 
     def note(self, text: str) -> Message:
         return self.parse({"role": "user", "parts": [{"text": text}]})

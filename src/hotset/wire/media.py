@@ -1,10 +1,12 @@
-"""What images and documents cost, by the vendors' rules. Usage corrects these guesses.
+"""What images, sound and documents cost, by the vendors' rules. Usage corrects these guesses.
 
 Sources: platform.claude.com/docs/en/build-with-claude/vision and /pdf-support,
-platform.openai.com/docs/guides/images-vision, and ai.google.dev/gemini-api/docs/tokens.
+platform.openai.com/docs/guides/images-vision and /realtime-costs, and
+ai.google.dev/gemini-api/docs/tokens.
 """
 
 import logging
+import wave
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from io import BytesIO
@@ -26,8 +28,12 @@ IMAGE_TOKENS = 1_200
 """For an image whose size does not show."""
 UNSEEN_PAGES = 5
 """For a document that is only named, or cannot be read."""
+AUDIO_BYTES = 8_000
+"""In a second of compressed speech, at 64 kbit/s."""
+UNHEARD_SECONDS = 120
 HEADER_CHARS = 2**18
 _DOCUMENTS = ("document", "file", "input_file")
+SPEECH = "input_audio"
 LONGEST_NAME = 60
 _NAME_KEYS = ("title", "filename", "displayName", "display_name")
 _DATA_KEYS = ("data", "file_data", "base64", "url", "image_url")
@@ -41,6 +47,8 @@ logging.getLogger("pypdf").addHandler(logging.NullHandler())
 class _Rules(NamedTuple):
     image: Callable[[int, int], float]
     page: int
+    second: int
+    """Of sound."""
     ratio: float
 
 
@@ -57,13 +65,17 @@ def _gemini_image(width: int, height: int) -> float:
     return 258 * min(ceil(width / 768) * ceil(height / 768), 16)
 
 
-_CLAUDE = _Rules(_claude_image, 2_250, ANTHROPIC.ratio)
-_OPENAI = _Rules(_openai_image, 1_500, OPENAI.ratio)
-_GEMINI = _Rules(_gemini_image, 560, GOOGLE.ratio)
+_CLAUDE = _Rules(_claude_image, 2_250, 10, ANTHROPIC.ratio)
+_OPENAI = _Rules(_openai_image, 1_500, 10, OPENAI.ratio)
+_GEMINI = _Rules(_gemini_image, 560, 32, GOOGLE.ratio)
 
 
 def is_image(part: Json) -> bool:
     return "image" in (kind := _kind(part)) and not kind.endswith("_call")
+
+
+def is_audio(part: Json) -> bool:
+    return "audio" in _kind(part)
 
 
 def _kind(part: Json) -> str:
@@ -72,7 +84,8 @@ def _kind(part: Json) -> str:
 
 
 def is_attachment(part: Json) -> bool:
-    return is_image(part) or part.get("type") in _DOCUMENTS or bool(_gemini_blob(part))
+    is_file = part.get("type") in (*_DOCUMENTS, SPEECH)
+    return is_image(part) or is_file or bool(_gemini_blob(part))
 
 
 def label(part: Json) -> str:
@@ -111,6 +124,8 @@ def tokens(part: Json) -> int:
     if is_image(part):
         size = _dimensions(encoded(part))
         return round(rules.image(*size) / rules.ratio) if size else IMAGE_TOKENS
+    if is_audio(part):
+        return ceil(_seconds(encoded(part)) * rules.second / rules.ratio)
     source = part.get("source")
     is_text = isinstance(source, dict) and source.get("type") in ("text", "content")
     if is_attachment(part) and not is_text:
@@ -133,6 +148,7 @@ def encoded(part: Json) -> str:
         part.get("source"),
         part.get("image_url"),
         part.get("file"),
+        part.get(SPEECH),
         _gemini_blob(part),
     )
     for holder in holders:
@@ -149,6 +165,18 @@ def _dimensions(data: str) -> tuple[int, int] | None:
         # A damaged file is the provider's to refuse, and readers fail on one in many ways.
         return None
     return (width, height) if min(width, height) > 0 else None
+
+
+def _seconds(data: str) -> float:
+    if len(data) < 2_000 and (not data or "://" in data):
+        return UNHEARD_SECONDS
+    try:
+        with wave.open(BytesIO(b64decode(data[:HEADER_CHARS]))) as sound:
+            rate = sound.getframerate() * sound.getsampwidth() * sound.getnchannels()
+    except Exception:
+        rate = AUDIO_BYTES
+    # A recording that was streamed has no true length in its header.
+    return len(data) * 0.75 / max(rate, AUDIO_BYTES)
 
 
 def is_pdf(part: Json) -> bool:
@@ -170,7 +198,7 @@ def pdf_pages(part: Json) -> Sequence["PageObject"]:
 
 def plain_text(part: Json) -> str | None:
     """Of a file that is text, such as CSV, though it came as bytes."""
-    if is_image(part) or is_pdf(part) or not (data := encoded(part)):
+    if is_image(part) or is_audio(part) or is_pdf(part) or not (data := encoded(part)):
         return None
     try:
         text = b64decode(data, validate=True).decode("utf-8-sig")

@@ -1,11 +1,15 @@
 """The results of Anthropic's server tools. Each keeps its place and shape, with a stub inside."""
 
+from collections.abc import Iterable
+
 from hotset.base.jsonio import Json
-from hotset.core.conversation.blocks import Attachment, Kind
+from hotset.base.text import shorten
+from hotset.core.conversation.blocks import Attachment, Kind, Message
 from hotset.wire import attachments, citations
 from hotset.wire.base import is_text, made_by_program
 
 SEALED_CHARS_PER_TOKEN = 6
+MOST_CITED = 20
 SEALED = "[The pages' text is encrypted and cannot be given back: fetch one, or search again.]"
 
 
@@ -34,6 +38,20 @@ def block_of(part: Json, at: int) -> Attachment | None:
         case _:
             return None
     return Attachment(Kind.OTHER, at, text, hidden_tokens=hidden, label=label, part=at)
+
+
+def cited_from(titles: str, messages: Iterable[Message]) -> list[str]:
+    """The passages that replies quote from a search's pages. Nothing else of them is plain text."""
+    parts = (part for message in messages if message.cites for part in message.data["content"])
+    listed = (part["citations"] for part in parts if isinstance(part.get("citations"), list))
+    passages = (
+        f"{cited['url']}: {shorten(str(cited['cited_text']), 300)}"
+        for each in listed
+        for cited in each
+        if isinstance(cited, dict) and cited.get("cited_text") and cited.get("url")
+        if f": {cited['url']}\n" in titles
+    )
+    return list(dict.fromkeys(passages))[:MOST_CITED]
 
 
 def stand_in(part: Json, stub: str) -> list[Json]:

@@ -10,7 +10,7 @@ from hotset.core.conversation.tools import RECALL_TOOL, arguments_text
 from hotset.core.prompt.decisions import HiddenRounds, Outcome
 from hotset.core.prompt.recall import DESCRIPTION, SCHEMA
 from hotset.providers import ANTHROPIC
-from hotset.wire import responses_served
+from hotset.wire import media, responses_served
 from hotset.wire.base import (
     Format,
     Objection,
@@ -134,15 +134,22 @@ class Responses(OpenAIFormat):
     def results(self, answers: Sequence[tuple[Block, Answer]]) -> list[Message]:
         def output(answer: Answer) -> Any:
             text = {"type": "input_text", "text": answer.text}
-            return [text, *answer.media] if answer.media else answer.text
+            files = [file for file in answer.media if not is_spoken(file, answer)]
+            return [text, *files] if files else answer.text
+
+        def is_spoken(file: Json, answer: Answer) -> bool:
+            return answer.attached and file.get("type") == media.SPEECH
 
         def kind(call: Block) -> str:
             return "custom_tool_call_output" if call.custom else "function_call_output"
 
-        return [
+        results = [
             self.parse({"type": kind(call), "call_id": call.call_id, "output": output(answer)})
             for call, answer in answers
         ]
+        # A result takes sound in another shape, and the user's speech keeps the user's role.
+        spoken = [file for _, answer in answers for file in answer.media if is_spoken(file, answer)]
+        return [*results, self.parse({"role": "user", "content": spoken})] if spoken else results
 
     def out_of_reach(self, request: Request) -> str | None:
         options = request.options

@@ -18,6 +18,11 @@ def block_of(item: Json) -> Attachment | None:
         case {"type": "computer_call_output", "output": dict(screen)}:
             image = {key: screen[key] for key in ("image_url", "file_id") if screen.get(key)}
             return attachments.holding({"type": "input_image"} | image, 0, "screenshot")
+        case {"type": "image_generation_call", "result": str(data)} if data:
+            if (kind := item.get("output_format") or "png") not in ("png", "jpeg", "webp", "gif"):
+                return None
+            image = {"type": "input_image", "image_url": f"data:image/{kind};base64,{data}"}
+            return attachments.holding(image, 0, "generated image")
         case {"type": "mcp_call" | "local_shell_call_output", "output": str(text)}:
             pass
         case {"type": "file_search_call", "results": list(results)}:
@@ -43,6 +48,9 @@ def stand_in(item: Json, stub: str) -> list[Json]:
             # It must hold an image and can hold no words, so those follow it.
             screen = {"type": "computer_screenshot", "image_url": BLANK_SCREEN}
             return [item | {"output": screen}, {"role": "user", "content": stub}]
+        case "image_generation_call":
+            # This is how Codex sends one to a model that takes no images.
+            return [item | {"result": ""}, {"role": "assistant", "content": stub}]
         case "file_search_call":
             return [item | {"results": [{"text": stub}]}]
         case "code_interpreter_call":

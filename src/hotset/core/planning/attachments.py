@@ -23,13 +23,15 @@ OLD_SHARE, MOST_SHARE = 0.4, 0.85
 is old, and where all came with the request that is being worked on."""
 SMALLEST = 60
 """Tokens. A stub would save nothing on less."""
+SPEECH = "audio"
+"""The label of OpenAI's input audio."""
 WHY, WHY_CHOSEN = "the oldest attachment when the budget was reached", "evicted by you"
 
 
 def in_window(draft: Draft) -> list[Piece]:
     """Those that could leave, oldest first."""
     limits, views = draft.inputs.limits, draft.views
-    return [
+    pieces = [
         piece
         for view in views[_first_step(draft) :]
         for piece in view.step.attachments
@@ -38,6 +40,17 @@ def in_window(draft: Draft) -> list[Piece]:
         # The model has yet to see what the newest step brings, and may be amid its own reply.
         if view is not views[-1] or (_is_served(view, piece) and _may_lose_thinking(draft, view))
         if not (limits.keep_thinking and view.thoughts and _is_served(view, piece))
+    ]
+    # A model for speech refuses a request that has none.
+    heard = (p for view in reversed(views) for p in reversed(view.step.attachments))
+    last_heard = next((piece for piece in heard if piece.action.label == SPEECH), None)
+    # Gemini checks the signatures of the turn that is under way.
+    asked = next((view.step.number for view in reversed(views) if view.step.opens_turn), 0)
+    return [
+        piece
+        for piece in pieces
+        if piece is not last_heard
+        if not (piece.block.signature and (limits.keep_thinking or piece.step > asked))
     ]
 
 
