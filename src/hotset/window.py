@@ -1,6 +1,10 @@
 """The engine as a library, for those who own their loop."""
 
+import inspect
+import json
+import logging
 import time
+import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -22,7 +26,7 @@ from hotset.core.planning.limits import Shaper
 from hotset.core.policy import Policy
 from hotset.core.prompt.decisions import Cause, State
 from hotset.core.prompt.warnings import explained
-from hotset.errors import BadRequest, HotsetError, StoreError, log_fault
+from hotset.errors import BadRequest, HotsetError, StoreError
 from hotset.sdks import calls as sdk_calls
 from hotset.session import Caller, Exchange, Manager
 from hotset.store import IN_MEMORY, open_store, upkeep
@@ -36,8 +40,12 @@ if TYPE_CHECKING:
     from hotset.memory import Embedder, Memory
     from hotset.memory.tiers import TierPolicy
 
+log = logging.getLogger("hotset")
+
 SWEEP_SECONDS = 3600
 ASK_ALONE = "That is a file. Ask for it again in a reply that makes no other call."
+
+NO_SHAPER = "shapers must map tools' names to plain functions of (result, arguments)."
 
 SdkClient = TypeVar("SdkClient")
 
@@ -104,6 +112,8 @@ class Window:
         ):
             raise HotsetError('embedder must be "auto", None, or a callable with a `name`.')
         ranking = None if isinstance(policy, str) else policy
+        if not isinstance(shapers, Mapping | None):
+            raise HotsetError(NO_SHAPER)
         shaping = {glob: _guarded(glob, shaper) for glob, shaper in (shapers or {}).items()}
         self.manager = Manager(
             settings, open_store(store), clock, ranking, shapers=shaping, embedder=embedder
@@ -193,7 +203,7 @@ class Window:
         """
         if exchange := self._calling(request):
             return sdk_calls.call(send, request, exchange)
-        response = send(sdk.restored(sdk.encoded(request), request))
+        response = sdk_calls.blocking(send(sdk.restored(sdk.encoded(request), request)))
         return response if request.get("stream") is True else sdk.plain(response)
 
     async def acall(
@@ -202,7 +212,7 @@ class Window:
         """`call` for an async client."""
         if exchange := self._calling(request):
             return await sdk_calls.acall(send, request, exchange)
-        response = await send(sdk.restored(sdk.encoded(request), request))
+        response = await sdk_calls.awaitable(send(sdk.restored(sdk.encoded(request), request)))
         return response if request.get("stream") is True else sdk.plain(response)
 
     def _calling(self, request: Mapping[str, Any]) -> Exchange | None:
@@ -227,7 +237,7 @@ class Window:
     @property
     def report(self) -> Report:
         exchange = self._last()
-        record = exchange.record
+        record, system = exchange.record, exchange.request.system_text
         blocks = [
             BlockReport(
                 *(piece.ref, piece.step, piece.voice, piece.block.call_id, piece.action.label),
@@ -245,7 +255,7 @@ class Window:
             expected_usage=exchange.expected_usage,
             rewrite=record.cause,
             thinking_dropped=record.thinking_dropped,
-            warnings=tuple(explained(each, record, exchange.views) for each in record.warnings),
+            warnings=tuple(explained(w, record, exchange.views, system) for w in record.warnings),
             blocks=blocks,
         )
 
@@ -281,17 +291,28 @@ class Window:
 
 def _guarded(glob: str, shaper: Shaper) -> Shaper:
     """A builder's function that fails costs only its own shaping."""
-    if not (isinstance(glob, str) and callable(shaper)):
-        raise HotsetError("shapers must map tools' names to functions of (result, arguments).")
+    if not (isinstance(glob, str) and callable(shaper)) or inspect.iscoroutinefunction(shaper):
+        raise HotsetError(NO_SHAPER)
+    try:
+        with suppress(ValueError):  # Some built-in functions have no signature.
+            inspect.signature(shaper).bind("", {})
+    except TypeError:
+        raise HotsetError(NO_SHAPER) from None
 
     def shape(result: str, arguments: Any) -> str | None:
         try:
             shaped: object = shaper(result, deepcopy(arguments))
             if shaped is None or isinstance(shaped, str):
                 return shaped
-            raise TypeError("a shaper must give a string or None")
+            if isinstance(shaped, dict | list):
+                return json.dumps(shaped, ensure_ascii=False)
+            raise TypeError("a shaper must give a string, a dict, a list or None")
         except Exception as error:
-            log_fault(f"The shaper of {glob} failed, so its result goes in as it came", error)
+            # The error's own words could quote the result.
+            log.error(
+                "The shaper of %s failed with a %s, so its result goes in as it came:\n%s",
+                *(glob, type(error).__name__, "".join(traceback.format_tb(error.__traceback__))),
+            )
             return None
 
     return shape

@@ -1,5 +1,6 @@
 """A builder says what kind a tool is, and gives a function that shapes its results."""
 
+import asyncio
 import json
 import re
 
@@ -66,7 +67,13 @@ def test_kinds_come_from_the_file_or_the_environment(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("options", "said"),
-    [({"tool_kinds": {"a": "table"}}, "one of read, edit"), ({"shapers": {"a": 3}}, "functions")],
+    [
+        ({"tool_kinds": {"a": "table"}}, "one of read, edit"),
+        ({"shapers": {"a": 3}}, "functions"),
+        ({"shapers": [only_ids]}, "functions"),
+        ({"shapers": {"a": lambda result: result}}, "functions"),
+        ({"shapers": {"a": asyncio.sleep}}, "functions"),
+    ],
 )
 def test_wrong_declaration_is_refused(options, said):
     with pytest.raises(hotset.HotsetError, match=said):
@@ -86,6 +93,19 @@ def test_shaped_text_is_made_once_and_the_original_can_be_recalled(tmp_path):
         assert "ORD-7" in window.recall(grep="span 7 ")
 
 
+def test_shaper_may_give_records():
+    window = hotset.Window(shapers={"sql": lambda result, _: json.loads(result)[:2]})
+
+    (shaped,) = sent(window, begun().recite(Call("sql", {}), ROWS))
+
+    assert json.loads(shaped.split("\n")[1]) == json.loads(ROWS)[:2]
+
+
+def test_only_a_string_can_be_marked_as_free_to_leave():
+    with pytest.raises(hotset.HotsetError, match="one string"):
+        hotset.evictable(["two", "passages"])
+
+
 def test_no_rewrite_brings_back_what_the_shaper_left_out():
     window = hotset.Window(5_000, shapers={"sql": only_ids})
     agent = begun().say("Which span has ORD-7?").recite(Call("sql", {"table": "orders"}), ROWS)
@@ -95,7 +115,7 @@ def test_no_rewrite_brings_back_what_the_shaper_left_out():
 
 
 @pytest.mark.parametrize(
-    ("shaper", "fails"), [(lambda *_: None, 0), (lambda *_: 1 / 0, 1), (lambda *_: ["a"], 1)]
+    ("shaper", "fails"), [(lambda *_: None, 0), (lambda *_: 1 / 0, 1), (lambda *_: 7, 1)]
 )
 def test_result_goes_in_whole_if_the_shaper_declines_or_fails(shaper, fails, caplog):
     agent = begun().recite(Call("sql", {}), ROWS)

@@ -32,12 +32,24 @@ _CALENDAR = [
     )
 ]
 _NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
-_UNITS = {"day": 1, "week": 7, "month": 30, "year": 365}
-_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
-_AGO = re.compile(rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) ({'|'.join(_UNITS)})s? ago\b")
-_RECENT = re.compile(rf"\b(last|past|this) ({'|'.join(_UNITS)})\b")
+_UNITS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30, "year": 365}
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve"
+_COUNTS = {"a couple of": 2, "a couple": 2, "couple of": 2, "a few": 3, "few": 3, "a": 1, "an": 1}
+_COUNTS |= {word: n for n, word in enumerate(_NUMBERS.split(), 1)}
+_SPAN = rf"(\d{{1,3}}|{'|'.join(_COUNTS)}) ({'|'.join(_UNITS)})s?"
+_AGO = re.compile(rf"\b{_SPAN} ago\b")
+_WITHIN = re.compile(rf"\b(?:last|past) {_SPAN}\b")
+_RECENT = re.compile(r"\b(last|past|this) (day|week|month|year)\b")
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+# "Are you open on Sunday?" names no past day.
+_WEEKDAY = re.compile(rf"\b(?:last|(?:did|was|were)\b[^.?!]{{0,80}} on) ({'|'.join(_WEEKDAYS)})\b")
+_DAY_BEFORE = re.compile(r"\b(?:day before yesterday|vorgestern|avant-hier|anteayer)\b|前天|一昨日")
 _TODAY = re.compile(r"\b(?:today|this morning|aujourd'hui|heute|hoy|oggi|hoje|сегодня)\b|今天|今日")
-_YESTERDAY = re.compile(r"\b(?:yesterday|last night|gestern|ayer|ieri|ontem|вчера)\b|昨天|昨日")
+_YESTERDAY = re.compile(
+    r"\b(?:yesterday|last night|gestern|ayer|ieri|ontem|вчера)\b|昨天|昨日"
+    # Alone, it is German for "here".
+    r"|\b(?:dit |parlé |fait |discuté |d')hier\b|\bhier (?:soir|matin)\b"
+)
 _TALKING = re.compile(r"\b(?:talk|discuss|mention|chat|ask|say|said|tell|told|happen)\w{0,3}\b")
 
 
@@ -94,7 +106,7 @@ def periods(query: str, now: float, newest: float) -> Periods:
     """A date with no year is the last such one before `newest`, the time of the latest memory."""
     query, dated = query.lower(), []
     recent, rest = list(_relative(query, now)), query
-    for pattern in (_TODAY, _YESTERDAY, _AGO, _RECENT, _TALKING):
+    for pattern in (_DAY_BEFORE, _TODAY, _YESTERDAY, _AGO, _WITHIN, _RECENT, _TALKING):
         rest = pattern.sub(" ", rest)
     for pattern in _CALENDAR:
         for match in pattern.finditer(query):
@@ -121,11 +133,17 @@ def _relative(query: str, now: float) -> Iterator[Period]:
     today = datetime.combine(datetime.fromtimestamp(now), time())
     if _TODAY.search(query):
         yield today.timestamp(), now
-    if _YESTERDAY.search(query):
-        yield (today - timedelta(days=1)).timestamp(), today.timestamp()
+    back = [(today.weekday() - _WEEKDAYS.index(day)) % 7 or 7 for day in _WEEKDAY.findall(query)]
+    back += [2] if _DAY_BEFORE.search(query) else []
+    back += [1] if _YESTERDAY.search(_DAY_BEFORE.sub(" ", query)) else []
+    for start in (today - timedelta(days=days) for days in back):
+        yield start.timestamp(), (start + timedelta(days=1)).timestamp()
+    for count, unit in _WITHIN.findall(query):
+        yield now - (_COUNTS.get(count) or int(count)) * _UNITS[unit] * DAY, now
     for count, unit in _AGO.findall(query):
         length = _UNITS[unit] * DAY
         middle = now - (_COUNTS.get(count) or int(count)) * length
-        yield middle - length / 2, middle + length / 2
+        reach = length * (1.5 if "few" in count or unit == "hour" else 0.5)
+        yield middle - reach, middle + reach
     for which, unit in _RECENT.findall(query):
         yield now - _UNITS[unit] * DAY * (2 if which == "last" else 1), now

@@ -39,6 +39,8 @@ from hotset.store import is_postgres
 
 DEFAULT_BUDGET = 2_000
 QUERY_CHARS = 4_000
+SHORTEST_STAMP = 10**8
+"""Seconds since 1970. A smaller number was meant as a lifetime, and would expire at once."""
 
 Scopes = str | Sequence[str] | None
 Tiers = Tier | Literal["all"]
@@ -115,7 +117,7 @@ class Memory:
         key: str | None = None,
         origin: str | None = None,
         metadata: Mapping[str, Value] | None = None,
-        expires: When | timedelta | None = None,
+        expires: When | timedelta | Literal["never"] | None = None,
     ) -> str:
         """Remember `text` and return its id. From then on it survives even `kill -9`.
 
@@ -124,6 +126,7 @@ class Memory:
         together; so, with no thread, are texts that have a time or start with `Speaker: `.
         `expires` is a time, or a span from now.
         """
+        _string(text, "A memory's text")
         if origin is not None and self.get(origin, scope=scope) is None:
             raise HotsetError("The origin of a summary must be a memory in the same scope.")
         if thread is None and key is None and origin is None and (at is not None or speaker(text)):
@@ -163,11 +166,11 @@ class Memory:
             raise HotsetError("A summary follows its original. Update that, or forget both.")
         changes: dict[str, Any] = {}
         if text is not None and text != old.text:
-            changes |= {"text": storable(text), "at": datetime.now(UTC)}
+            changes |= {"text": storable(_string(text, "A memory's text")), "at": datetime.now(UTC)}
         if metadata is not None:
             changes["metadata"] = checked(metadata)
         if expires is not None:
-            changes["expires"] = None if expires == "never" else _expiry(expires)
+            changes["expires"] = _expiry(expires)
         new = MemoryRecord(**structs.asdict(old) | changes)
         if new.id == old.id and new.text != old.text:
             self._erase([old])  # A repeat would keep the first wording.
@@ -215,7 +218,7 @@ class Memory:
 
         Small talk, such as "thanks", recalls nothing.
         """
-        if is_small_talk(query):
+        if is_small_talk(_string(query, "A query")):
             return ""
         shelves = self._shelves(scope, tier)
         hits = self._candidates(query, 2 * budget, shelves, (-math.inf, math.inf), where)
@@ -225,7 +228,7 @@ class Memory:
     def get(self, id: str, *, scope: Scopes = None) -> MemoryRecord | None:
         """The whole memory, exactly as it was added."""
         self._indexer.index()
-        record = self._storage.get(storable(id))
+        record = self._storage.get(storable(_string(id, "Each id")))
         if record and record.scope in self._scopes(scope) and not record.has_expired(time.time()):
             return record
         return None
@@ -355,13 +358,19 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.to_thread(self.close)
+
     def _candidates(
         self, text: str, budget: int, shelves: list[Shelf], within: Period, where: Where | None
     ) -> list[Hit]:
         if budget < 0:
             raise HotsetError("The budget is a number of tokens, and cannot be negative.")
         tags = conditions(where)
-        if len(text) > QUERY_CHARS:
+        if len(_string(text, "A query")) > QUERY_CHARS:
             text = f"{text[: QUERY_CHARS // 2]}\n{text[-QUERY_CHARS // 2 :]}"
         if not (text := storable(text).strip()):
             return []
@@ -394,7 +403,15 @@ class Memory:
 def _expiry(expires: When | timedelta | None) -> datetime | None:
     if isinstance(expires, timedelta):
         return moment(time.time() + expires.total_seconds())
-    return None if expires is None else moment(expires)
+    if isinstance(expires, int | float) and expires < SHORTEST_STAMP:
+        raise HotsetError(f"expires is a time. For a span, give timedelta(seconds={expires}).")
+    return None if expires is None or expires == "never" else moment(expires)
+
+
+def _string(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise HotsetError(f"{what} must be a string, and is a {type(value).__name__}.")
+    return value
 
 
 def _label(value: object) -> str | None:

@@ -23,40 +23,91 @@ def _pattern(*choices: str) -> re.Pattern[str]:
     return re.compile("|".join(choices), re.IGNORECASE)
 
 
-_OPENING = r"^(?:(?:and|also|oh|ok|okay|please|so|but|btw|by the way|one more thing)[,:]? )*"
+_OPENING = (
+    r"^(?:[-*\u2022] )?(?:(?:and|also|oh|ok|okay|please|so|but|btw|by the way|one more thing|hi"
+    r"|hello|thanks|important|rule|note|make sure(?: that)?(?: you| to)|be sure to|remember to)"
+    r"[,:]? )*"
+)
 _I_AM = r"\b(?:I'm|I am) (?:not |no longer |now |also |a |an )*"
 _LANGUAGES = (
     "English|French|German|Spanish|Italian|Portuguese|Dutch|Swedish|Polish|Russian|Ukrainian"
     "|Turkish|Arabic|Hebrew|Hindi|Chinese|Mandarin|Japanese|Korean|Vietnamese|Thai|Indonesian"
+    "|Danish|Norwegian|Finnish|Czech|Greek|Romanian|Hungarian|Catalan|Persian|Urdu|Bengali|Tamil"
+    "|Swahili|Tagalog|Malay|Cantonese"
+)
+_ASKING = (
+    r"(?:^|[,;:] |\b(?:please|and|always|only|just|now|now on|let's|(?:can|could|will|would) "
+    r"(?:you|we)|that you|you (?:to|should|must|can)) )"
+)
+"""What comes before an order, and not before a report that someone does the same."""
+_NO_ORDER = (
+    r"(?!(?:mind|again|before|ever again|the|an?|this|that|so|too|been|got|gotten|had|heard|saw"
+    r"|seen|was|were|did|done|made|came|went|took|knew|thought|said|told|found|felt|paid|sent|gave"
+    r"|has|happy|glad|good|nice|(?!embed)\w+[^e\W]ed|\w\w+ing(?<!bring)|\w+[^asu\W]s)\b)"
+)
+"""Customers drop the subject, as in "Never received it" and "Always fails"."""
+_REPLIES = r"(?:answers|replies|responses|messages)"
+_STYLE = r"(?:emojis?|bullet(?: point)?s|markdown|jargon|tables|em.dashes|exclamation marks)"
+_STUDYING = (
+    r"\b(?:research\w*|writ\w+|papers?|stud(?:y|ies|ying)|reports?|articles?|trials?|data|thesis"
+    r"|sources|statistics|(?:question|curious|read|reading|learn) (?:is )?about)\b"
 )
 _HEALTH = _pattern(
-    r"\b(?:I|my|we)\b.{0,60}\b(?:allerg|intoleran|diabet|asthma|epilep|co?eliac|pregnant)",
+    # To miss an allergy is worse than to keep a remark, so only plain study of one is left out.
+    rf"\b(?:I|my|we)\b(?:(?!{_STUDYING}).){{0,60}}"
+    r"\b(?:allerg|intoleran|diabet|asthma|epilep|co?eliac|pregnant)",
+    rf"{_OPENING}allergic to\b",
     r"\bI (?:can't|cannot|don't|do not|never) (?:eat|drink)\b",
+    r"\bI(?: take|(?:'m| am) (?:on|taking)) (?:insulin|warfarin|blood thinners|medication)",
     r"\b(?:je|ich|soy|tengo|sou|sono)\b.{0,40}\ball?[eé]rg",
     r"我.{0,20}过敏|アレルギー(?:があり|です)|меня аллерги",
 )
 # Of the lines on one of these subjects, only the newest holds.
 _SUBJECTS = {
     "language": _pattern(
-        rf"\b(?:answer|reply|respond|speak|talk)(?:ing)?(?: to)?(?: me)?(?: only)?"
-        rf" in (?:{_LANGUAGES})\b"
+        rf"{_ASKING}(?:answer|reply|respond|speak|talk|continue|write(?= to me)|keep \w+ing)"
+        rf"(?: to)?(?: me)?(?: only| always)? in (?:{_LANGUAGES})\b",
+        r"\b(?:antworte|sprich)\b.{0,20} auf \w+(?:sch)\b|\bh[aá]blame en\b|\bparle[z-]+moi en\b",
     ),
-    "name": _pattern(r"\bmy name(?: is|'s) ", rf"{_OPENING}(?:you can |just )?call me (?-i:[A-Z])"),
+    "name": _pattern(
+        r"\bmy name(?: is|'s) (?-i:[A-Z])",
+        rf"{_OPENING}my name(?: is|'s) \w+\W*$",
+        rf"{_OPENING}(?:you can |just )?call me (?-i:[A-Z])",
+        r"\b(?:prefer|like) to be called (?-i:[A-Z])",
+    ),
     "home": _pattern(
-        r"\bI (?:now )?live in (?-i:[A-Z])", r"\bI(?:'ve| have)? moved to (?-i:[A-Z])"
+        r"\bI(?: (?:now )?live|(?:'m| am) based) in (?-i:[A-Z])",
+        r"\bI(?:'ve| have)? moved to (?-i:[A-Z])(?!.* and (?:click|tapp|press|open|select)ed\b)",
     ),
     "diet": _pattern(rf"{_I_AM}(?:vegan|vegetarian|pescatarian)\b"),
+    "zone": _pattern(r"\bmy time ?zone is\b"),
 }
 _STANDING = _pattern(
-    rf"{_OPENING}(?:you (?:should|must) )?(?:always|never(?! mind)|(?:don't|do not) ever) \w",
+    rf"{_OPENING}(?:you (?:should|must) )?(?:always|never(?:,? ever)?|(?:don't|do not) ever) "
+    rf"{_NO_ORDER}\w",
     r"\b(?:I(?:'d| would)? (?:want|need|like) you to|(?:can|could) you) (?:always|never)\b",
-    rf"{_OPENING}(?:whenever|every time|when) (?:I (?:ask|say|send|paste)|you (?:answer|reply))\b",
+    r"(?<!\bas), always\W*$",
+    rf"{_OPENING}(?:whenever|every time|when) (?:I (?:ask|say)\b|you (?:answer|reply)\b"
+    r"|(?:I (?:send|paste)|you (?:give|quote|mention|write|cite|show))\b[^,]*, (?!(?:it|I|the"
+    r"|nothing|there|my)\b))",
     rf"{_OPENING}(?:remember|keep in mind|note)(?: that|[:,])? (?:I|my)\b",
-    rf"{_OPENING}keep (?:all )?(?:your |the )?(?:answers|replies|responses)\b",
-    r"\b(?:from now on|going forward|in future)\b",
+    rf"{_OPENING}keep (?:all )?(?:your |the )?{_REPLIES}\b",
+    rf"{_OPENING}(?:stop using|(?:don't|do not) use|no|avoid) {_STYLE}",
+    rf"{_OPENING}(?:don't|do not|avoid|use)\b.* in (?:all )?your {_REPLIES}\b",
+    rf"{_OPENING}(?:only (?:contact|reach) me|(?:don't|do not) (?:call|phone|text|email) me)\b",
+    rf"\b(?:from now on|from here on|(?:for|in) (?:all )?(?:your )?future {_REPLIES})\b",
+    rf"{_OPENING}(?:going forward|in future)\b",
+    rf"{_OPENING}(?:use|send|keep|give|show|put|call|include|answer|reply|address)\b"
+    r".*\b(?:going forward|in future)\b",
     r"\bfor the rest of (?:this|our) (?:chat|conversation)\b",
-    rf"{_OPENING}I (?:prefer|work (?:at|as|for))\b",
-    rf"{_I_AM}(?:\d\d? years old|blind|deaf|colou?r-?blind|dyslexic)\b|\bmy pronouns\b",
+    rf"{_OPENING}I(?:'d| would)? prefer(?! (?:the (?:\w+ (?:one|option)|first|second|last|former"
+    r"|latter)|option|this|that|it)\b)\b",
+    rf"{_OPENING}I work (?:at|as|for)\b",
+    rf"{_I_AM}(?:\d\d? years old|blind|deaf|hard of hearing|colou?r-?blind|dyslexic"
+    r"|(?:gluten|dairy).free)\b",
+    r"\bmy pronouns\b|\bI use a (?:wheelchair|screen reader)\b",
+    r"\bI (?:keep|only eat|eat only) (?:kosher|halal)\b",
+    r"\b(?:je suis|ich bin|soy|sono|sou) v[eé]g(?:an|[eé]tari)",
     r"\b(?:désormais|dorénavant|à partir de maintenant|a partir de (?:ahora|agora)"
     r"|ab (?:jetzt|sofort)|d'ora in poi)\b",
     r"\b(?:répond|antwort|respond|contesta|rispond|отвеча)[\w-]*(?: \w+)? "

@@ -105,7 +105,8 @@ class Searcher:
             words = [word for word in words if word in rest]
         matches = {word: catalog.locate(self._storage.matching(shelf, word))[0] for word in words}
         cosines = np.zeros(len(catalog), np.float32)
-        if query.vector is not None:
+        # A query that names only a time has no meaning to go by.
+        if query.vector is not None and (words or not named.recent):
             ids, values = self._storage.nearest(shelf, query.model, query.vector, NEAREST)
             places, known = catalog.locate(ids)
             cosines[places] = values[known]

@@ -1,5 +1,7 @@
 """An exchange in an SDK's terms: arguments out, and a response, a stream or an exception back."""
 
+import inspect
+from collections import deque
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
@@ -9,7 +11,6 @@ from collections.abc import (
     Iterator,
     Mapping,
 )
-from contextlib import aclosing, closing
 from typing import Any, Self
 
 from hotset.base.jsonio import Json
@@ -37,6 +38,20 @@ async def acall(
         return AsyncReplyStream(sender, progress)
     await progress.aclose()
     return sender.reply(first)
+
+
+def blocking(response: Any) -> Any:
+    if inspect.isawaitable(response):
+        if inspect.iscoroutine(response):
+            response.close()
+        raise HotsetError("`send` is async. Use `await window.acall(send, request)`.")
+    return response
+
+
+def awaitable(response: Any) -> Awaitable[Any]:
+    if not inspect.isawaitable(response):
+        raise HotsetError("`send` is not async. Use `window.call(send, request)`.")
+    return response
 
 
 class _Sender:
@@ -108,7 +123,7 @@ class _BlockingSender(_Sender):
     def send(self, send: Send) -> Answer:
         self.close()
         try:
-            response = self._sent(send)
+            response = blocking(self._sent(send))
         except Exception as error:
             return self._refusal(error)
         if not self._exchange.request.stream:
@@ -131,7 +146,7 @@ class _AsyncSender(_Sender):
     async def send(self, send: Send) -> Answer:
         await self.close()
         try:
-            response = await self._sent(send)
+            response = await awaitable(self._sent(send))
         except Exception as error:
             return self._refusal(error)
         if not self._exchange.request.stream:
@@ -153,6 +168,7 @@ class _Streamed:
     def __init__(self, sender: _Sender):
         self._sender = sender
         self._reply: Json | None = None
+        self._waiting: deque[Json] = deque()
 
     @property
     def reply(self) -> Json:
@@ -175,10 +191,13 @@ class ReplyStream(_Streamed):
         super().__init__(sender)
         self._progress = progress
 
-    def __iter__(self) -> Iterator[Json]:
-        with closing(self._progress):
-            for progress in self._progress:
-                yield from self._events(progress)
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Json:
+        while not self._waiting:
+            self._waiting += self._events(next(self._progress))
+        return self._waiting.popleft()
 
     def close(self) -> None:
         self._progress.close()
@@ -197,11 +216,13 @@ class AsyncReplyStream(_Streamed):
         super().__init__(sender)
         self._progress = progress
 
-    async def __aiter__(self) -> AsyncIterator[Json]:
-        async with aclosing(self._progress):
-            async for progress in self._progress:
-                for event in self._events(progress):
-                    yield event
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Json:
+        while not self._waiting:
+            self._waiting += self._events(await anext(self._progress))
+        return self._waiting.popleft()
 
     async def close(self) -> None:
         await self._progress.aclose()

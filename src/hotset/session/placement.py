@@ -177,7 +177,7 @@ class Placer:
             record = replace(begun.record, **asdict(plan.decision))
             for warning in record.warnings:
                 if not (trial or (before and warning in before.warnings)):
-                    said = explained(warning, record, plan.views)
+                    said = explained(warning, record, plan.views, request.system_text)
                     log.warning("Conversation %s: %s", record.conversation, said)
             ours = Layout(record, plan.plans)
             layout = ours if self._dry or trial else manager.journal.add(ours, begun.parent)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hotset.base.jsonio import Json
 from hotset.base.text import Span
 from hotset.core.conversation.blocks import EVICTABLE, Attachment, Block, Kind
+from hotset.errors import HotsetError
 from hotset.wire import media
 
 OPEN, CLOSE = "<hotset-evictable>", "</hotset-evictable>"
@@ -13,6 +14,8 @@ MARKS = ("cache_control", "prompt_cache_breakpoint")
 
 def evictable(text: str) -> str:
     """The text, marked as free to leave the user's message that it is put in."""
+    if not isinstance(text, str):
+        raise HotsetError(f"evictable takes one string, and was given a {type(text).__name__}.")
     return OPEN + text.replace(CLOSE, CLOSE.replace("/", "\\/")) + CLOSE
 
 
