@@ -131,3 +131,14 @@ def test_no_turn_leaves_while_they_all_fit(plain, memories, fits):
         said.append(chatter(len(said)))
         sent = chat.say(said[-1])
         assert all(text in sent for text in said)
+
+
+def test_recalled_memories_keep_to_their_share_as_the_provider_counts(plain):
+    for seed in range(30):
+        plain.add(chatter(seed))
+    window = Window(6_000, memory=plain)
+    messages = [{"role": "user", "content": chatter(99)}]
+
+    window.pack({"model": "claude-sonnet-4-5", "max_tokens": 100, "messages": messages})
+
+    assert 500 < window.report.tokens - window.report.original_tokens <= 6_000 / 6

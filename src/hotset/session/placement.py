@@ -294,7 +294,10 @@ class Placer:
             return None
         has_left = bool(parent and any(plan.in_memory for plan in parent.plans.values()))
         own = self._request.history.steps
-        reserved = remembering.reserve(own, scope, record, self._caller, limits.budget, has_left)
+        budget = int(
+            limits.budget / (parent.record.ratio if parent else limits.model.profile.ratio)
+        )
+        reserved = remembering.reserve(own, scope, record, self._caller, budget, has_left)
         return Tiering(remembering.policy.results_after, reserved)
 
     def _with_memories(self, draft: Draft, begun: _Begun) -> Draft:
@@ -306,9 +309,11 @@ class Placer:
             return draft
         keys = self._manager.store.keyring.of(record.conversation)
         room = draft.limit(draft.size) + limits.tiering.recall_tokens - draft.size
+        # Memory counts in hotset's tokens, and the budget is in the provider's.
+        budget = int(limits.budget / draft.decision.ratio)
         return draft.appended(
             self._remembering.notes(
-                draft.views, begun.scope, record, keys, self._caller, limits.budget, room
+                draft.views, begun.scope, record, keys, self._caller, budget, room
             )
         )
 
