@@ -18,7 +18,9 @@ class Memories:
 
     @cached_property
     def _memory(self) -> Memory:
-        return Memory(scope=self._project)
+        memory = Memory(scope=self._project)
+        memory.serve_requests()
+        return memory
 
     def _scope(self, owner: str | None) -> str:
         return f"{owner}/{self._project}" if owner else self._project

@@ -1,6 +1,9 @@
 """The real model behind a real proxy: found by meaning, and never waited for."""
 
+import os
 import socket
+import subprocess
+import sys
 import time
 
 import pytest
@@ -46,3 +49,24 @@ def test_no_request_waits_for_a_hub_that_does_not_answer(provider, tmp_path, mem
             download.settimeout(60)
             while download.recv(4_096):  # It ends with the proxy.
                 pass
+
+
+SERVING = """
+import pathlib
+from hotset.mcp.memories import Memories
+memories = Memories(pathlib.Path())
+memories.save("The dog is Rex", None, None)
+print(memories.search("dog", 500, None))
+"""
+
+
+def test_mcp_servers_memory_does_not_wait_either(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        env = {"HOME": str(tmp_path), "PATH": os.environ["PATH"], "HF_HUB_ETAG_TIMEOUT": "600"}
+        env["HF_ENDPOINT"] = f"http://127.0.0.1:{hub.getsockname()[1]}"
+
+        said = subprocess.check_output(
+            [sys.executable, "-c", SERVING], env=env, cwd=tmp_path, timeout=60
+        )
+
+    assert b"Rex" in said
