@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from hotset.base.tokens import count_tokens
+from hotset.core.planning import frontier
 from hotset.core.planning.cache import PromptCache
 from hotset.core.planning.frontier import PAGE_MARKS, Costs, Frontier, shared_heat
 from hotset.core.planning.heat import HEAT_TOKENS
@@ -119,3 +120,16 @@ def test_steady_fast_growth_is_not_taken_for_a_burst():
 
     later = rig.charges[25:]
     assert sum(c.cost for c in later) < 0.75 * sum(c.cost_without for c in later)
+
+
+def test_a_rewrite_whose_size_was_misjudged_still_uses_the_room(monkeypatch):
+    monkeypatch.setattr(frontier, "CALL_TOKENS", -60)
+    rig = Rig("messages", budget=12_000)
+    agent = rig.agent().say("Go.")
+    for number in range(90):
+        call = Call("fetch", {"url": f"https://example.org/{number}/" + "page/" * 40})
+        rig.ask(agent, Reply(calls=[call]))
+        agent.give(call, file_text(number, 250))
+
+    sizes = [prompt.tokens for prompt in rig.model.prompts[40:]]
+    assert min(sizes) > 12_000 / 3 and max(sizes) <= 12_000

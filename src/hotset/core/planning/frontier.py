@@ -220,9 +220,9 @@ class Frontier:
         absent = total(rows.page, ~state.lines_in(state.present) * rows.weight, pages.count)
         return total(pages.step, self._page_worth * absent, len(state.views))
 
-    def taken_for(self, size: float) -> int:
-        """The most things that stay within a size."""
-        return max(int(np.searchsorted(self.sizes, size, "right")) - 1, 0)
+    def taken_for(self, tokens: float) -> int:
+        """The most things that add no more than that to what cannot leave."""
+        return max(int(np.searchsorted(self.sizes, self.sizes[0] + tokens + 1e-6)) - 1, 0)
 
     def select(self, taken: int) -> Selection:
         state, steps = self.state, len(self.state.views)

@@ -191,24 +191,39 @@ class Rewriter:
         room = max(self.limit - floor, 0)
         high = min(room * HIGH_WATER, room - LEAST_REQUESTS * self._steady(SURE_GROWTH))
         most = floor + max(room * LOW_WATER, 0 if rare else high)
-        rewrite = None
-        # Marks and rounding add to what was selected, by more than can be told beforehand.
-        for attempt in range(1, ATTEMPTS + 1):
-            frontier, taken = self._best_within(most)
-            aim = self._sizes(frontier)[taken]
-            rewrite = self._taking(Cause.BUDGET, frontier, taken)
-            excess = (_size(self._draft, rewrite) if rewrite else self._size) - aim
-            tolerance = max(self.limit - aim, 0) / 3 + 1
-            if attempt == 1 and excess < -max(tolerance, self.limit / 25):
-                fuller = self._taking(
-                    Cause.BUDGET, frontier, frontier.taken_for(frontier.sizes[taken] - excess)
-                )
-                fits = fuller and _size(self._draft, fuller) - aim <= tolerance
-                rewrite = fuller if fits else rewrite
-            if excess <= tolerance or (not taken and frontier is self._frontiers[0]):
-                break
-            most = aim - excess * attempt**2
+        frontier, taken = self._best_within(most)
+        aim = self._sizes(frontier)[taken]
+        highest = aim + max(self.limit - aim, 0) / 3 + 1
+        rewrite = self._sized(frontier, aim, highest)
+        if frontier is not self._frontiers[0] and self._size_after(rewrite) > highest:
+            return self._sized(self._frontiers[0], aim, highest)
         return rewrite
+
+    def _sized(self, frontier: Frontier, aim: float, highest: float) -> Rewrite | None:
+        """Near the size that is aimed at, and not above the highest unless it keeps nothing.
+
+        Marks and rounding add to what is selected, by more than can be told beforehand. They go
+        with its size, so each attempt is corrected by the proportion that the last one was out.
+        """
+        sizes = self._sizes(frontier)
+        floor, lowest = sizes[0], aim - max(highest - aim, self.limit / 25)
+        taken, fitting = frontier.taken_for(aim - floor), None
+        for attempt in range(ATTEMPTS):
+            rewrite = self._taking(Cause.BUDGET, frontier, taken)
+            size = self._size_after(rewrite)
+            if size <= highest and (size >= lowest or attempt or taken == len(sizes) - 1):
+                return rewrite
+            if size <= highest:
+                fitting = rewrite
+            elif fitting or not taken:
+                return fitting or rewrite
+            share = (aim - floor) / max(size - floor, 1)
+            corrected = frontier.taken_for((sizes[taken] - floor) * share)
+            taken = corrected if fitting else min(corrected, taken - 1)
+        return self._taking(Cause.BUDGET, frontier, 0)
+
+    def _size_after(self, rewrite: Rewrite | None) -> int:
+        return _size(self._draft, rewrite) if rewrite else self._size
 
     def _best_within(self, most: float) -> tuple[Frontier, int]:
         """The choice for which each request would cost least, if rewrites went on like this."""
