@@ -1,5 +1,7 @@
-"""The model's long answers stay whole, unless the user asks for them to be shortened."""
+"""The model's long answers stay whole, unless they are data or the user asks otherwise."""
 
+import base64
+import json
 import re
 
 import pytest
@@ -17,7 +19,14 @@ def answer(turn):
     return f"Report {turn} opens.\n{file_text(f'answer {turn}', 900)}\nReport {turn} closes."
 
 
-def talked(api, policy, *, with_calls=True):
+DATA = {
+    "json": lambda turn: json.dumps({"report": answer(turn)}),
+    "broken json": lambda turn: '{\n  "report": "' + answer(turn),
+    "encoded": lambda turn: "Chart: " + base64.b64encode(answer(turn).encode()).decode()[:1500],
+}
+
+
+def talked(api, policy, *, with_calls=True, answer=answer):
     rig = Rig(api, policy=policies.load(policy), budget=BUDGET)
     agent = rig.agent(model=MODELS[api])
     for turn in range(TURNS):
@@ -63,3 +72,28 @@ def test_in_plain_chat_no_answer_is_shortened():
     rig.ask(agent)
 
     assert all(answer(turn) in rig.seen.text for turn in range(TURNS))
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("form", DATA)
+def test_by_default_old_replies_that_are_data_make_room_and_the_prose_stays(api, form):
+    def reply(turn):
+        return answer(turn) if turn == 1 else DATA[form](turn)
+
+    rig, agent = talked(api, "hotset", answer=reply)
+
+    rig.ask(agent.fork())
+    text = rig.seen.text
+    recall = Call(RECALL, {"ref": re.search(r"\[shortened since; \w+ (\S+) ", text)[1]})
+    assert max(prompt.tokens for prompt in rig.model.prompts) <= BUDGET
+    assert reply(0) not in text and reply(1) in text and reply(TURNS - 1) in text
+    rig.ask(agent, Reply(calls=[recall]), Reply("Found."))
+    assert rig.seen.results[recall.id] == reply(0)
+
+
+def test_in_plain_chat_answers_in_json_stay():
+    rig, agent = talked("chat", "hotset", with_calls=False, answer=DATA["json"])
+
+    rig.ask(agent)
+
+    assert all(DATA["json"](turn) in rig.seen.text for turn in range(TURNS))

@@ -1,9 +1,11 @@
-"""The model's own long answers are shortened, once they leave an agent no room under its limit.
+"""The model's own long replies are shortened, once they leave an agent no room under its limit.
 
 The turn stays, with its opening, its end and the way back. The user's words are never touched.
-It is off unless asked for, since by default dialogue stays whole.
+Dialogue stays whole unless asked otherwise, so by default this takes only what was written for a
+program to read: JSON, or encoded data.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -21,14 +23,18 @@ HIGH_WATER, LOW_WATER = 0.8, 0.55
 """Of the room beside tools and system text, what may be taken by all that cannot leave: before
 any answer is shortened, and after."""
 KEPT_TOKENS, SHORTEST = 80, 200
+ENCODED_SHARE = 0.9
 WHY = "an old answer, when answers left no room for the work"
+
+_OPENS_JSON = re.compile(r'\s*(?:```json\s*)?(?:\[\s*)?\{\s*"')
+_ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
 
 
 def shortened(draft: Draft, lasting: int, room: int) -> Rewrite | None:
     """`lasting` is the size of what cannot leave otherwise. The oldest answers go first."""
     limits, views = draft.inputs.limits, draft.views[:]
     # A server that refuses a call which it did not write may refuse such an answer too.
-    may_change = limits.adds_calls and limits.uses("short-answers") and not limits.tiering
+    may_change = limits.adds_calls and not limits.tiering
     if not may_change or lasting <= room * HIGH_WATER or not _has_made_calls(views):
         return None
     excess = lasting - room * LOW_WATER
@@ -55,5 +61,13 @@ def _long_answers(draft: Draft) -> Iterator[Piece]:
         view = draft.views[piece.step]
         blocks = view.step.messages[piece.message].blocks
         is_plain = all(block is piece.block or block.kind is Kind.THINKING for block in blocks)
-        if is_plain and piece.tokens > SHORTEST and not view.edit_of(piece):
+        if not is_plain or piece.tokens <= SHORTEST or view.edit_of(piece):
+            continue
+        if draft.inputs.limits.uses("short-answers") or _is_data(piece.text):
             yield piece
+
+
+def _is_data(text: str) -> bool:
+    """JSON need not be valid: a reply that a program could not parse is no more an answer."""
+    encoded = sum(map(len, _ENCODED.findall(text)))
+    return bool(_OPENS_JSON.match(text)) or encoded > ENCODED_SHARE * len(text)
