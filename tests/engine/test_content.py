@@ -214,3 +214,44 @@ def test_part_of_a_web_page_shows_its_text_and_not_its_styles():
     _, seen = shown("How long is the warranty in Norway?", f"<div>{STYLE}{body}</div>")
 
     assert FACT in seen and "teal" not in seen and "<p" not in seen
+
+
+def test_a_value_that_is_written_unlike_the_others_stays():
+    prices = [f"{n * 1.37:.2f}" if n != 611 else "$83.70" for n in range(1_000)]
+    text = "item,price\n" + "\n".join(f"part {n},{price}" for n, price in enumerate(prices))
+
+    assert "part 611,$83.70" in shown("Go on.", text)[1]
+
+
+def test_a_question_finds_words_that_json_has_escaped():
+    rows = [{"id": n, "note": f"第{n}次例会的记录"} for n in range(1_000)]
+    rows[700]["note"] = "挪威热泵保修十一年"
+
+    _, seen = shown("挪威的热泵保修多久", json.dumps([r | {"by": r["id"]} for r in rows]))
+
+    assert '"id": 700' in seen and '"id": 650' not in seen
+
+
+def test_a_title_that_matches_the_question_brings_its_section():
+    sections = [f"## Meeting {n}\n\n{part}\n" for n, part in enumerate(paragraphs(300))]
+    sections[150] = "## Kestrel warranty\n\nIt lasts eleven years.\n"
+
+    _, seen = shown("What is the Kestrel warranty?", "\n".join(sections), tool="web_fetch")
+
+    assert "It lasts eleven years." in seen
+
+
+@pytest.mark.parametrize(("grep", "found"), [("ORD-0-321<", "<td>"), ("ORD-0-321", "state")])
+def test_search_of_a_web_pages_table_gives_a_row_under_its_header(grep, found):
+    cells = ([row["id"], row["state"]] for row in orders(900))
+    body = "".join(f"<tr><td>{id_}</td><td>{state}</td></tr>\n" for id_, state in cells)
+    head = "<html><body><table><tr><th>id</th><th>state</th></tr>\n"
+    rig = Rig("messages", budget=BUDGET)
+    agent = rig.agent().say("Go on.")
+    agent.recite(Call("fetch_page", {}), f"{head}{body}</table></body></html>")
+    recall = Call("hotset_recall", {"grep": grep})
+
+    rig.ask(agent, Reply(calls=[recall]), Reply("Found."))
+
+    answer = rig.seen.results[recall.id]
+    assert "ORD-0-321" in answer and found in answer and ("<td>" in answer) == (found == "<td>")

@@ -165,3 +165,20 @@ def test_a_runners_tally_stays_with_its_total():
     text = after_eviction(Nothing(), (Call("Bash", {"command": "./check"}), output))
 
     assert " 5 pass\n 1 fail\n" in text and "Ran 6 tests" in text
+
+
+def test_a_shells_empty_prompts_leave():
+    prompt = "root@0f3a9c1e-77b2-4d0e-9a51-c2f8e6d41b07:/work# "
+    screen = "\n".join([f"{prompt}./harbours", *FINDINGS, *[prompt] * 5, ""])
+
+    text = after_eviction(Results(), (Call("Bash", {"command": "./harbours"}), screen))
+
+    assert text.count(prompt.strip()) == 1 and all(finding in text for finding in FINDINGS)
+
+
+def test_the_totals_that_a_script_ends_with_are_its_outcome():
+    output = "\n".join(FINDINGS) + "\nHarbours found in all: 30\nSaved.\n"
+
+    text = after_eviction(Nothing(), (Call("Bash", {"command": "./harbours"}), output))
+
+    assert "Harbours found in all: 30" in text and FINDINGS[3] not in text

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from hotset.base.words import query_terms, stems, terms
+from hotset.base.words import query_terms, stems, terms, unescaped
 
 if TYPE_CHECKING:
     import numpy as np
@@ -27,7 +27,7 @@ def scores(texts: Sequence[str], query: str, *, identifiers: bool = False) -> li
     The time is linear in the size of the texts.
     """
     wanted = set(stems(query_terms(query, MOST_TERMS, identifiers=identifiers)))
-    counted = [Counter(terms(text, identifiers=identifiers)) for text in texts]
+    counted = [Counter(terms(unescaped(text), identifiers=identifiers)) for text in texts]
     vocabulary = list(set().union(*counted))
     stem_of = {w: s for w, s in zip(vocabulary, stems(vocabulary), strict=True) if s in wanted}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
 from hotset.base.wording import lines_named
-from hotset.base.words import terms
+from hotset.base.words import terms, unescaped
 
 Span = tuple[int, int]
 """Lines from the first up to the second, counted from zero."""
@@ -64,6 +64,7 @@ def bare(line: str) -> str:
 
 
 def words(text: str) -> list[str]:
+    text = unescaped(text)
     # In JSON, the letter of an escaped line break would join the next word.
     found = _WORD.findall(text.replace("\\n", " "))
     if text.isascii():

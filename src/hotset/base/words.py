@@ -14,6 +14,7 @@ _TERM = regex.compile(
 )
 _ASCII_TERM = re.compile(r"[a-z0-9]+")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
+_ESCAPE = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
 
 _STOP_WORDS = """
@@ -42,6 +43,11 @@ def terms(text: str, *, identifiers: bool = False) -> list[str]:
     for run, word in _TERM.findall(unicodedata.normalize("NFC", plain).lower()):
         found += [word] if word else [*run, *map(str.__add__, run, run[1:])]
     return found
+
+
+def unescaped(text: str) -> str:
+    """With the letters that JSON writes by their codes, as most encoders do all but ASCII."""
+    return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) if "\\u" in text else text
 
 
 def split_humps(text: str) -> str:

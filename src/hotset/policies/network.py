@@ -6,7 +6,7 @@ import numpy as np
 
 from hotset.base.arrays import Floats
 from hotset.base.jsonio import Json
-from hotset.policies.signals import Fact
+from hotset.policies.facts import Fact
 
 
 def matrix(facts: Iterable[Fact], count: int) -> Floats:

@@ -14,7 +14,7 @@ from hotset.base import jsonio
 from hotset.base.arrays import Floats
 from hotset.base.jsonio import Json
 from hotset.core.content.plain import Part
-from hotset.core.planning.heat import HEAT_TOKENS
+from hotset.core.planning.heat import FRESH_DECAY, HEAT_TOKENS
 from hotset.core.planning.relevance import relevance
 from hotset.core.planning.table import Table
 from hotset.core.policy import MECHANISMS, OPTIONAL_MECHANISMS, Entry, Source
@@ -22,9 +22,13 @@ from hotset.errors import HotsetError
 from hotset.policies.network import Network, matrix
 from hotset.policies.signals import Signals
 
-NEED_WEIGHT = 0.2
-"""What a page's being needed counts for, beside its being quoted."""
-SLEEPER_HEAT = 0.05
+QUOTE_WEIGHTS, NEED_WEIGHTS = (0.4, 1), (1, 0.2)
+"""What being quoted and being needed count for: in other work, and in programming.
+
+A patch fails unless it quotes its file exactly. In other work, calls mostly quote the model's own
+earlier scripts, which it can write again, and nothing quotes what it has found out.
+"""
+FINDING_HEAT, SLEEPER_HEAT = 0.22, 0.05
 
 SIGNALS = ("kind", "use", "task", "dependencies", "relevance", "sleepers")
 SWITCHES = (*SIGNALS, "need", "names", *MECHANISMS, *OPTIONAL_MECHANISMS)
@@ -69,11 +73,11 @@ class Reuse(Rules):
     def weigh(self, table: Table) -> Floats:
         signals = Signals(table)
         facts = matrix(signals.of_pages(), table.pages.count)
-        chance = self._quoted.chances(facts)
-        if "need" not in self.without:
-            chance = chance + NEED_WEIGHT * self._needed.chances(facts)
-        density = HEAT_TOKENS * chance / table.page_tokens
-        heat: Floats = density / (1 + density)
+        quoted = self._quoted.chances(facts)
+        if "need" in self.without:
+            heat = _heat(quoted, table)
+        else:
+            heat = _with_needs(quoted, self._needed.chances(facts), signals)
         if "sleepers" not in self.without:
             # A decision or a constraint is followed without ever being quoted.
             heat = np.maximum(heat, SLEEPER_HEAT * table.pages.commits)
@@ -82,3 +86,19 @@ class Reuse(Rules):
         if "names" in self.without:
             heat = heat * ~table.pages.are(Part.HEADING)
         return heat
+
+
+def _heat(chance: Floats, table: Table) -> Floats:
+    density = HEAT_TOKENS * chance / table.page_tokens
+    heat: Floats = density / (1 + density)
+    return heat
+
+
+def _with_needs(quoted: Floats, needed: Floats, signals: Signals) -> Floats:
+    table, programming = signals.table, signals.programming
+    quote, need = (np.interp(programming, (0, 1), ends) for ends in (QUOTE_WEIGHTS, NEED_WEIGHTS))
+    heat = _heat(quote * quoted + need * needed, table)
+    # What has just been found out is about to be used, though not by quoting it.
+    fresh = FRESH_DECAY ** (table.now - table.pages.step) * signals.result[table.pages.piece]
+    warmed: Floats = heat + FINDING_HEAT * (1 - programming) * fresh * (1 - heat)
+    return warmed

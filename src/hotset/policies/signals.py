@@ -11,39 +11,39 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hotset.base.arrays import Floats, Ints, Mask, among, marked, most, total
+from hotset.base.arrays import Floats, Ints, Mask, marked, most, total
 from hotset.core.content.plain import Part
 from hotset.core.conversation.history import Voice
 from hotset.core.planning.columns import FileType
 from hotset.core.planning.relevance import matches
 from hotset.core.planning.table import Table
 from hotset.core.policy import Source
+from hotset.policies.facts import NEVER, Fact, Facts
 from hotset.policies.tasks import task_starts
+from hotset.policies.word_signals import WordSignals
 
-Fact = tuple[str, str, NDArray[Any]]
-"""Its signal, its name and its values."""
-
-NEVER = -1
-PHASE_STEPS, OPENING_STEPS, THEME_STEPS = 12, 8, 30
+PHASE_STEPS, OPENING_STEPS = 12, 8
+PROGRAMMING_SHARES = 0.03, 0.12
+"""Of all calls, those that read source, patch or use git: in other work, and in programming."""
 _SOURCES = (Source.READ, Source.EDIT, Source.SEARCH, Source.COMMAND, Source.REPORT, Source.PLAN)
 
 
-class Signals:
+class Signals(Facts):
     def __init__(self, table: Table):
-        self.table, pieces = table, table.pieces
-        self.call, self.result = pieces.said_by(Voice.CALL), pieces.said_by(Voice.RESULT)
-        self.prose = pieces.said_by(Voice.USER, Voice.REPLY)
-        self.read, self.edit = (
-            pieces.made_by(Source.READ, Source.RECALL),
-            pieces.made_by(Source.EDIT),
-        )
+        super().__init__(table)
+        pieces = table.pieces
+        self.patches = self.edit & ~pieces.overwrites
+        """Edits that must match what a file has."""
         self.match = matches(table)
-        # The last entry is for NEVER.
-        self._recency = np.append(1 / np.sqrt(table.now + 1 - np.arange(table.now + 1)), 0)
 
-    def _latest(self, ids: Ints, steps: Ints, chosen: Mask, size: int | None = None) -> Floats:
-        """For each id, 1 if it was chosen in the newest step, falling to 0 if it never was."""
-        return np.take(self._recency, most(ids[chosen], steps[chosen], size or len(ids), NEVER))
+    @cached_property
+    def programming(self) -> float:
+        """How far the work is on a repository of source files, from 0 to 1."""
+        pieces, files = self.table.pieces, self.table.files
+        is_code = (files.type == FileType.CODE) | (files.type == FileType.TEST)
+        reads_code = marked(files.piece[is_code], pieces.count) & self.read
+        on_code = self.call & (reads_code | self.patches | pieces.uses_git)
+        return float(np.interp(on_code.sum() / max(self.call.sum(), 1), PROGRAMMING_SHARES, (0, 1)))
 
     @cached_property
     def _of_files(self) -> list[Fact]:
@@ -72,6 +72,7 @@ class Signals:
         )
         distinct = np.sort(touched[files.key == np.arange(files.count)])
         shifts = task_starts(table)
+        runs = table.pieces.runs & table.pieces.changes
         planned = table.pieces.made_by(Source.PLAN, Source.REPORT)
         facts = [
             ("use", "file touched", touched),
@@ -79,6 +80,8 @@ class Signals:
             ("use", "file read", latest(files.key, read)),
             ("use", "edited since", edited > own),
             ("use", "read since", latest(files.key, read) > own),
+            ("use", "file run", latest(files.key, call & runs[files.piece] & ~edit) >= own),
+            ("use", "file patched", latest(files.key, edit & self.patches[files.piece]) > 0),
             ("use", "file's calls", count(call)),
             ("use", "file's edits", count(edit)),
             (
@@ -112,9 +115,12 @@ class Signals:
         table, pieces = self.table, self.table.pieces
         edits = pieces.step[self.call & self.edit]
         recent = self.call & (pieces.step > table.now - PHASE_STEPS)
+        calls = max(self.call.sum(), 1)
         facts = {
             "editing": (recent & self.edit).sum() / max(recent.sum(), 1),
             "reading": (recent & self.read).sum() / max(recent.sum(), 1),
+            "programming": self.programming,
+            "running": (self.call & pieces.runs & pieces.changes).sum() / calls,
             "last edit": self._recency[edits.max(initial=NEVER)],
             "last turn": self._recency[table.turns.max(initial=NEVER)],
         }
@@ -131,6 +137,8 @@ class Signals:
         yield "kind", "runs", pieces.runs
         yield "kind", "changes and ran", pieces.changes & pieces.runs & self.result
         yield "kind", "edit's text", self.call & self.edit
+        yield "kind", "whole file written", self.call & pieces.overwrites
+        yield "kind", "script", self.call & pieces.runs & ~self.patches
         yield "kind", "narration", pieces.said_by(Voice.REPLY)
         yield "use", "asked again", pieces.asked_again
         yield "kind", "size", np.log1p(pieces.tokens)
@@ -162,13 +170,14 @@ class Signals:
         before = np.arange(pages.count) - np.flatnonzero(pages.opens)[pages.piece]
         yield "kind", "near the start", 1 / (1 + before)
         yield "kind", "near the end", 1 / (table.pieces.pages[pages.piece] - before)
+        yield "kind", "place", before / table.pieces.pages[pages.piece]
         yield "kind", "after a heading", pages.heading == np.arange(pages.count) - 1
         yield "kind", "near an outcome", self._nearby(pages.are(Part.OUTCOME).astype(float))
         yield "kind", "trouble", np.log1p(pages.troubles)
         yield "kind", "counts", np.log1p(pages.counts)
         yield "kind", "wordiness", np.minimum(pages.spaces / table.page_tokens, 1)
         yield from self._of_lines()
-        yield from self._of_words()
+        yield from WordSignals(table).of_pages()
         yield from self._of_data()
 
     def _of_data(self) -> Iterator[Fact]:
@@ -193,15 +202,6 @@ class Signals:
         yield "use", "words not seen again", total(words.page, is_newest, size) / (pages.words + 1)
         reading = table.pieces.tokens[material].sum() / max(table.pieces.tokens.sum(), 1)
         yield "task", "work on material", np.array([reading])
-
-    def _nearby(self, values: Floats) -> Floats:
-        """The most that the two pages on either side have, in the same piece."""
-        piece, found = self.table.pages.piece, np.zeros(len(values))
-        for shift, weight in ((1, 1), (2, 0.7)):
-            joined = (piece[shift:] == piece[:-shift]) * weight
-            found[shift:] = np.maximum(found[shift:], values[:-shift] * joined)
-            found[:-shift] = np.maximum(found[:-shift], values[shift:] * joined)
-        return found
 
     def _of_lines(self) -> Iterator[Fact]:
         table, rows, pages = self.table, self.table.rows, self.table.pages
@@ -238,107 +238,3 @@ class Signals:
         yield "use", "copies", share(np.log1p(copies))
         writes = total(rows.line, call, rows.count)[rows.line]
         yield "use", "most writes", np.log1p(np.maximum.reduceat(writes * rows.distinctive, firsts))
-
-    @cached_property
-    def _spread(self) -> Floats:
-        """For each word's id, the pages that have it."""
-        words = self.table.words
-        return np.bincount(words.word, minlength=words.count).astype(float)
-
-    @cached_property
-    def _name_uses(self) -> dict[str, Floats]:
-        """For each name's id, how lately it was in a call, in prose and in a result."""
-        words = self.table.words
-        ids, steps, piece = (
-            words.word[words.names],
-            words.step[words.names],
-            words.piece[words.names],
-        )
-        voices = {"written": self.call, "spoken": self.prose, "seen": self.result}
-        return {
-            name: self._latest(ids, steps, by[piece], words.count) for name, by in voices.items()
-        }
-
-    def _of_words(self) -> Iterator[Fact]:
-        table, words, size = self.table, self.table.words, self.table.pages.count
-        ids, page = words.word[words.names], words.page[words.names]
-        own, rarity = self._recency[words.step[words.names]], self._spread[ids] ** -0.5
-        yield "kind", "names", np.log1p(np.bincount(page, minlength=size))
-        for name, recency in self._name_uses.items():
-            weight = recency[ids] ** 2 * rarity * (recency[ids] > own)
-            score = np.log1p(8 * total(page, weight, size))
-            yield "dependencies", f"names {name}", score
-            yield "dependencies", f"rare name {name}", np.sqrt(most(page, weight, size))
-            yield "dependencies", f"neighbour's names {name}", self._nearby(score)
-            defining = self._recency[table.pages.step[words.defined_on]]
-            used = recency[words.defined] * (recency[words.defined] > defining)
-            yield "dependencies", f"definition {name}", most(words.defined_on, used, size)
-        for name, writes in self._name_themes.items():
-            weight = writes[ids] * rarity
-            score = np.log1p(total(page, weight, size))
-            yield "dependencies", f"names {name}", score
-            yield "dependencies", f"best name {name}", most(page, weight, size)
-            yield "dependencies", f"piece's names {name}", self._over_piece(score)
-        yield from self._of_topics()
-        yield from self._of_reactions()
-
-    @cached_property
-    def _name_themes(self) -> dict[str, Floats]:
-        """For each name's id, how much of the model's work has been about it."""
-        table, words = self.table, self.table.words
-        ids, piece, page = (column[words.names] for column in (words.word, words.piece, words.page))
-        fading = THEME_STEPS / (THEME_STEPS + table.now - words.step[words.names])
-        subject = self.call[piece] & (table.pages.part[page] == Part.SUBJECT)
-        places = {
-            "searched for": subject & table.pieces.made_by(Source.SEARCH)[piece],
-            "in edits": (self.call & self.edit)[piece] & ~subject,
-            "in talk": (self.prose | table.pieces.made_by(Source.PLAN))[piece],
-        }
-        return {name: np.log1p(total(ids, fading * at, words.count)) for name, at in places.items()}
-
-    def _over_piece(self, values: Floats) -> Floats:
-        """The mean over the pages of each page's piece."""
-        pieces, piece = self.table.pieces, self.table.pages.piece
-        return np.take(total(piece, values, pieces.count) / pieces.pages, piece)
-
-    def _of_topics(self) -> Iterator[Fact]:
-        """Rare words, names or not, that a page shares with what was said last."""
-        pieces, words, size = self.table.pieces, self.table.words, self.table.pages.count
-        rarity = np.log(size / np.maximum(self._spread, 1))
-        topics = {
-            "request": (pieces.said_by(Voice.USER), 2),
-            "replies": (pieces.said_by(Voice.REPLY), 4),
-            "searches": (self.call & pieces.made_by(Source.SEARCH), 6),
-            "edits": (self.call & self.edit, 4),
-        }
-        for name, (chosen, count) in topics.items():
-            newest = marked(np.flatnonzero(chosen)[-count:], pieces.count)
-            said = marked(words.word[newest[words.piece]], words.count)
-            shared = (
-                total(words.page, (said * rarity)[words.word], size)
-                * ~newest[self.table.pages.piece]
-            )
-            score = np.log1p(shared / 6)
-            yield "relevance", f"words of the {name}", score
-            yield "relevance", f"piece's words of the {name}", self._over_piece(score)
-
-    def _of_reactions(self) -> Iterator[Fact]:
-        """What the model said and did just before a page came, and just after."""
-        table, words, size = self.table, self.table.words, self.table.pages.count
-        rarity = np.log(size / np.maximum(self._spread, 1))[words.word]
-        yield "kind", "rarity", total(words.page, rarity, size) / np.maximum(table.pages.words, 1)
-        is_first = words.word == np.arange(words.count)
-        yield "kind", "new words", np.log1p(total(words.page, is_first, size))
-        when = words.word * (table.now + 3) + words.step
-        # Only a result's words that were ever said are looked up, and in order, which is quicker.
-        said = marked(words.word[(self.call | self.prose)[words.piece]], words.count)
-        heard = np.flatnonzero(self.result[words.piece] & said[words.word])
-        heard = heard[when[heard].argsort()]
-        reactions = {
-            "asked for": (self.call | self.prose, 0),
-            "spoken of next": (self.prose, 1),
-            "acted on next": (self.call, 1),
-        }
-        for name, (by, later) in reactions.items():
-            shared = heard[among(when[heard] + later, when[by[words.piece]])]
-            yield "relevance", name, np.log1p(total(words.page[shared], rarity[shared], size) / 6)

@@ -17,6 +17,8 @@ MOST_UNUSUAL, RARE_SHARE, USUAL_SHARE = 8, 0.05, 0.8
 LONGEST_VALUE, DEEPEST_FIELD = 80, 3
 LONGEST_FOOTER = 200
 
+_DIGITS = re.compile(r"-?\d[\d.,]*")
+_FIGURE = re.compile(r"\D{0,4}\d[\d.,:/ -]{0,20}\D{0,4}")
 _FAILURE = re.compile(r"error|fail|denied|reject|refused|invalid|timed?.?out", re.IGNORECASE)
 
 
@@ -125,6 +127,9 @@ def _facts(value: object, name: str, depth: int) -> Iterator[tuple[str, str]]:
     if isinstance(value, str | int | float):
         if name and value != "":
             yield name, str(value)[:LONGEST_VALUE]
+        # Among prices or dates that all differ, one that is written in another way stands out.
+        if name and isinstance(value, str) and _FIGURE.fullmatch(value):
+            yield f"{name} form", _DIGITS.sub("0", value)
     elif depth and (isinstance(value, dict) or (isinstance(value, list) and not name)):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _facts(inner, f"{name}.{key}", depth - 1)

@@ -13,6 +13,7 @@ from hotset.core.policy import Source
 SCANNED_ROWS = 2_000
 """At each end of a long output."""
 LONGEST_OUTCOME = 300
+CLOSING_ROWS = 40
 TALLY_ROWS, TALLY_CHARS = 3, 24
 LONGEST_SEARCHED = 4_000_000
 ASKED_SHARE, LEAST_SCORE = 0.6, 0.4
@@ -54,6 +55,8 @@ _COUNT = re.compile(
     r"|\b\d+ files? changed|^(?:ok|OK|PASS|FAIL)\b|^\s*Tests?(?: run)?:|test result:"
     r"|BUILD (?:SUCCESS|FAIL)|\b[Aa]ll (?:[\w-]{1,30} ){1,3}passed"
 )
+_TOTAL = re.compile(r"[^\W\d][\w ()/,.-]{8,70}[:\uff1a] ?[\d,.]+%?\s*")
+"""As a script reports what it has found: "Rows written: 412"."""
 _COUNT_WITHIN = re.compile(r" (?:(?<=\d )[a-z]|passed|result:|SUCCESS|FAIL)")
 """Every count has one of these, unless it opens its text. Few texts do."""
 
@@ -98,7 +101,11 @@ class Output(Segmenter):
             nonlocal size
             for number in numbers:
                 under = pages[number].under
-                new = {number, number if under is None else starting.get(under, number)} - taken
+                new = {number, number if under is None else starting.get(under, number)}
+                # A title that matches says where the answer is, and not what it is.
+                if pages[number].part is Part.HEADING and gap and number + 1 < len(pages):
+                    new.add(number + 1)
+                new -= taken
                 if size + (cost := sum(len(texts[n]) + gap for n in new)) <= room:
                     taken.update(new)
                     size += cost
@@ -170,6 +177,8 @@ def outcome_rows(piece: Piece) -> list[int]:
     # Some runners give each count a row of its own, above their total.
     above = (n for row in counts for n in range(max(row - TALLY_ROWS, 0), row))
     counts += first(counts_in, [n for n in above if len(rows[n]) <= TALLY_CHARS], TALLY_ROWS)
+    if not (counts or piece.failed):
+        counts = first(_TOTAL.fullmatch, reversed(short[-CLOSING_ROWS:]), 2)
     return sorted({*errors, *ending, *counts, *first(_issues_an_id, short)})
 
 

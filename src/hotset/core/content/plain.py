@@ -103,10 +103,7 @@ class Segmenter:
             is_full = size >= self.page_chars * 0.6 and (
                 size >= self.page_chars * 1.5 or self.may_end_before(rows, row)
             )
-            ends_long_line = (
-                row > 1 and not rows[row - 2].endswith("\n") and rows[row - 1][-1:] == "\n"
-            )
-            if row > start and (part is not None or is_full or ends_long_line):
+            if row > start and (part is not None or is_full or _borders_long_line(rows, row)):
                 yield body(row)
                 start, size = row, 0
             if part is None:
@@ -118,6 +115,13 @@ class Segmenter:
                 headings.append(row)
         if start < span[1]:
             yield body(span[1])
+
+
+def _borders_long_line(rows: Sequence[str], row: int) -> bool:
+    """Whether a line of several rows starts there, or has just ended."""
+    starts = row + 1 < len(rows) and not rows[row].endswith("\n")
+    has_ended = row > 1 and not rows[row - 2].endswith("\n")
+    return rows[row - 1].endswith("\n") and (starts or has_ended)
 
 
 def length_of(row: str) -> int:

@@ -11,6 +11,7 @@ from hotset.core.policy import Source
 SUFFIXES = (".md", ".mdx", ".rst", ".txt")
 
 _TITLE = re.compile(r"#{1,6} \S")
+_WORD = re.compile(r"\w")
 _ITEM = re.compile(r"[-*] |\d+\. ")
 
 
@@ -60,4 +61,7 @@ class Prose(Output):
 
     def may_end_before(self, rows: Sequence[str], row: int) -> bool:
         above = rows[row - 1]
+        if not _WORD.search(rows[row]):
+            # A rule or a blank line would be a page that says nothing.
+            return False
         return not above.strip() or not above.endswith("\n") or bool(_ITEM.match(rows[row]))

@@ -28,6 +28,7 @@ class Records(Output):
         header: int | None = None
         header_end, headers = -1, 0
         has_outcome = _has_outcome(piece)
+        example = _first_record(piece)
         for span, kind in self._grouped(piece):
             if kind is SegmentKind.TEXT:
                 # Text that follows a header is a long field of that record.
@@ -48,7 +49,8 @@ class Records(Output):
                 header = span[0] if kind is SegmentKind.TITLE else header
                 yield Page(span, _PARTS[kind])
             else:
-                yield Page(span, Part.BODY, header, notable=kind is SegmentKind.UNUSUAL)
+                notable = kind is SegmentKind.UNUSUAL or span[0] == example
+                yield Page(span, Part.BODY, header, notable)
 
     def _grouped(self, piece: Piece) -> list[tuple[Span, SegmentKind]]:
         """Short records share a page."""
@@ -68,6 +70,12 @@ class Records(Output):
 
     def preview(self, piece: Piece, chars: float, question: str = "") -> tuple[Span, ...]:
         return self.best_pages(piece, chars, question, fill=True)
+
+
+def _first_record(piece: Piece) -> int | None:
+    """The row of a list's first record, which shows what its values look like."""
+    records = (span[0] for span, kind in piece.segments if kind is SegmentKind.RECORD)
+    return next(records, None) if piece.structure and piece.structure.summary else None
 
 
 def _has_outcome(piece: Piece) -> bool:

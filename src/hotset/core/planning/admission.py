@@ -121,7 +121,7 @@ def _shaped(draft: Draft, step: int) -> Draft:
     shapeable = _shapeable(draft, view) if edits else ()
     edits = {piece.key: edits[piece.key] for piece in shapeable if piece.key in edits}
     draft = draft.revised(step, edits=edits) if edits else draft
-    if limits.uses("tidying") and any(map(tidied, view.step.results)):
+    if limits.uses("tidying") and any(tidied(p, view.step) for p in view.step.results):
         return draft.revised(step, tidy=True)
     return draft
 

@@ -14,7 +14,7 @@ import numpy as np
 from hotset.base import bm25
 from hotset.base.arrays import Ints
 from hotset.base.text import bare, definitions, ends, files_mentioned, is_name, words
-from hotset.base.words import keywords, stems
+from hotset.base.words import keywords, stems, unescaped
 from hotset.core.content import segmenter_for
 from hotset.core.content.echoes import with_echoes
 from hotset.core.content.ids import ids_in
@@ -40,6 +40,9 @@ SOURCES = {source: code for code, source in enumerate(Source)}
 _IMPORT = ("import ", "from ", "use ", "using ", "#include", "require", "package ", "export {")
 _COMMENT = ("//", "#", "/*", "*", "--", '"""')
 _COMMITS = re.compile(r"must|never|always|do not|don't|decid|decision|constraint|instead of|agreed")
+# A year, or a month or day as Chinese, Japanese and Korean write them.
+_DATE = re.compile(r"(?:19|20)\d\d(?!\d)|\d[月日월]")
+_GIT = re.compile(r"(?<![\w./-])(?:git|gh) [a-z-]")
 _NO_DIGITS = dict.fromkeys(b"0123456789")
 _TESTING = re.compile(r"^test_|[._-](?:test|spec)s?$|Tests?$")
 
@@ -54,6 +57,7 @@ class FileType(IntEnum):
 
 _FILE_TYPES = {
     **dict.fromkeys(("md", "txt", "rst", "mdx"), FileType.PROSE),
+    **dict.fromkeys(("sql", "tsv", "xlsx", "xml", "html", "pdf"), FileType.DATA),
     **dict.fromkeys(("json", "yaml", "yml", "toml", "lock", "jsonl", "log", "csv"), FileType.DATA),
 }
 
@@ -65,6 +69,8 @@ class PieceColumns(NamedTuple):
     failed: int
     changes: int
     runs: int
+    overwrites: int
+    uses_git: int
     material: int
     structured: int
     ids: int
@@ -97,6 +103,7 @@ class PageColumns(NamedTuple):
     counts: Column
     spaces: Column
     digits: Column
+    dates: Column
     links: Column
     cells: Column
     """The bars and commas that part a table's cells."""
@@ -154,7 +161,7 @@ def line_code(line: str) -> int:
 
 def columns_of(step: Step) -> StepColumns:
     calls = {result: call for call, result in step.pairs if result}
-    reader = _Reader(list(calls.values()))
+    reader = _Reader(step)
     places = {piece: place for place, piece in enumerate(step.pieces)}
     for piece, place in places.items():
         reader.read(piece, since_call=place - places[calls.get(piece, piece)])
@@ -190,7 +197,7 @@ def _file_columns(key: str) -> FileColumns:
 
 @dataclass
 class _Reader:
-    calls: Sequence[Piece]
+    step: Step
     pieces: list[tuple[int, ...]] = field(default_factory=list)
     pages: list[PageColumns] = field(default_factory=list)
     rows: list[RowColumns] = field(default_factory=list)
@@ -201,7 +208,7 @@ class _Reader:
     terms: list[str] = field(default_factory=list)
 
     def read(self, piece: Piece, since_call: int) -> None:
-        action, pages = piece.action, _noting_matches(piece, list(_pages(piece, self.calls)))
+        action, pages = piece.action, _noting_matches(piece, list(_pages(piece, self.step)))
         rows, bodies = _rows(piece, pages)
         self.rows.append(rows)
         self.pages.append(self._page_columns(piece, pages, bodies))
@@ -216,6 +223,8 @@ class _Reader:
                 tokens=piece.tokens,
                 failed=piece.failed,
                 changes=action.changes,
+                uses_git=bool(_GIT.search(action.command)),
+                overwrites=bool(action.overwrites),
                 runs=action.runs,
                 material=piece.is_material,
                 structured=piece.structure is not None,
@@ -268,6 +277,7 @@ class _Reader:
             counts=none if is_file else map(counts_in, texts),
             spaces=[text.count(" ") for text in texts],
             digits=[len(text) - len(text.translate(_NO_DIGITS)) for text in texts],
+            dates=none if source is Source.READ else [len(_DATE.findall(t)) for t in texts],
             links=[text.count("://") for text in texts],
             cells=[text.count("|") + text.count(", ") for text in texts],
             notable=[page.notable for page, _ in pages],
@@ -311,7 +321,8 @@ def _terms(piece: Piece, pages: list[tuple[Page, bool]]) -> list[list[str]]:
         return [[]] * len(pages)
     lean = segmenter_for(piece).lean
     texts = (lean(piece, p.span) if read and p.part not in UNSAID else "" for p, read in pages)
-    return [list(dict.fromkeys(stems(keywords(text, identifiers=True)))) for text in texts]
+    found = (keywords(unescaped(text), identifiers=True) for text in texts)
+    return [list(dict.fromkeys(stems(each))) for each in found]
 
 
 def _noting_matches(piece: Piece, pages: list[tuple[Page, bool]]) -> list[tuple[Page, bool]]:
@@ -342,12 +353,12 @@ def _lean_tokens(piece: Piece, chars: list[int], bodies: list[int]) -> list[int]
     return [share * parts // whole for share in lean]
 
 
-def _pages(piece: Piece, calls: Sequence[Piece]) -> Iterator[tuple[Page, bool]]:
+def _pages(piece: Piece, step: Step) -> Iterator[tuple[Page, bool]]:
     """Its pages, each with whether it is worth reading."""
     if piece.voice is Voice.SYSTEM or piece.block.media or not piece.rows:
         yield Page(piece.span), False
         return
-    pages = with_echoes(piece, calls, segmenter_for(piece).pages(piece))
+    pages = with_echoes(piece, step, segmenter_for(piece).pages(piece))
     if len(piece.text) <= LONGEST_ANALYSED:
         yield from ((page, True) for page in pages)
         return

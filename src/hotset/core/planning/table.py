@@ -49,6 +49,7 @@ class Pieces:
         self.pages, self.files, self.mentions = column["pages"], column["files"], column["mentions"]
         self.changes, self.runs = column["changes"] > 0, column["runs"] > 0
         self.material, self.structured = column["material"] > 0, column["structured"] > 0
+        self.overwrites, self.uses_git = column["overwrites"] > 0, column["uses_git"] > 0
         self.ids = column["ids"]
         """How many its stub or its entry lists."""
         self.call = np.arange(self.count) - column["since_call"]
@@ -88,6 +89,7 @@ class Pages:
             column["spaces"],
         )
         self.digits, self.links, self.cells = column["digits"], column["links"], column["cells"]
+        self.dates = column["dates"]
         self.notable, self.terms = column["notable"] > 0, column["terms"]
         self.heading = np.arange(self.count) - column["since_heading"]
         """The page that must be shown with it, or itself."""

@@ -33,6 +33,7 @@ _MARKER = re.compile(
     r"|\[… has \w+ .{0,400}"
     r"|\[shaped: the whole result .{0,80}"
     r"|\[(?:repeats shortened;|same as lines? [\d-]+ of|cut for size: ask for) .{0,400}"
+    r"|\[same as the next result; .{0,80}|\[repeats the lines above\]"
     r"|</?hotset-(?:digest|quote)\b.{0,80}|^\[…\]$",
     re.MULTILINE,
 )

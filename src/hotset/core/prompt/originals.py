@@ -72,12 +72,15 @@ class Original:
         return records
 
     def record_at(self, offset: int) -> Record | None:
-        """The record of JSON or a table that holds a character."""
+        """The record of JSON or a table that holds a character. A web page's has no markup."""
         if not self.records:
             return None
         record = self.records[bisect_right(self.records, offset, key=lambda r: r.start) - 1]
-        is_exact = record.is_listed and self.text.startswith(record.text, record.start)
-        return record if is_exact and record.text else None
+        return record if record.is_listed and record.text else None
+
+    def _exact_record_at(self, offset: int) -> Record | None:
+        record = self.record_at(offset)
+        return record if record and self.text.startswith(record.text, record.start) else None
 
     def between(self, start: int, end: int) -> tuple[str, int]:
         """Those of its lines, with any record in them whole and under its header.
@@ -85,7 +88,7 @@ class Original:
         Also the index of the first line that it has not given in full.
         """
         left, right = self._line_ends[start - 1] if start else 0, self._line_ends[end - 1]
-        first, last = self.record_at(left), self.record_at(right - 1)
+        first, last = self._exact_record_at(left), self._exact_record_at(right - 1)
         left, right = first.start if first else left, last.end if last else right
         header = f"{first.header}\n" if first and first.header.strip("[{ \n") else ""
         return header + self.text[left:right], bisect_right(self._line_ends, right)

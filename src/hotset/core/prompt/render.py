@@ -124,7 +124,7 @@ class View(Struct, dict=True, eq=False):
         """What is sent of a result whose call is in place."""
         if (edit := self.edit_of(result)) and edit.text:
             return edit.text
-        return (tidied(result) if self.plan.tidy else None) or result.text
+        return (tidied(result, self.step) if self.plan.tidy else None) or result.text
 
     @property
     def in_memory(self) -> bool:

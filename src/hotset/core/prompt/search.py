@@ -151,7 +151,10 @@ def matches(scope: Sequence[Original], pattern: str, lines: range | None = None)
         end = len(text) if end < 0 else end
         left, right = max(start, at - MATCH_CHARS), min(end, at + MATCH_CHARS)
         line_end, number, found = right + 1, original.number_at(at - offset), text[left:right]
-        if record := original.record_at(at - offset):
+        # What matched may be a web page's markup, which its record does not show.
+        if (record := original.record_at(at - offset)) and (
+            match[0].strip() in record.text or original.text.startswith(record.text, record.start)
+        ):
             line_end, first = offset + record.end, original.number_at(record.start)
             if lines is None or number in lines:
                 yield Hit(original, f"{first}: {record.text}", record.text, record.header)

@@ -1,34 +1,76 @@
-"""Takes out of a command's output what says nothing to a reader.
+"""Takes out of a new result what says nothing to a reader, or what it has said already.
 
 The result is derived again for each request, so a change here voids the cache of running
 conversations once.
 """
 
 import re
-from itertools import groupby
+from itertools import count, groupby
 
+from hotset.base import jsonio
+from hotset.base.text import without_gutter
+from hotset.core.content.echoes import closing_json, is_shown_again, second_copy
 from hotset.core.content.output import header_rows
-from hotset.core.conversation.history import Piece
+from hotset.core.conversation.history import LONGEST_ANALYSED, Piece, Step
+from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.policy import Source
 
 FEWEST_REPEATS, SHORTEST_RUN = 3, 120
 LEAST_GAIN = 20
+COPY = "[repeats the lines above]"
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,500}(?:\x07|\x1b\\)|[()][AB0])")
+_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"')
 _STATUS = ("Process exited", "Exit code")
 
 
-def tidied(result: Piece) -> str | None:
-    """The output without those things, or None if it has too few of them to matter."""
-    if not result.action.runs or result.block.media or result.block.fixed:
+def tidied(result: Piece, step: Step) -> str | None:
+    """The result without those things, or None if it has too few of them to matter."""
+    action = result.action
+    if result.block.media or result.block.fixed or result.block.citable:
         return None
+    if is_shown_again(result, step):
+        return f"[same as the next result; {RECALL_TOOL} {result.ref} gives it whole]"
+    text = _without_header(result) if action.runs else result.text
+    # What a tool shows of a file must stay exact, since an edit may quote it.
+    if action.source is Source.COMMAND and action.changes:
+        text = _without_second_copy(_without_repeats(_as_on_screen(text)))
+    may_be_exact = action.source in (Source.READ, Source.RECALL) and not result.is_numbered
+    if not may_be_exact and len(text) <= LONGEST_ANALYSED:
+        text = _without_copies_in_json(text, result)
+    return text if text.strip() and len(result.text) - len(text) >= LEAST_GAIN else None
+
+
+def _without_header(result: Piece) -> str:
     rows, header = result.rows, header_rows(result)
     kept = [row for n, row in enumerate(rows[:6]) if n not in header or row.startswith(_STATUS)]
-    text = "".join([*kept, *rows[6:]])
-    # What a command shows of a file must stay exact, since an edit may quote it.
-    if result.action.source is Source.COMMAND and result.action.changes:
-        text = _without_repeats(_as_on_screen(text))
-    return text if text.strip() and len(result.text) - len(text) >= LEAST_GAIN else None
+    return "".join([*kept, *rows[6:]])
+
+
+def _without_second_copy(text: str) -> str:
+    lines = text.split("\n")
+    if copy := second_copy(lines):
+        lines[copy.start : copy.stop] = [COPY]
+    return "\n".join(lines)
+
+
+def _without_copies_in_json(text: str, result: Piece) -> str:
+    """Only a string goes of which every line stands above. The other fields may be news."""
+    above, last = closing_json(text)
+    # A last line that has a viewer's number is the file's own.
+    if not last or last.lstrip()[0].isdigit():
+        return text
+    lines = above.split("\n")
+    if result.is_numbered:
+        lines = list(map(without_gutter, lines, count(result.first_line)))
+    said = {line.strip() for line in lines} | {""}
+
+    def shortened(string: re.Match[str]) -> str:
+        value = jsonio.loads(string[0]) if len(string[0]) >= SHORTEST_RUN else ""
+        is_copy = value.strip() and said.issuperset(line.strip() for line in value.split("\n"))
+        return COPY if is_copy else string[0]
+
+    return f"{above}\n{_STRING.sub(shortened, last)}"
 
 
 def _as_on_screen(text: str) -> str:
@@ -42,9 +84,9 @@ def _as_on_screen(text: str) -> str:
 def _without_repeats(text: str) -> str:
     lines = []
     for line, run in groupby(text.split("\n")):
-        count = len(list(run))
-        if count >= FEWEST_REPEATS and len(line) * (count - 1) >= SHORTEST_RUN:
-            lines += [line, f"[the line above {count - 1} more times]"]
+        times = len(list(run))
+        if times >= FEWEST_REPEATS and len(line) * (times - 1) >= SHORTEST_RUN:
+            lines += [line, f"[the line above {times - 1} more times]"]
         else:
-            lines += [line] * count
+            lines += [line] * times
     return "\n".join(lines)
