@@ -28,10 +28,12 @@ STUB_TOKENS, CALL_TOKENS, RESULT_TOKENS, GAP_TOKENS, FRAME_TOKENS = 40, 12, 7, 3
 ID_TOKENS = 7
 
 ENTRY_HEAT, LOOKING_HEAT = 0.12, 0.02
-"""Of the entry for a step that changed something, failed or gave ids, and for any other."""
+"""Of the entry for a step that changed something or failed, and for any other."""
+ID_ENTRY_HEAT = 0.4
+"""Of one that names ids. They take a few tokens each, and a later call cannot do without them."""
 NEWEST_ENTRY_HEAT = 1
 """Whatever a recent step did, a model that finds no trace of it does it again."""
-ENTRY_SHARE = 0.3
+ENTRY_SHARE, LEAST_ENTRY_TOKENS = 0.3, 1_000
 """Of the room, what the newest entries have at those heats. Older ones cool with their age."""
 IN_PLACE_WORTH, IN_PLACE_DECAY = 0.1, 0.72
 """A model goes on from its newest calls, and writes calls as text if it sees none."""
@@ -173,14 +175,15 @@ class Frontier:
     def _entry_heat(self, room: float) -> Floats:
         state, pieces = self.state, self.state.table.pieces
         steps = len(state.views)
-        lasting = pieces.failed | ((pieces.changes | (pieces.ids > 0)) & ~pieces.asked_again)
+        lasting = pieces.failed | (pieces.changes & ~pieces.asked_again)
         heat = np.where(marked(pieces.step[lasting], steps), ENTRY_HEAT, LOOKING_HEAT)
+        heat[pieces.step[(pieces.ids > 0) & ~pieces.asked_again]] = ID_ENTRY_HEAT
         heat = np.maximum(heat, NEWEST_ENTRY_HEAT * IN_PLACE_DECAY ** np.arange(steps)[::-1])
         if not state.scores.paged:
             # Such a policy spreads its heats up to 1, and knows nothing of entries.
             heat = np.ones(steps)
         newer = np.cumsum(self.costs.entries[::-1])[::-1]
-        share = max(room - self.costs.least.sum(), 1) * ENTRY_SHARE
+        share = max((room - self.costs.least.sum()) * ENTRY_SHARE, LEAST_ENTRY_TOKENS)
         heat = heat * np.minimum(share / np.maximum(newer, 1), 1) ** 3
         pages = state.table.pages
         worth = np.minimum(state.scores.chance, 1) * state.table.page_tokens * self.costs.in_entry
