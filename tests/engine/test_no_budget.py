@@ -17,6 +17,14 @@ def work(rig, agent, steps, tokens, thinking=None):
         agent.give(call, file_text(name, tokens))
 
 
+def run_jobs(rig, agent, jobs, thinking=None):
+    """Their logs say next to nothing, so they are cold at once."""
+    for job in range(jobs):
+        call = Call("Bash", {"command": f"./job {job}"})
+        rig.ask(agent, Reply(thinking=thinking, calls=[call]))
+        agent.give(call, "".join(f"part {n} of job {job} is done\n" for n in range(300)))
+
+
 def test_a_short_conversation_goes_out_as_it_came():
     rig = Rig("messages")
     work(rig, rig.agent().say("Go."), 12, 4_000)
@@ -26,11 +34,7 @@ def test_a_short_conversation_goes_out_as_it_came():
 
 def test_a_conversation_that_ends_at_any_step_has_lost_little_and_a_long_one_has_gained():
     rig = Rig("messages")
-    agent = rig.agent().say("Go.")
-    for job in range(70):
-        call = Call("Bash", {"command": f"./job {job}"})
-        rig.ask(agent, Reply(calls=[call]))
-        agent.give(call, "".join(f"part {n} of job {job} is done\n" for n in range(300)))
+    run_jobs(rig, rig.agent().say("Go."), 70)
 
     spent = without = 0
     for charge in rig.charges:
@@ -43,7 +47,7 @@ def test_a_conversation_that_ends_at_any_step_has_lost_little_and_a_long_one_has
 def test_bound_thinking_stays_until_its_turn_has_ended():
     rig = Rig("messages")
     agent = rig.agent(model=BINDING_MODEL).say("Go.")
-    work(rig, agent, 50, 3_000, thinking="Hmm.")
+    run_jobs(rig, agent, 50, thinking="Hmm.")
     rig.ask(agent, Reply("Done."))
     assert len(rig.seen.of("thinking")) == 50 and not rig.seen.refs
     before = rig.seen.tokens

@@ -182,3 +182,15 @@ def test_the_totals_that_a_script_ends_with_are_its_outcome():
     text = after_eviction(Nothing(), (Call("Bash", {"command": "./harbours"}), output))
 
     assert "Harbours found in all: 30" in text and FINDINGS[3] not in text
+
+
+def test_ids_outlast_fresher_results_in_a_small_window():
+    agent = Agent("", "chat", stream=False).say("Move all of my bookings to economy.")
+    for n in range(14):
+        booking = {"payment_id": f"card_{n:04}", "note": f"Seat {n} is by the window. " * 50}
+        agent.recite(Call("get_booking", {"booking": n}), json.dumps(booking))
+    rig = Rig("chat", budget=2_500)
+
+    rig.ask(agent)
+
+    assert all(f"card_{n:04}" in rig.seen.text for n in range(14)) and rig.seen.tokens <= 2_500

@@ -80,7 +80,7 @@ class Reuse(Rules):
             heat = _with_needs(quoted, self._needed.chances(facts), signals)
         if "sleepers" not in self.without:
             # A decision or a constraint is followed without ever being quoted.
-            heat = np.maximum(heat, SLEEPER_HEAT * table.pages.commits)
+            heat = heat + SLEEPER_HEAT * table.pages.commits * (1 - heat)
         if "relevance" not in self.without:
             heat = np.maximum(heat, relevance(table, signals.match))
         if "names" in self.without:

@@ -29,12 +29,12 @@ ID_TOKENS = 7
 
 ENTRY_HEAT, LOOKING_HEAT = 0.12, 0.02
 """Of the entry for a step that changed something or failed, and for any other."""
-ID_ENTRY_HEAT = 0.4
-"""Of one that names ids. They take a few tokens each, and a later call cannot do without them."""
 NEWEST_ENTRY_HEAT = 1
 """Whatever a recent step did, a model that finds no trace of it does it again."""
-ENTRY_SHARE, LEAST_ENTRY_TOKENS = 0.3, 1_000
+ENTRY_SHARE = 0.3
 """Of the room, what the newest entries have at those heats. Older ones cool with their age."""
+ID_ENTRY_HEAT, LEAST_ID_ROOM = 0.4, 1_000
+"""The same of entries that name ids. Those take few tokens, and a call cannot do without them."""
 IN_PLACE_WORTH, IN_PLACE_DECAY = 0.1, 0.72
 """A model goes on from its newest calls, and writes calls as text if it sees none."""
 FIRST_CALL_WORTH = 0.02
@@ -177,13 +177,15 @@ class Frontier:
         steps = len(state.views)
         lasting = pieces.failed | (pieces.changes & ~pieces.asked_again)
         heat = np.where(marked(pieces.step[lasting], steps), ENTRY_HEAT, LOOKING_HEAT)
-        heat[pieces.step[(pieces.ids > 0) & ~pieces.asked_again]] = ID_ENTRY_HEAT
+        has_ids = marked(pieces.step[(pieces.ids > 0) & ~pieces.asked_again], steps)
+        heat[has_ids] = ID_ENTRY_HEAT
         heat = np.maximum(heat, NEWEST_ENTRY_HEAT * IN_PLACE_DECAY ** np.arange(steps)[::-1])
         if not state.scores.paged:
             # Such a policy spreads its heats up to 1, and knows nothing of entries.
             heat = np.ones(steps)
         newer = np.cumsum(self.costs.entries[::-1])[::-1]
-        share = max((room - self.costs.least.sum()) * ENTRY_SHARE, LEAST_ENTRY_TOKENS)
+        share = max(room - self.costs.least.sum(), 1) * ENTRY_SHARE
+        share = np.maximum(share, LEAST_ID_ROOM * has_ids)
         heat = heat * np.minimum(share / np.maximum(newer, 1), 1) ** 3
         pages = state.table.pages
         worth = np.minimum(state.scores.chance, 1) * state.table.page_tokens * self.costs.in_entry

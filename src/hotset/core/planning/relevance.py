@@ -12,7 +12,7 @@ from hotset.core.conversation.history import Voice, question_in
 from hotset.core.planning.columns import word_code
 from hotset.core.planning.table import Table
 
-ANSWER_HEAT, NOTABLE_HEAT = 0.3, 0.2
+ANSWER_HEAT, NOTABLE_HEAT = 0.3, 0.3
 LEAST_MATCH = 0.3
 """Of a question's words, weighed by their rarity, the share that a page must have."""
 MOST_ANSWERS, RIVAL_MATCH = 24, 0.7
