@@ -255,3 +255,61 @@ def test_search_of_a_web_pages_table_gives_a_row_under_its_header(grep, found):
 
     answer = rig.seen.results[recall.id]
     assert "ORD-0-321" in answer and found in answer and ("<td>" in answer) == (found == "<td>")
+
+
+def with_table(parts):
+    rows = "\n".join(f"| Model {n} | {n * 7} | {n % 9} |" for n in range(120))
+    rows = rows.replace("Model 90 ", "Kestrel ")
+    prices = f"```\nprices --all\n```\n\n| Pump | Watts | Warranty |\n|:--|--:|---|\n{rows}\n"
+    return "\n\n".join(["# Notes", *parts[:100], prices, *parts[100:]])
+
+
+@pytest.mark.parametrize("tool", ["web_fetch", "run_report"])
+@pytest.mark.parametrize("later", [0, 4], ids=["on arrival", "evicted"])
+def test_row_of_a_table_among_prose_stays_under_its_header(tool, later):
+    others = ("\n".join(paragraphs(40, page)) for page in range(10, 10 + later))
+
+    _, seen = shown("Tell me of the Kestrel.", with_table(paragraphs(300)), *others, tool=tool)
+
+    assert "| Kestrel | 630 | 0 |" in seen.partition("| Pump | Watts | Warranty |")[2]
+    assert "Model 40 " not in seen
+
+
+@pytest.mark.parametrize("asked", [{"grep": "Kestrel"}, {"query": "Kestrel"}, {"lines": "298-301"}])
+def test_recall_gives_a_row_of_a_table_among_prose_under_its_header(asked):
+    rig, _ = shown("Go on.", with_table(paragraphs(300)), tool="web_fetch")
+    ref = rig.exchange.views[1].step.results[0].ref
+
+    answer = rig.exchange.recall(asked | {"ref": ref}).text
+
+    assert "| Kestrel | 630 | 0 |" in answer.partition("| Pump | Watts | Warranty |")[2]
+
+
+ENCODERS = {
+    "python": json.dumps,
+    "go": lambda value: json.dumps(value).replace("<", "\\u003c").replace(">", "\\u003e"),
+    "php": lambda value: json.dumps(value, ensure_ascii=False, indent=1).replace("/", "\\/"),
+}
+
+
+@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("pages", [1, 4])
+def test_web_page_inside_json_shows_its_text_and_not_its_styles(encoder, pages):
+    parts = [f'{part} "Tromsø" 🌲' for part in paragraphs(150)]
+    found = [{"address": f"site-{n}.test", "body": web_page(parts)} for n in range(pages)]
+    found[-1]["body"] = web_page(with_fact(parts))
+    text = ENCODERS[encoder](found if pages > 1 else found[0])
+
+    rig, seen = shown("How long is the Kestrel warranty?", text)
+
+    assert FACT in seen.partition(found[-1]["address"])[2] and '"Tromsø" 🌲' in seen
+    assert "teal" not in seen and "class=" not in seen and "\\" not in seen
+    assert FACT in rig.exchange.recall({"query": "Norway"}).text
+
+
+def test_a_closing_bracket_stays_with_the_last_record():
+    text = json.dumps([[row, row] for row in orders(400)])
+
+    _, seen = shown("Show me ORD-0-399.", text, tool="list_orders")
+
+    assert text[-60:] in seen

@@ -107,7 +107,7 @@ class _Reader:
         if sum(s.kind is SegmentKind.RECORD for n, s in enumerate(segments) if n not in hidden) > 1:
             for place in hidden:
                 self._mark(place, SegmentKind.MARKUP)
-        return Structure(segments, len(text), max(summaries), is_html=True)
+        return Structure(segments, len(text), max(summaries), text_of)
 
     def _mark(self, place: int, kind: SegmentKind) -> None:
         self.segments[place] = self.segments[place]._replace(kind=kind)

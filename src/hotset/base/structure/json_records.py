@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from hotset.base.structure import quoted_page
 from hotset.base.structure.segments import (
     FEWEST_RECORDS,
     LONGEST_RECORD,
@@ -89,6 +90,8 @@ class _Reader:
         self._counts, self._chars = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
         """Of the records in lists, by the fields of each list's first."""
         self._quoted: Structure | None = None
+        self._page_chars = 0
+        """Of the strings that are web pages."""
         self._frame_room = {True: FRAME_CHARS, False: FRAME_CHARS}
         """For the fields that are named as a cursor or an error is, and for the others."""
         self._header: int | None = None
@@ -106,13 +109,16 @@ class _Reader:
         self.segments.append(Segment(self._reached, SegmentKind.TEXT))
         if self._quoted:
             return Structure(self.segments, len(self.text), self._quoted.summary)
+        text_of = quoted_page.text_of if self._page_chars >= len(self.text) / 2 else None
         if max(self._counts.values(), default=0) < FEWEST_RECORDS:
-            return None
+            return Structure(self.segments, len(self.text), "", text_of) if text_of else None
         fields = max(self._counts, key=lambda fields: self._chars[fields])
         # A short list inside one record says nothing of the whole.
         count, chars = self._counts[fields], self._chars[fields]
         is_list = count >= MANY_RECORDS or chars >= len(self.text) / 2
-        return Structure(self.segments, len(self.text), summary_of(count, fields) * is_list)
+        return Structure(
+            self.segments, len(self.text), summary_of(count, fields) * is_list, text_of
+        )
 
     def _add(self, end: int, kind: SegmentKind) -> None:
         """All from the last segment to there, with the comma and the line break that follow."""
@@ -152,7 +158,7 @@ class _Reader:
     def _large(self, value: _Value, depth: int, *, in_record: bool, name: str = "") -> None:
         parsed, start, end = value
         if isinstance(parsed, str):
-            self._string(start, end)
+            self._string(value, in_record=in_record)
         elif isinstance(parsed, dict | list) and depth < DEEPEST:
             self._open(start + 1)
             if isinstance(parsed, dict):
@@ -167,21 +173,21 @@ class _Reader:
         else:
             self._add(end, SegmentKind.TEXT)
 
-    def _string(self, start: int, end: int) -> None:
-        """It may hold JSON or a table, which is read unescaped but at the same length."""
-        body = self.text[start + 1 : end - 1]
-        body = _ESCAPE.sub(lambda found: _UNESCAPED.get(found[0], "_" * len(found[0])), body)
-        inner = read_json(body) or read_table(body)
-        if not inner:
+    def _string(self, value: _Value, *, in_record: bool) -> None:
+        """It may hold a web page, or JSON or a table, which is read at the length that it has."""
+        parsed, start, end = value
+        quoted = self.text[start + 1 : end - 1]
+        segments = quoted_page.segments_of(parsed, quoted, has_titles=not in_record)
+        self._page_chars += len(quoted) * bool(segments)
+        if not segments and (inner := _quoted_records(quoted)):
+            segments = [Segment(at, kind) for at, _, kind in inner.stretches()]
+            if inner.length >= len(self.text) / 2:
+                self._quoted = inner
+        elif self._header is not None:
             # A passage of it is shown under its record's title and address.
-            if self._header is not None:
-                self._open(start + 1)
-                self._header = None
-            self._add(end, SegmentKind.TEXT)
-            return
-        if inner.length >= len(self.text) / 2:
-            self._quoted = inner
-        for at, _, kind in inner.stretches():
+            self._open(start + 1)
+            self._header = None
+        for at, kind in segments or [Segment(0, SegmentKind.TEXT)]:
             self.segments.append(Segment(start + 1 + at if at else self._reached, kind))
         self._reached = _past(_TO_NEXT_ITEM, self.text, end)
 
@@ -249,6 +255,11 @@ class _Reader:
         for number in {*unusual(records), *range(min(errors, len(places)))}:
             if (place := places[number][1]) is not None:
                 self.segments[place] = self.segments[place]._replace(kind=SegmentKind.UNUSUAL)
+
+
+def _quoted_records(quoted: str) -> Structure | None:
+    body = _ESCAPE.sub(lambda found: _UNESCAPED.get(found[0], "_" * len(found[0])), quoted)
+    return read_json(body) or read_table(body)
 
 
 def _are_alike(first: dict[str, Any], last: dict[str, Any]) -> bool:

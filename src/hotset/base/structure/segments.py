@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
@@ -49,7 +49,11 @@ class Structure:
     length: int
     summary: str = ""
     """How many records there are, and of what fields."""
-    is_html: bool = False
+    text_of: Callable[[str], str] | None = None
+    """Of a web page: what a reader would see of a stretch of it."""
+
+    def readable(self, stretch: str) -> str:
+        return self.text_of(stretch) if self.text_of else stretch
 
     def stretches(self) -> Iterator[tuple[int, int, SegmentKind]]:
         """The start, end and kind of each segment that is not empty."""

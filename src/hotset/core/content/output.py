@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 from hotset.base import bm25
+from hotset.base.structure.markdown import is_table_row, table_headers
 from hotset.base.text import Span, merge_spans, without_gutter
 from hotset.core.content.plain import BRIEF_CHARS, Part, Segmenter
 from hotset.core.conversation.history import Piece, Voice
@@ -121,8 +122,8 @@ class Output(Segmenter):
         take(asked, chars * ASKED_SHARE if fill else chars)
         if fill:
             # Between the blocks of a web page there is markup, and so a mark for a gap.
-            is_html = piece.structure and piece.structure.is_html
-            take(range(len(pages)), chars, GAP_CHARS if is_html else 0)
+            is_page = piece.structure and piece.structure.text_of
+            take(range(len(pages)), chars, GAP_CHARS if is_page else 0)
         return tuple(merge_spans(pages[number].span for number in taken))
 
     def single_rows(self, piece: Piece, rows: Sequence[str]) -> dict[int, Part]:
@@ -133,8 +134,12 @@ class Output(Segmenter):
         )
 
     def headings(self, rows: Sequence[str]) -> list[int]:
-        """In a diff, a hunk without its file's name would pass for another file's."""
-        return [number for number, row in enumerate(rows) if row.startswith("diff --git ")]
+        """A hunk of a diff would pass for another file's, and a table's row for another table's."""
+        files = (number for number, row in enumerate(rows) if row.startswith("diff --git "))
+        return sorted({*files, *table_headers(rows).values()})
+
+    def encloses(self, heading: str, row: str) -> bool:
+        return is_table_row(row) or not is_table_row(heading)
 
     def may_end_before(self, rows: Sequence[str], row: int) -> bool:
         """An indented row goes on from the one above it."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from hotset.base.structure.markdown import is_table_row, table_headers
 from hotset.core.content.output import Output
 from hotset.core.content.plain import Page, Part
 from hotset.core.conversation.history import Piece, Voice
@@ -34,9 +35,11 @@ def outside_fences(pages: Iterable[Page], rows: Sequence[str]) -> Iterator[Page]
         if page.part is Part.HEADING and rows[start].lstrip().startswith("```"):
             closing = (n for n in range(start + 1, len(rows)) if rows[n].lstrip().startswith("```"))
             fence_ends = next(closing, len(rows))
-        elif page.part is Part.HEADING:
+        elif page.part is Part.HEADING and not is_table_row(rows[start]):
             title = start
-        yield page._replace(under=title) if page.part is Part.BODY and start > fence_ends else page
+        in_table = page.under is not None and is_table_row(rows[page.under])
+        is_outside = page.part is Part.BODY and start > fence_ends and not in_table
+        yield page._replace(under=title) if is_outside else page
 
 
 def is_document(piece: Piece) -> bool:
@@ -54,7 +57,7 @@ class Prose(Output):
         return is_document(piece) or action.source in (Source.REPORT, Source.SKILL)
 
     def headings(self, rows: Sequence[str]) -> list[int]:
-        return titles_in(rows)
+        return sorted({*titles_in(rows), *table_headers(rows).values()})
 
     def pages(self, piece: Piece) -> Iterator[Page]:
         return outside_fences(super().pages(piece), self.lean_rows(piece))

@@ -11,6 +11,7 @@ from hotset.core.conversation.history import Piece
 LONGEST_KEPT_HEADER, MOST_KEPT_HEADERS = 400, 4
 
 _AROUND = (SegmentKind.FRAME, SegmentKind.HEADER)
+_LISTED = (SegmentKind.RECORD, SegmentKind.UNUSUAL)
 _PARTS = {
     SegmentKind.FRAME: Part.OUTCOME,
     SegmentKind.TITLE: Part.HEADING,
@@ -29,7 +30,7 @@ class Records(Output):
         header_end, headers = -1, 0
         has_outcome = _has_outcome(piece)
         example = _first_record(piece)
-        for span, kind in self._grouped(piece):
+        for span, kind in self._grouped(piece, has_outcome):
             if kind is SegmentKind.TEXT:
                 # Text that follows a header is a long field of that record.
                 under = header if span[0] == header_end else None
@@ -52,8 +53,8 @@ class Records(Output):
                 notable = kind is SegmentKind.UNUSUAL or span[0] == example
                 yield Page(span, Part.BODY, header, notable)
 
-    def _grouped(self, piece: Piece) -> list[tuple[Span, SegmentKind]]:
-        """Short records share a page."""
+    def _grouped(self, piece: Piece, has_outcome: bool) -> list[tuple[Span, SegmentKind]]:
+        """Short records share a page. A closing bracket is shorter than the mark for its gap."""
         groups: list[tuple[Span, SegmentKind]] = []
         size = 0
         for span, kind in piece.segments:
@@ -61,8 +62,10 @@ class Records(Output):
             fits = kind is SegmentKind.MARKUP or (
                 kind is SegmentKind.RECORD and size <= self.page_chars
             )
-            if fits and groups and groups[-1][1] is kind:
-                groups[-1] = (groups[-1][0][0], span[1]), kind
+            above = groups[-1][1] if groups else None
+            is_bare = kind is SegmentKind.FRAME and not (has_outcome or _says(piece, span))
+            if above and ((is_bare and above in _LISTED) or (fits and above is kind)):
+                groups[-1] = (groups[-1][0][0], span[1]), above
             else:
                 groups.append((span, kind))
                 size = _chars(piece, span)
@@ -84,9 +87,12 @@ def _has_outcome(piece: Piece) -> bool:
     Bare brackets do not, and nor do the fields of one record that was looked up.
     """
     is_list = piece.structure and piece.structure.summary
-    around = (span for span, kind in piece.segments if kind in _AROUND)
-    says = any(char.isalnum() for span in around for char in "".join(piece.rows[slice(*span)]))
+    says = any(_says(piece, span) for span, kind in piece.segments if kind in _AROUND)
     return bool(is_list or piece.failed or piece.action.changes) and says
+
+
+def _says(piece: Piece, span: Span) -> bool:
+    return any(char.isalnum() for row in piece.rows[slice(*span)] for char in row)
 
 
 def _chars(piece: Piece, span: Span) -> int:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from hotset.base.jsonio import Json
 from hotset.base.structure import structure_of
-from hotset.base.structure.html_page import text_of
+from hotset.base.structure.markdown import table_headers
 from hotset.base.structure.segments import SegmentKind
-from hotset.base.text import shorten, split_lines, split_row
+from hotset.base.text import bare, shorten, split_lines, split_row
 from hotset.core.conversation.history import Piece, Step, Voice, last_edits
 from hotset.core.conversation.tools import LABEL_CHARS
 from hotset.core.prompt import stubs
@@ -65,11 +65,20 @@ class Original:
                 for row in (row for line in split_lines(text) for row in split_row(line)):
                     records.append(Record(start, start := start + len(row), "", row))
                 continue
-            shown = text_of(text) if structure.is_html else text.rstrip()
+            shown = structure.readable(text).rstrip()
             is_listed = kind in (SegmentKind.RECORD, SegmentKind.UNUSUAL)
             records.append(Record(start, end, header if is_listed else "", shown, is_listed))
             header = shown if kind in (SegmentKind.HEADER, SegmentKind.TITLE) else header
         return records
+
+    @cached_property
+    def _table_headers(self) -> dict[int, int]:
+        return table_headers(list(map(bare, self.lines))) if "|" in self.text else {}
+
+    def header_above(self, index: int) -> str:
+        """If that line is a row of a table that stands among other text, the table's header."""
+        header = self._table_headers.get(index)
+        return "" if header is None else self.lines[header].rstrip()
 
     def record_at(self, offset: int) -> Record | None:
         """The record of JSON or a table that holds a character. A web page's has no markup."""
@@ -90,8 +99,9 @@ class Original:
         left, right = self._line_ends[start - 1] if start else 0, self._line_ends[end - 1]
         first, last = self._exact_record_at(left), self._exact_record_at(right - 1)
         left, right = first.start if first else left, last.end if last else right
-        header = f"{first.header}\n" if first and first.header.strip("[{ \n") else ""
-        return header + self.text[left:right], bisect_right(self._line_ends, right)
+        header = first.header if first else self.header_above(start)
+        above = f"{header}\n" if header.strip("[{ \n") else ""
+        return above + self.text[left:right], bisect_right(self._line_ends, right)
 
     def number_at(self, offset: int) -> int:
         """The number of the line that holds a character."""

@@ -161,7 +161,8 @@ def matches(scope: Sequence[Original], pattern: str, lines: range | None = None)
         elif lines is None or number in lines:
             found, is_whole = _unnumbered(original, found, number), (left, right) == (start, end)
             listing = f"{number}: {'…' * (left > start)}{found}{'…' * (right < end)}"
-            yield Hit(original, listing, found, line=number if is_whole else None)
+            header = original.header_above(number - original.first_line)
+            yield Hit(original, listing, found, header, number if is_whole else None)
 
 
 def ranked(scope: Sequence[Original], query: str, near: Near | None = None) -> Iterator[Hit]:
@@ -224,7 +225,8 @@ def _pages_of(original: Original) -> Iterator[Page]:
             yield Page((first, last + 1), text, header)
     if not original.records:
         for start, end in paginate(original.lines, (0, len(original.lines))):
-            yield Page((start, end), "".join(original.lines[start:end]))
+            text = "".join(original.lines[start:end])
+            yield Page((start, end), text, original.header_above(start))
 
 
 def listed(hits: Iterable[Hit], shown: str, tokens: int, most: int = MOST_MATCHES) -> str:
