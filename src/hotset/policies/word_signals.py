@@ -117,8 +117,9 @@ class WordSignals(Facts):
         ids, rarity, count = words.word, self._rarity / 4, words.count
 
         def density(weights: NDArray[Any]) -> Floats:
-            share: Floats = total(words.page, weights, pages.count) / (table.page_tokens + 20)
-            return np.log1p(10 * share)
+            share = total(words.page, weights, pages.count) / (table.page_tokens + 20)
+            damped: Floats = np.log1p(10 * share)
+            return damped
 
         in_task = (table.pieces.said_by(Voice.USER) & (table.pieces.step == 0))[words.piece]
         in_subject = self.call[words.piece] & pages.are(Part.SUBJECT)[words.page]
