@@ -313,3 +313,15 @@ def test_a_closing_bracket_stays_with_the_last_record():
     _, seen = shown("Show me ORD-0-399.", text, tool="list_orders")
 
     assert text[-60:] in seen
+
+
+def test_search_of_json_that_a_terminal_wrapped_gives_the_line_and_whole_records():
+    text = json.dumps([row | {"note": "x" * 60} for row in orders(600)], separators=(",", ":"))
+    lines = [line.replace("xx", "x\nx", 1) for line in text.split("},")]
+    wrapped = "},".join(lines)
+    rig, _ = shown("Go on.", wrapped, tool="list_orders")
+
+    answer = rig.exchange.recall({"grep": "ORD-0-477"}).text
+
+    assert next(line for line in wrapped.split("\n") if "ORD-0-477" in line) in answer
+    assert answer.count("ORD-") == answer.count('x"}') == 2

@@ -91,14 +91,18 @@ class Original:
         record = self.record_at(offset)
         return record if record and self.text.startswith(record.text, record.start) else None
 
+    def widened(self, left: int, right: int) -> tuple[int, int]:
+        """Those offsets, moved out to the ends of any record that they fall within."""
+        first, last = self._exact_record_at(left), self._exact_record_at(right - 1)
+        return first.start if first else left, last.end if last else right
+
     def between(self, start: int, end: int) -> tuple[str, int]:
         """Those of its lines, with any record in them whole and under its header.
 
         Also the index of the first line that it has not given in full.
         """
         left, right = self._line_ends[start - 1] if start else 0, self._line_ends[end - 1]
-        first, last = self._exact_record_at(left), self._exact_record_at(right - 1)
-        left, right = first.start if first else left, last.end if last else right
+        first, (left, right) = self._exact_record_at(left), self.widened(left, right)
         header = first.header if first else self.header_above(start)
         above = f"{header}\n" if header.strip("[{ \n") else ""
         return above + self.text[left:right], bisect_right(self._line_ends, right)

@@ -11,11 +11,11 @@ from typing import NamedTuple, TypeVar
 import regex
 
 from hotset.base import bm25
-from hotset.base.text import Page, bare, clipped, is_name, paginate, without_gutter
+from hotset.base.text import Page, Span, bare, clipped, is_name, paginate, without_gutter
 from hotset.base.tokens import count_tokens
 from hotset.base.wording import lines_named
 from hotset.core.conversation.history import Voice
-from hotset.core.prompt.originals import Original
+from hotset.core.prompt.originals import Original, Record
 
 T = TypeVar("T")
 
@@ -151,18 +151,32 @@ def matches(scope: Sequence[Original], pattern: str, lines: range | None = None)
         end = len(text) if end < 0 else end
         left, right = max(start, at - MATCH_CHARS), min(end, at + MATCH_CHARS)
         line_end, number, found = right + 1, original.number_at(at - offset), text[left:right]
-        # What matched may be a web page's markup, which its record does not show.
-        if (record := original.record_at(at - offset)) and (
-            match[0].strip() in record.text or original.text.startswith(record.text, record.start)
-        ):
+        is_whole = (left, right) == (start, end)
+        line = (start - offset, end - offset) if is_whole else None
+        if record := _records_around(original, at - offset, match[0], line):
             line_end, first = offset + record.end, original.number_at(record.start)
             if lines is None or number in lines:
                 yield Hit(original, f"{first}: {record.text}", record.text, record.header)
         elif lines is None or number in lines:
-            found, is_whole = _unnumbered(original, found, number), (left, right) == (start, end)
+            found = _unnumbered(original, found, number)
             listing = f"{number}: {'…' * (left > start)}{found}{'…' * (right < end)}"
             header = original.header_above(number - original.first_line)
             yield Hit(original, listing, found, header, number if is_whole else None)
+
+
+def _records_around(original: Original, at: int, matched: str, line: Span | None) -> Record | None:
+    """The record that holds a match, with any others that share its `line`, if that is short."""
+    record = original.record_at(at)
+    if not record:
+        return None
+    if not original.text.startswith(record.text, record.start):
+        # What matched may be a web page's markup, which its record does not show.
+        return record if matched.strip() in record.text else None
+    text = original.text
+    if not (line and (text[line[0] : record.start] + text[record.end : line[1]]).strip()):
+        return record
+    start, end = original.widened(min(line[0], record.start), max(line[1], record.end))
+    return Record(start, end, record.header, text[start:end].rstrip())
 
 
 def ranked(scope: Sequence[Original], query: str, near: Near | None = None) -> Iterator[Hit]:
