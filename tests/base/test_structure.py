@@ -138,8 +138,18 @@ def test_cursor_or_error_beside_a_list_is_marked_to_stay(beside, spell):
 def test_nested_lists_are_counted_together_and_each_says_whose_it_is():
     text = json.dumps([{"owner": owner, "tickets": TICKETS} for owner in ("Ann", "Bo", "Cy")])
 
-    assert structure_of(text).summary.startswith(f"{3 * COUNT} records of id")
+    assert structure_of(text).summary.startswith(f"{3 * COUNT} records in 3 lists of id")
     assert '{"owner": "Bo", "tickets": [' in parts(text, "HEADER")
+
+
+@pytest.mark.parametrize(
+    "spell", [str, lambda rows: "\n".join(map(str, rows))], ids=["whole lists", "row by row"]
+)
+def test_rows_of_several_queries_are_not_counted_as_one_list(spell):
+    rows = [(n, f"customer {n}", "VARCHAR", None) for n in range(20)]
+    text = "\n".join(f"=== {name} ===\n{spell(rows)}" for name in ("a", "b", "c", "d"))
+
+    assert structure_of(text + '\n{"exit": 0}').summary == "80 records in 4 lists"
 
 
 def test_numbers_of_a_vector_are_not_counted_as_records():

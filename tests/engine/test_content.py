@@ -325,3 +325,19 @@ def test_search_of_json_that_a_terminal_wrapped_gives_the_line_and_whole_records
 
     assert next(line for line in wrapped.split("\n") if "ORD-0-477" in line) in answer
     assert answer.count("ORD-") == answer.count('x"}') == 2
+
+
+def test_rows_that_a_tool_gave_twice_are_not_counted_twice():
+    rows = "\n".join(map(json.dumps, orders(400)))
+
+    _, seen = shown("Go on.", f"{rows}\n[stdout]\n{rows}", tool="run_query")
+
+    assert "801 lines" in seen and "800 records" not in seen
+
+
+def test_an_excerpt_of_a_command_has_no_colour_codes():
+    lines = [f"\x1b[32mbuilt\x1b[0m model {n} of the warehouse" for n in range(3_000)]
+
+    _, seen = shown("Go on.", "\n".join(lines), tool="Bash", command="dbt run")
+
+    assert "built model 2999 of the warehouse" in seen and "\x1b" not in seen

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from hotset.base.structure import quoted_page
@@ -89,6 +90,7 @@ class _Reader:
         self.text, self.segments = text, [Segment(0, SegmentKind.TEXT)]
         self._counts, self._chars = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
         """Of the records in lists, by the fields of each list's first."""
+        self._lists = Counter[tuple[str, ...]]()
         self._quoted: Structure | None = None
         self._page_chars = 0
         """Of the strings that are web pages."""
@@ -99,11 +101,15 @@ class _Reader:
         self._reached = 0
 
     def read(self, values: list[_Value]) -> Structure | None:
-        if len(values) >= FEWEST_RECORDS:
-            self._records(values, 0)
+        lists = sum(end - start for parsed, start, end in values if _is_list_of_records(parsed))
+        # A few lists are the answers to as many queries. Many are the lines of JSON Lines.
+        are_answers = len(values) < MANY_RECORDS and lists >= len(self.text) / 2
+        if len(values) >= FEWEST_RECORDS and not are_answers:
+            for titled in self._under_each_title(values):
+                self._records(titled, 0)
         else:
             for value in values:
-                if value.end - value.start > LONGEST_FRAME:
+                if value.end - value.start > LONGEST_FRAME or _is_list_of_records(value.parsed):
                     self._text_before(value.start)
                     self._large(value, 0, in_record=False)
         self.segments.append(Segment(self._reached, SegmentKind.TEXT))
@@ -116,9 +122,16 @@ class _Reader:
         # A short list inside one record says nothing of the whole.
         count, chars = self._counts[fields], self._chars[fields]
         is_list = count >= MANY_RECORDS or chars >= len(self.text) / 2
-        return Structure(
-            self.segments, len(self.text), summary_of(count, fields) * is_list, text_of
-        )
+        summary = summary_of(count, fields, self._lists[fields]) * is_list
+        return Structure(self.segments, len(self.text), summary, text_of)
+
+    def _under_each_title(self, values: list[_Value]) -> Iterator[list[_Value]]:
+        start = 0
+        for number, (above, value) in enumerate(pairwise(values), 1):
+            if _TITLE.search(self.text, above.end, value.start):
+                yield values[start:number]
+                start = number
+        yield values[start:]
 
     def _add(self, end: int, kind: SegmentKind) -> None:
         """All from the last segment to there, with the comma and the line break that follow."""
@@ -250,7 +263,10 @@ class _Reader:
             return
         records = [value.parsed for value, _ in places]
         fields = tuple(records[0]) if isinstance(records[0], dict) else ()
-        self._counts[fields] += len(places)
+        # A tool may put an object of its own below the rows that a script printed.
+        rows = sum(isinstance(record, list) for record in records)
+        self._counts[fields] += rows if rows > len(records) / 2 else len(records)
+        self._lists[fields] += 1
         self._chars[fields] += chars
         for number in {*unusual(records), *range(min(errors, len(places)))}:
             if (place := places[number][1]) is not None:
@@ -264,6 +280,10 @@ def _quoted_records(quoted: str) -> Structure | None:
 
 def _are_alike(first: dict[str, Any], last: dict[str, Any]) -> bool:
     return len(first.keys() & last.keys()) * 2 > min(len(first), len(last))
+
+
+def _is_list_of_records(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict | list) for item in value)
 
 
 def _holds_a_list(value: Any) -> bool:

@@ -72,9 +72,9 @@ class Structure:
         ]
 
 
-def summary_of(count: int, fields: Sequence[str] = ()) -> str:
+def summary_of(count: int, fields: Sequence[str] = (), lists: int = 1) -> str:
     names = shorten(" ".join(fields), LONGEST_VALUE)
-    return f"{count} records" + (f" of {names}" if names else "")
+    return f"{count} records" + f" in {lists} lists" * (lists > 1) + f" of {names}" * bool(names)
 
 
 def longest_preamble(text: str) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from hotset.base.text import Span, clipped, shorten
 from hotset.base.wording import lines_named
 from hotset.core.content import segmenter_for
+from hotset.core.content.echoes import second_copy
 from hotset.core.content.ids import ids_in
 from hotset.core.content.output import header_rows
 from hotset.core.content.plain import BRIEF_CHARS
@@ -16,6 +17,7 @@ from hotset.core.conversation.history import Piece
 from hotset.core.conversation.pins import users_words
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.policy import Source
+from hotset.core.prompt.tidying import as_on_screen, is_screen
 
 SOURCE_CHARS, OPENING_CHARS = 60, 40
 GAP = "[…]"
@@ -32,7 +34,8 @@ def is_brief(piece: Piece) -> bool:
 def size(piece: Piece) -> str:
     first, last = piece.first_line, piece.line_of(len(piece.rows) - 1) if piece.rows else 0
     lines = f"{last} lines" if last > 1 else f"{len(piece.text)} characters"
-    if piece.structure and piece.structure.summary:
+    # Records that a tool has given twice would be counted twice.
+    if piece.structure and piece.structure.summary and not second_copy(piece.rows):
         lines = piece.structure.summary
     elif first > 1:
         lines = lines_named(first, last)
@@ -120,7 +123,7 @@ def excerpt(piece: Piece, shown: Sequence[Span], *, exact: bool = False) -> str:
             parts.append(GAP)
         if span:
             text = (segmenter.fresh if exact else segmenter.lean)(piece, span)
-            parts.append(text.removesuffix("\n"))
+            parts.append((as_on_screen(text) if is_screen(piece) else text).removesuffix("\n"))
     return "\n".join(parts)
 
 

@@ -11,7 +11,7 @@ from hotset.base import jsonio
 from hotset.base.text import without_gutter
 from hotset.core.content.echoes import closing_json, is_shown_again, second_copy
 from hotset.core.content.output import header_rows
-from hotset.core.conversation.history import LONGEST_ANALYSED, Piece, Step
+from hotset.core.conversation.history import LONGEST_ANALYSED, Piece, Step, Voice
 from hotset.core.conversation.tools import RECALL_TOOL
 from hotset.core.policy import Source
 
@@ -32,9 +32,8 @@ def tidied(result: Piece, step: Step) -> str | None:
     if is_shown_again(result, step):
         return f"[same as the next result; {RECALL_TOOL} {result.ref} gives it whole]"
     text = _without_header(result) if action.runs else result.text
-    # What a tool shows of a file must stay exact, since an edit may quote it.
-    if action.source is Source.COMMAND and action.changes:
-        text = _without_second_copy(_without_repeats(_as_on_screen(text)))
+    if is_screen(result):
+        text = _without_second_copy(_without_repeats(as_on_screen(text)))
     may_be_exact = action.source in (Source.READ, Source.RECALL) and not result.is_numbered
     if not may_be_exact and len(text) <= LONGEST_ANALYSED:
         text = _without_copies_in_json(text, result)
@@ -73,7 +72,13 @@ def _without_copies_in_json(text: str, result: Piece) -> str:
     return f"{above}\n{_STRING.sub(shortened, last)}"
 
 
-def _as_on_screen(text: str) -> str:
+def is_screen(piece: Piece) -> bool:
+    """A command's own output. What it shows of a file must stay exact, for an edit to quote."""
+    action = piece.action
+    return piece.voice is Voice.RESULT and action.source is Source.COMMAND and action.changes
+
+
+def as_on_screen(text: str) -> str:
     """Without colours, and with only the last state of a line that was redrawn in place."""
     text = _ESCAPE.sub("", text) if "\x1b" in text else text
     if "\r" not in text:
