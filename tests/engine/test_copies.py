@@ -19,8 +19,8 @@ def with_json(shown, copy=TEXT):
     return f"{shown}\n{json.dumps({'text': copy, 'next': 'c_77'})}"
 
 
-def sent(*rounds, api="chat"):
-    rig = Rig(api)
+def sent(*rounds, api="chat", **settings):
+    rig = Rig(api, **settings)
     agent = rig.agent().say("Go.")
     calls = [Call(*call) for call, _ in rounds]
     rig.ask(agent, Reply(calls=calls))
@@ -52,11 +52,21 @@ def test_output_that_is_given_twice_goes_once(label):
         (RUN, with_json("-5\n" + TEXT, "5\n" + TEXT)),
         (RUN, f"{TEXT}\n{TEXT.replace('1955', '1855')}"),
         (RUN, f"{TEXT}\n{json.dumps({'text': TEXT})[:-2]}\\x}}"),
+        (RUN, f"{TEXT}\n{TEXT.removesuffix(LINES[-1])}"),
+        (RUN, f"{TEXT}\n{TEXT.replace('Harbour 5', '  Harbour 5')}"),
+        (RUN, with_json(TEXT, TEXT.replace("Harbour 5", "  Harbour 5"))),
+        (RUN, with_json(TEXT, "\n".join(LINES[::2]))),
+        (RUN, with_json(f"A:\n{TEXT}\nB:\n{TEXT.replace('1955', '1855')}")),
+        (LOOK_UP, with_json(" ")),
         (READ, with_json(TEXT)),
         (READ, f"{NUMBERED}\n13\t{json.dumps({'text': TEXT})}"),
         (("Bash", {"command": "cat harbours.txt"}), f"{TEXT}\n{TEXT}"),
     ],
-    ids=["differs", "sign", "second run differs", "broken", "file", "numbered file", "cat"],
+    ids=[
+        *("differs", "sign", "second run differs", "broken", "row deleted", "indented"),
+        *("indented in json", "some lines", "one of two", "nothing above"),
+        *("file", "numbered file", "cat"),
+    ],
 )
 def test_what_differs_or_is_a_files_own_text_is_sent_as_it_came(call, output):
     assert sent((call, output))[0] == [output]
@@ -71,3 +81,17 @@ def test_screen_that_answers_several_commands_is_sent_once(api):
 
     assert first.startswith("[same as the next result; ") and second == TEXT
     assert TEXT in rig.seen.results[recall.id]
+
+
+def test_copy_of_a_part_says_which_part():
+    (seen,), *_ = sent((LOOK_UP, with_json(TEXT, "\n".join(LINES[2:]))))
+
+    mark = seen.removeprefix(f'{TEXT}\n{{"text": ')
+    assert mark.startswith('[repeats the text above from "Harbour 2 opened')
+    assert mark.endswith('in 1961, as \\"港11\\"."], "next": "c_77"}')
+
+
+def test_pinned_result_does_not_point_at_one_that_can_leave():
+    seen, *_ = sent((RUN, TEXT), (("shell", {"command": "ls"}), TEXT), pin_tools=["Bash"])
+
+    assert seen == [TEXT, TEXT]

@@ -97,3 +97,12 @@ def test_in_plain_chat_answers_in_json_stay():
     rig.ask(agent)
 
     assert all(DATA["json"](turn) in rig.seen.text for turn in range(TURNS))
+
+
+@pytest.mark.parametrize("opening", ['{"order": 7}', '```json\n{"order": 7,}\n```'])
+def test_prose_that_opens_with_json_stays(opening):
+    rig, agent = talked("chat", "hotset", answer=lambda turn: f"{opening}\n{answer(turn)}")
+
+    rig.ask(agent)
+
+    assert all(answer(turn) in rig.seen.text for turn in range(TURNS))

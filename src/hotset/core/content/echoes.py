@@ -5,23 +5,22 @@ shows what was typed into it, after a prompt. Either way no line of the copy equ
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, groupby, takewhile
+from itertools import groupby, takewhile
 from string import punctuation, whitespace
 
 from hotset.core.content.plain import BRIEF_CHARS, Page, Part, length_of
 from hotset.core.conversation.history import LONGEST_ANALYSED, Piece, Step, Voice
 
 SHORTEST_ECHO = 100
-ECHOED_SHARE, COPIED_SHARE = 0.8, 0.4
-"""Of any page of JSON, and of a whole line of it that follows a text."""
+ECHOED_SHARE = 0.8
 LONGEST_LABEL = 24
 SHORTEST_PHRASE = 12
 
 _BETWEEN_PHRASES = re.compile(r'\\+[nt]|\n|": ?"(?=[^"]{80})')
 # A shell's prompt is `user@host:folder$`, and `>` for each line of a command but the first.
 _PROMPT = re.compile(r">|(?:\(\S{1,40}\) )?[\w.-]{1,40}@\S{1,200}[#$](?!\S)")
+_LABEL = re.compile(rf"\[[a-z ]{{1,{LONGEST_LABEL}}}\]")
 _SIGNS_OF_PROMPTS = ("\n> ", "@")
 _MARKS = (punctuation + whitespace).encode()
 
@@ -35,7 +34,7 @@ def with_echoes(result: Piece, step: Step, pages: Iterable[Page]) -> Iterable[Pa
     typed = "\n".join(call.text for call, answer in step.pairs if answer)[:LONGEST_ANALYSED]
     if result.action.runs and any(sign in result.text for sign in _SIGNS_OF_PROMPTS):
         pages = _with_typed_lines(result, typed, pages)
-    for rows in filter(None, [second_copy(result.rows), _closing_copy(result)]):
+    if rows := second_copy(result.rows):
         pages = _marked(pages, rows)
     return _with_copies_in_json(result, typed, pages)
 
@@ -51,10 +50,14 @@ def is_shown_again(result: Piece, step: Step) -> bool:
 def second_copy(rows: Sequence[str]) -> range:
     """The rows that give all that is above them again, with any label that they have."""
     said = [number for number, row in enumerate(rows) if row.strip()]
-    texts = [rows[number].strip() for number in said]
-    again = next((n for n in range(1, len(texts)) if texts[n] == texts[0]), 0)
-    same = sum(takewhile(bool, map(str.__eq__, texts[:again], texts[again:])))
-    if again - same > 1 or sum(map(len, texts[:same])) < SHORTEST_ECHO:
+    texts = [rows[number].rstrip() for number in said]
+    # Indentation counts, but a tool may have stripped that of its first line.
+    again = next((n for n in range(1, len(texts)) if texts[n].lstrip() == texts[0].lstrip()), 0)
+    if not again:
+        return range(0)
+    same = 1 + sum(takewhile(bool, map(str.__eq__, texts[1:again], texts[again + 1 :])))
+    is_whole = same == again or (same + 1 == again and _LABEL.fullmatch(texts[same]))
+    if not is_whole or sum(map(len, texts[:same])) < SHORTEST_ECHO:
         return range(0)
     return range(said[again], said[again + same - 1] + 1)
 
@@ -64,15 +67,6 @@ def closing_json(text: str) -> tuple[str, str]:
     above, _, last = text.rstrip().rpartition("\n")
     is_json = last.endswith("}") and '{"' in last[:LONGEST_LABEL]
     return (above, last) if is_json and above and above.rstrip()[-1:] != "}" else ("", "")
-
-
-def _closing_copy(result: Piece) -> range:
-    """The rows of such a line, if it is mostly the text above it."""
-    above, last = closing_json(result.text)
-    if not (last and _is_echo(last, _letters(above), COPIED_SHARE)):
-        return range(0)
-    ends = list(accumulate(map(len, result.rows)))
-    return range(bisect_right(ends, len(above) + 1), len(ends))
 
 
 def _marked(pages: Iterable[Page], echoed: range) -> Iterator[Page]:
@@ -113,7 +107,7 @@ def _with_copies_in_json(result: Piece, typed: str, pages: Iterable[Page]) -> It
             elif "\\n" in text or '",' in text:
                 said += _letters("".join(result.rows[reached:start]) + typed)
                 reached, typed = start, ""
-                is_echo = _is_echo(text, said, ECHOED_SHARE)
+                is_echo = _is_echo(text, said)
         line_goes_on = is_echo and not text.endswith("\n")
         yield page._replace(part=Part.ECHO) if is_echo else page
 
@@ -122,7 +116,7 @@ def _letters(text: str) -> bytes:
     return text.encode(errors="replace").translate(None, _MARKS)
 
 
-def _is_echo(text: str, said: bytes | bytearray, share: float) -> bool:
+def _is_echo(text: str, said: bytes | bytearray) -> bool:
     phrases = [p for p in map(_letters, _BETWEEN_PHRASES.split(text)) if len(p) >= SHORTEST_PHRASE]
     echoed = sum(len(phrase) for phrase in phrases if phrase in said)
-    return echoed > share * sum(map(len, phrases))
+    return echoed > ECHOED_SHARE * sum(map(len, phrases))

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from hotset.core.content.echoes import is_shown_again
 from hotset.core.conversation.history import Piece, question_in
 from hotset.core.conversation.identity import REMINDER_OPEN
 from hotset.core.conversation.pins import pinned
@@ -121,9 +122,16 @@ def _shaped(draft: Draft, step: int) -> Draft:
     shapeable = _shapeable(draft, view) if edits else ()
     edits = {piece.key: edits[piece.key] for piece in shapeable if piece.key in edits}
     draft = draft.revised(step, edits=edits) if edits else draft
-    if limits.uses("tidying") and any(tidied(p, view.step) for p in view.step.results):
-        return draft.revised(step, tidy=True)
-    return draft
+    return draft.revised(step, tidy=True) if _is_tidied(draft, view) else draft
+
+
+def _is_tidied(draft: Draft, view: View) -> bool:
+    limits, step = draft.inputs.limits, view.step
+    if not limits.uses("tidying") or not any(tidied(result, step) for result in step.results):
+        return False
+    # A pinned result must not point at one that can leave.
+    pins = pinned([step], limits.pins)
+    return not any(is_shown_again(result, step) for result in step.results if result in pins)
 
 
 def _share_of(piece: Piece) -> float:

@@ -5,6 +5,7 @@ Dialogue stays whole unless asked otherwise, so by default this takes only what 
 program to read: JSON, or encoded data.
 """
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 
@@ -23,10 +24,10 @@ HIGH_WATER, LOW_WATER = 0.8, 0.55
 """Of the room beside tools and system text, what may be taken by all that cannot leave: before
 any answer is shortened, and after."""
 KEPT_TOKENS, SHORTEST = 80, 200
-ENCODED_SHARE = 0.9
+DATA_SHARE = 0.9
 WHY = "an old answer, when answers left no room for the work"
 
-_OPENS_JSON = re.compile(r'\s*(?:```json\s*)?(?:\[\s*)?\{\s*"')
+_OPENS_JSON = re.compile(r'\s*(?:```json\s*)?(?=(?:\[\s*)?\{\s*")')
 _ENCODED = re.compile(r"[A-Za-z0-9+/=_-]{200,}")
 
 
@@ -68,6 +69,15 @@ def _long_answers(draft: Draft) -> Iterator[Piece]:
 
 
 def _is_data(text: str) -> bool:
-    """JSON need not be valid: a reply that a program could not parse is no more an answer."""
     encoded = sum(map(len, _ENCODED.findall(text)))
-    return bool(_OPENS_JSON.match(text)) or encoded > ENCODED_SHARE * len(text)
+    return max(encoded, _json_chars(text)) > DATA_SHARE * len(text)
+
+
+def _json_chars(text: str) -> int:
+    """Of the JSON that a reply opens with. One that a program could not parse is no more prose."""
+    if not (opening := _OPENS_JSON.match(text)):
+        return 0
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(text, opening.end())[1]
+    except (ValueError, RecursionError):
+        return len(text.partition("\n```")[0])

@@ -4,10 +4,10 @@ The result is derived again for each request, so a change here voids the cache o
 conversations once.
 """
 
+import json
 import re
 from itertools import count, groupby
 
-from hotset.base import jsonio
 from hotset.base.text import without_gutter
 from hotset.core.content.echoes import closing_json, is_shown_again, second_copy
 from hotset.core.content.output import header_rows
@@ -17,10 +17,12 @@ from hotset.core.policy import Source
 
 FEWEST_REPEATS, SHORTEST_RUN = 3, 120
 LEAST_GAIN = 20
+QUOTED_CHARS = 30
 COPY = "[repeats the lines above]"
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,500}(?:\x07|\x1b\\)|[()][AB0])")
-_STRING = re.compile(r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"')
+# One that is never closed runs to the line's end, so that no stretch is scanned twice.
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"?')
 _STATUS = ("Process exited", "Exit code")
 
 
@@ -54,7 +56,7 @@ def _without_second_copy(text: str) -> str:
 
 
 def _without_copies_in_json(text: str, result: Piece) -> str:
-    """Only a string goes of which every line stands above. The other fields may be news."""
+    """Only a string goes that stands above exactly. The other fields may be news."""
     above, last = closing_json(text)
     # A last line that has a viewer's number is the file's own.
     if not last or last.lstrip()[0].isdigit():
@@ -62,14 +64,25 @@ def _without_copies_in_json(text: str, result: Piece) -> str:
     lines = above.split("\n")
     if result.is_numbered:
         lines = list(map(without_gutter, lines, count(result.first_line)))
-    said = {line.strip() for line in lines} | {""}
+    said = "\n".join(lines).strip()
+    marked = _STRING.sub(lambda string: _mark_for(string[0], said) or string[0], last)
+    return f"{above}\n{marked}"
 
-    def shortened(string: re.Match[str]) -> str:
-        value = jsonio.loads(string[0]) if len(string[0]) >= SHORTEST_RUN else ""
-        is_copy = value.strip() and said.issuperset(line.strip() for line in value.split("\n"))
-        return COPY if is_copy else string[0]
 
-    return f"{above}\n{_STRING.sub(shortened, last)}"
+def _mark_for(string: str, said: str) -> str:
+    """Words that leave no doubt which of the lines above a JSON string is, if there are any."""
+    try:
+        value = json.loads(string).strip() if len(string) >= SHORTEST_RUN else ""
+    except ValueError:
+        return ""
+    if value and value == said:
+        return COPY
+    ends = value[:QUOTED_CHARS], value[-QUOTED_CHARS:]
+    is_above = len(value) >= 2 * SHORTEST_RUN and f"\n{value}\n" in f"\n{said}\n"
+    if not is_above or any(said.count(end) > 1 for end in ends):
+        return ""
+    first, last = (json.dumps(end, ensure_ascii=False) for end in ends)
+    return f"[repeats the text above from {first} to {last}]"
 
 
 def is_screen(piece: Piece) -> bool:
