@@ -230,3 +230,29 @@ def test_table_in_a_page_has_its_header_and_a_line_for_each_row():
 )
 def test_text_of_a_page_keeps_what_its_markup_meant(markup, text):
     assert text_of(markup) == text
+
+
+def csv_of(first, last):
+    return "\n".join(["name,city,score", first, *(f"Bob,Rome,{n}" for n in range(98)), last])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"id": [f"T-{n}" for n in range(100)], "state": ["open"] * 100}),
+        json.dumps({"names": [f"column {n}" * 3 for n in range(40)], "rows": [[1] * 40] * 100}),
+        csv_of("Ann,Oslo,", "Cy,Bern,1"),
+        csv_of("Ann,Oslo,NULL", "Total Energies,Paris,5"),
+        "| id | state |\n|---|---|\n" + "| 1 | open |\n| - | - |\n" * 50,
+        "<all>" + "\n<ticket id='1'>\n<body>Help</body></ticket>" * 100 + "</all>",
+    ],
+    ids=["by column", "names and rows", "blank", "null and total", "dashes", "xml with a body"],
+)
+def test_count_is_that_of_the_rows(text):
+    assert structure_of(text).summary.startswith("100 records")
+
+
+def test_sample_of_html_among_prose_is_not_a_page():
+    sample = "# Tutorial\n\n```\n<html>\n<body>hi</body>\n</html>\n```\n\n"
+
+    assert structure_of(sample + "Use List<String> when n<max and m>0.\n\n" * 40) is None

@@ -341,3 +341,87 @@ def test_an_excerpt_of_a_command_has_no_colour_codes():
     _, seen = shown("Go on.", "\n".join(lines), tool="Bash", command="dbt run")
 
     assert "built model 2999 of the warehouse" in seen and "\x1b" not in seen
+
+
+def test_fields_beside_a_web_page_are_not_read_as_markup():
+    fields = {"rule": "refund if qty<limit and age>30", "next": "/list?a=1&copy=2&region=eu"}
+    text = json.dumps(fields | {"html": web_page(paragraphs(300))})
+
+    rig, seen = shown("Go on.", text)
+    found = rig.exchange.recall({"query": "next region"}).text
+
+    assert all(value in seen and value in found for value in fields.values()) and "<p" not in seen
+
+
+def xml_orders(rows):
+    return "".join(f"<order><id>{row['id']}</id><sum>1</sum></order>" for row in rows)
+
+
+def html_rows(rows):
+    return "".join(f"<tr><td>{row['id']}</td><td>{row['state']}</td></tr>" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        (
+            f"<all><open>{xml_orders(orders(600))}</open>"
+            f"<lost>{xml_orders(orders(9, 7))}</lost></all>",
+            "<lost>",
+        ),
+        (json.dumps({"open": orders(600), "refund": orders(9, 7)[3]}), None),
+        (
+            f"<html><table><tr><th>open</th></tr>{html_rows(orders(600))}</table><p>ORD-7-3</p>",
+            None,
+        ),
+        (
+            json.dumps(
+                {
+                    "columns": [f"column_{n}_of_many" for n in range(40)],
+                    "rows": [[f"ORD-7-{n}", *range(39)] for n in range(200)],
+                }
+            ),
+            "column_39",
+        ),
+        (
+            json.dumps(
+                {
+                    "markdown": "\n\n".join(paragraphs(200))
+                    + "\n\n| order | state |\n|---|---|\n| ORD-7-2 | a |\n| ORD-7-3 | b |\n"
+                }
+            ),
+            "| order | state |",
+        ),
+    ],
+    ids=["xml", "json", "html", "columns", "markdown in json"],
+)
+def test_recall_gives_a_record_under_its_own_header_or_none(text, header):
+    rig, _ = shown("Go on.", text)
+
+    answer = rig.exchange.recall({"grep": r"ORD-7-3\b"}).text
+
+    assert "ORD-7-3" in answer and "open" not in answer and (header or "") in answer
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"<list>{xml_orders(orders(900))}<NextToken>c_77{'x' * 200}</NextToken></list>",
+        f"<list>{xml_orders(orders(450))}<Error>c_77</Error>{xml_orders(orders(450, 1))}</list>",
+        LISTS["psql"](orders(2_000)).replace("c_77", "") + f"\nERROR: {'no such key, ' * 20}c_77",
+    ],
+    ids=["xml cursor", "xml error", "psql error"],
+)
+def test_long_cursor_or_error_stays_with_its_list(text):
+    assert "c_77" in shown("Go on.", text, tool="list_orders")[1]
+
+
+def test_cursor_outlasts_the_copy_that_shares_its_line():
+    body = "\n".join(f"Ticket {n}: the printer on floor {n} needs a new tray." for n in range(40))
+    others = [f"Ticket {n} was escalated to legal by the manager" for n in range(90, 105)]
+    closing = json.dumps({"text": body[:1_100], "next_cursor": "c_77", "other": others})
+    later = ["\n".join(paragraphs(20, page)) for page in range(1, 9)]
+
+    _, seen = shown("What is the next_cursor?", f"{body}\n{closing}", *later)
+
+    assert "c_77" in seen and body not in seen

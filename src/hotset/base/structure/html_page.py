@@ -14,6 +14,7 @@ from hotset.base.structure.segments import (
 from hotset.base.text import split_row
 
 SEGMENT_CHARS, LONG_BLOCK = 300, 1_500
+FENCED_SHARE = 0.9
 
 _OPENING = re.compile(
     r"(?:^\W{0,8}|(?<=\?>)|(?<=-->))<(?:!doctype html|html|head|body)\b",
@@ -29,6 +30,7 @@ _MARKUP = re.compile(
     r"""|<(?P<closes>/?)(?P<tag>[a-z!][\w:-]*+)(?:=\s*+"[^"<]*+"|=\s*+'[^'<]*+'|[^<>])*+>""",
     re.IGNORECASE | re.DOTALL,
 )
+_ELEMENT = re.compile(r"<(?!html\b)[a-z][\w:.-]*+[\s>]", re.IGNORECASE)
 _TITLE = re.compile(r"title|h[1-6]")
 _BLOCK = re.compile(
     r"title|h[1-6]|p|div|li|tr|br|hr|d[dt]|[uod]l|pre|table|section|article|blockquote|nav|main"
@@ -53,12 +55,23 @@ def read_html(text: str) -> Structure | None:
     fragment = _FRAGMENT.match(text) if text.rstrip().endswith(">") else None
     if not (opening := fragment or _OPENING.search(text, 0, longest_preamble(text))):
         return None
+    if not _opens_a_page(text, opening):
+        return None
     reader = _Reader(text, opening.start())
     for found in _MARKUP.finditer(text, opening.start()):
         if found["open"] is not None or found["open_comment"] is not None:
             return None
         reader.take(found)
     return reader.finish()
+
+
+def _opens_a_page(text: str, opening: re.Match[str]) -> bool:
+    """Not if it is a field of XML that has the same name, or a sample among prose."""
+    above = text[: opening.start()]
+    if opening[0].lower().endswith(("head", "body")) and _ELEMENT.search(above):
+        return False
+    is_fenced = "```" in above or "```" in opening[0]
+    return not (is_fenced and 0 < text.find("\n```", opening.end()) < len(text) * FENCED_SHARE)
 
 
 class _Reader:
@@ -71,6 +84,7 @@ class _Reader:
         """The row or the listing that is open, which is cut only if it is very long."""
         self.tables: list[list[int]] = [[]]
         """The segments that are each table's rows."""
+        self.closings: list[int] = []
         self.menus: list[range] = []
         self.menu_tag, self.menu_depth, self.menu_start = "", 0, 0
 
@@ -107,7 +121,8 @@ class _Reader:
         if sum(s.kind is SegmentKind.RECORD for n, s in enumerate(segments) if n not in hidden) > 1:
             for place in hidden:
                 self._mark(place, SegmentKind.MARKUP)
-        return Structure(segments, len(text), max(summaries), text_of)
+        markup = [(segments[1].start, len(text))]
+        return Structure(segments, len(text), max(summaries), text_of, markup, self.closings)
 
     def _mark(self, place: int, kind: SegmentKind) -> None:
         self.segments[place] = self.segments[place]._replace(kind=kind)
@@ -156,6 +171,7 @@ class _Reader:
         if len(rows) > 1 and set(_CELL.findall(rows[0].lower())) == {"h"}:
             self._mark(places.pop(0), SegmentKind.HEADER)
             del rows[0]
+            self.closings.append(segments[places[-1] + 1].start)
             for number in unusual([text_of(row).split("|") for row in rows]):
                 self._mark(places[number], SegmentKind.UNUSUAL)
             if sum(map(len, rows)) > len(self.text) / 2:

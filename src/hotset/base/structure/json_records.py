@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from hotset.base.structure import quoted_page
+from hotset.base.structure.markdown import read_markdown
 from hotset.base.structure.segments import (
     FEWEST_RECORDS,
     LONGEST_RECORD,
@@ -19,6 +20,7 @@ from hotset.base.structure.segments import (
     unusual,
 )
 from hotset.base.structure.table import read_table
+from hotset.base.text import Span
 
 MANY_RECORDS = 10
 DEEPEST = 10
@@ -44,6 +46,7 @@ _ABOUT_THE_LIST = re.compile(
     r"|links|continu|scroll|lastevaluated",
     re.IGNORECASE,
 )
+_COLUMNS = ("columns", "column_names")
 _ESCAPE = re.compile(r'\\\\(?:\\["\\])?|\\r\\n|\\["nt]')
 _UNESCAPED = {'\\"': ' "', "\\n": " \n", "\\r\\n": "   \n", "\\t": " \t"}
 
@@ -52,6 +55,15 @@ class _Value(NamedTuple):
     parsed: Any
     start: int
     end: int
+
+
+class _Shape(NamedTuple):
+    """Lists of one shape are counted together."""
+
+    fields: tuple[str, ...]
+    """Of its first record."""
+    name: str = ""
+    """Of a list of plain values, which may be one column of a table."""
 
 
 def read_json(text: str) -> Structure | None:
@@ -88,16 +100,16 @@ def _past(pattern: re.Pattern[str], text: str, at: int) -> int:
 class _Reader:
     def __init__(self, text: str):
         self.text, self.segments = text, [Segment(0, SegmentKind.TEXT)]
-        self._counts, self._chars = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
-        """Of the records in lists, by the fields of each list's first."""
-        self._lists = Counter[tuple[str, ...]]()
+        self._counts, self._chars, self._lists = (Counter[_Shape]() for _ in range(3))
+        """The records in lists of each shape, their characters, and how many such lists."""
         self._quoted: Structure | None = None
-        self._page_chars = 0
-        """Of the strings that are web pages."""
+        self._markup: list[Span] = []
+        self._closings: list[int] = []
         self._frame_room = {True: FRAME_CHARS, False: FRAME_CHARS}
         """For the fields that are named as a cursor or an error is, and for the others."""
         self._header: int | None = None
         """The place of the latest header, while no record has followed it."""
+        self._header_room = LONGEST_FRAME
         self._reached = 0
 
     def read(self, values: list[_Value]) -> Structure | None:
@@ -113,17 +125,21 @@ class _Reader:
                     self._text_before(value.start)
                     self._large(value, 0, in_record=False)
         self.segments.append(Segment(self._reached, SegmentKind.TEXT))
-        if self._quoted:
-            return Structure(self.segments, len(self.text), self._quoted.summary)
-        text_of = quoted_page.text_of if self._page_chars >= len(self.text) / 2 else None
+        is_page = sum(end - start for start, end in self._markup) >= len(self.text) / 2
+        if not (self._quoted or is_page or max(self._counts.values(), default=0) >= FEWEST_RECORDS):
+            return None
+        text_of, markup = (quoted_page.text_of, self._markup) if is_page else (None, [])
+        summary = self._quoted.summary if self._quoted else self._summary()
+        return Structure(self.segments, len(self.text), summary, text_of, markup, self._closings)
+
+    def _summary(self) -> str:
         if max(self._counts.values(), default=0) < FEWEST_RECORDS:
-            return Structure(self.segments, len(self.text), "", text_of) if text_of else None
-        fields = max(self._counts, key=lambda fields: self._chars[fields])
+            return ""
+        shape = max(self._counts, key=lambda shape: self._chars[shape])
         # A short list inside one record says nothing of the whole.
-        count, chars = self._counts[fields], self._chars[fields]
+        count, chars = self._counts[shape], self._chars[shape]
         is_list = count >= MANY_RECORDS or chars >= len(self.text) / 2
-        summary = summary_of(count, fields, self._lists[fields]) * is_list
-        return Structure(self.segments, len(self.text), summary, text_of)
+        return summary_of(count, shape.fields, self._lists[shape]) * is_list
 
     def _under_each_title(self, values: list[_Value]) -> Iterator[list[_Value]]:
         start = 0
@@ -154,7 +170,7 @@ class _Reader:
 
     def _open(self, at: int) -> None:
         """A header takes in the one above and a few plain fields, which say whose list it is."""
-        if self._header is not None and at - self.segments[self._header].start <= LONGEST_FRAME:
+        if self._header is not None and at - self.segments[self._header].start <= self._header_room:
             self._reached = self.segments[self._header].start
             del self.segments[self._header :]
         self._header = len(self.segments)
@@ -167,6 +183,7 @@ class _Reader:
         else:
             is_frame = not in_record and self._takes_frame(end, named=False)
             self._add(end, SegmentKind.FRAME if is_frame else SegmentKind.RECORD)
+        self._closings.append(self._reached)
 
     def _large(self, value: _Value, depth: int, *, in_record: bool, name: str = "") -> None:
         parsed, start, end = value
@@ -181,7 +198,7 @@ class _Reader:
             else:
                 self._header = None
                 are_errors = not in_record and bool(_ERRORS.search(name))
-                self._records(self._items(start + 1), depth + 1, are_errors=are_errors)
+                self._records(self._items(start + 1), depth + 1, name, are_errors=are_errors)
             self._close(end, in_record=in_record)
         else:
             self._add(end, SegmentKind.TEXT)
@@ -191,9 +208,11 @@ class _Reader:
         parsed, start, end = value
         quoted = self.text[start + 1 : end - 1]
         segments = quoted_page.segments_of(parsed, quoted, has_titles=not in_record)
-        self._page_chars += len(quoted) * bool(segments)
-        if not segments and (inner := _quoted_records(quoted)):
+        if segments:
+            self._markup.append((start + 1, end - 1))
+        if not segments and (inner := _quoted_records(quoted, among_prose=not in_record)):
             segments = [Segment(at, kind) for at, _, kind in inner.stretches()]
+            self._closings += [start + 1 + at for at in (*inner.closings, inner.length)]
             if inner.length >= len(self.text) / 2:
                 self._quoted = inner
         elif self._header is not None:
@@ -209,7 +228,9 @@ class _Reader:
             parsed, at = _decode(self.text, start)
             yield _Value(parsed, start, at)
 
-    def _records(self, values: Iterable[_Value], depth: int, *, are_errors: bool = False) -> None:
+    def _records(
+        self, values: Iterable[_Value], depth: int, name: str = "", *, are_errors: bool = False
+    ) -> None:
         places, chars = list[tuple[_Value, int | None]](), 0
         for value in values:
             chars += value.end - value.start
@@ -226,7 +247,7 @@ class _Reader:
                 before = self._chars.total()
                 self._large(value, depth, in_record=True)
                 chars -= self._chars.total() - before  # Those of the lists inside it.
-        self._note(places, chars, FIRST_ERRORS * are_errors)
+        self._note(places, chars, name, FIRST_ERRORS * are_errors)
 
     def _fields(self, at: int, depth: int, *, in_record: bool) -> None:
         text, places = self.text, list[tuple[_Value, int | None]]()
@@ -239,6 +260,9 @@ class _Reader:
             is_frame = named or not (in_record or isinstance(parsed, dict | list))
             if is_frame and self._takes_frame(end, named=named):
                 self._add(end, SegmentKind.FRAME)
+            elif _names_columns(name, parsed) and size <= LONGEST_CURSOR and not in_record:
+                self._header_room = LONGEST_FRAME + size
+                self._open(end)
             elif size > LONGEST_RECORD or (not in_record and self._is_bulk(parsed, size)):
                 self._large(value, depth, in_record=in_record, name=name)
             elif named and size <= LONGEST_CURSOR:
@@ -257,29 +281,37 @@ class _Reader:
         is_body = isinstance(parsed, str) and size >= len(self.text) / 2
         return size > LONGEST_FRAME and (is_body or _holds_a_list(parsed))
 
-    def _note(self, places: list[tuple[_Value, int | None]], chars: int, errors: int = 0) -> None:
+    def _note(
+        self, places: list[tuple[_Value, int | None]], chars: int, name: str = "", errors: int = 0
+    ) -> None:
         """Counts a list, and marks what stands out. A record with no place keeps its kind."""
         if not places:
             return
         records = [value.parsed for value, _ in places]
         fields = tuple(records[0]) if isinstance(records[0], dict) else ()
+        shape = _Shape(fields, "" if isinstance(records[0], dict | list) else name)
         # A tool may put an object of its own below the rows that a script printed.
         rows = sum(isinstance(record, list) for record in records)
-        self._counts[fields] += rows if rows > len(records) / 2 else len(records)
-        self._lists[fields] += 1
-        self._chars[fields] += chars
+        self._counts[shape] += rows if rows > len(records) / 2 else len(records)
+        self._lists[shape] += 1
+        self._chars[shape] += chars
         for number in {*unusual(records), *range(min(errors, len(places)))}:
             if (place := places[number][1]) is not None:
                 self.segments[place] = self.segments[place]._replace(kind=SegmentKind.UNUSUAL)
 
 
-def _quoted_records(quoted: str) -> Structure | None:
+def _quoted_records(quoted: str, *, among_prose: bool) -> Structure | None:
     body = _ESCAPE.sub(lambda found: _UNESCAPED.get(found[0], "_" * len(found[0])), quoted)
-    return read_json(body) or read_table(body)
+    return read_json(body) or read_table(body) or (read_markdown(body) if among_prose else None)
 
 
 def _are_alike(first: dict[str, Any], last: dict[str, Any]) -> bool:
     return len(first.keys() & last.keys()) * 2 > min(len(first), len(last))
+
+
+def _names_columns(name: str, value: Any) -> bool:
+    is_named = name.lower() in _COLUMNS and isinstance(value, list)
+    return is_named and all(isinstance(item, str) for item in value)
 
 
 def _is_list_of_records(value: Any) -> bool:

@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
+
+from hotset.base.structure.segments import Segment, SegmentKind, Structure
+from hotset.base.text import split_lines
 
 _RULE = re.compile(r"\s*+\|[ :]*+-[-:| ]++\s*\Z")
 
@@ -19,3 +23,20 @@ def table_headers(lines: Sequence[str]) -> dict[int, int]:
         elif index and _RULE.match(lines[index]) and is_table_row(lines[index - 1]):
             headers[index] = index - 1
     return headers
+
+
+def read_markdown(text: str) -> Structure | None:
+    """For text whose line breaks are escaped, so that no segmenter can go by its lines."""
+    lines = split_lines(text)
+    if not (headers := table_headers(lines)):
+        return None
+    starts = list(accumulate(map(len, lines), initial=0))
+    segments = [Segment(0, SegmentKind.TEXT)]
+    for line, header in headers.items():
+        if line == header + 1:
+            segments.append(Segment(starts[header], SegmentKind.HEADER))
+        else:
+            segments.append(Segment(starts[line], SegmentKind.RECORD))
+        if line + 1 not in headers:
+            segments.append(Segment(starts[line + 1], SegmentKind.TEXT))
+    return Structure(segments, len(text))

@@ -1,14 +1,16 @@
 """A text as segments, each of which is shown whole or not at all."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
-from hotset.base.text import shorten, split_lines, split_row
+from hotset.base.text import Span, shorten, split_lines, split_row
 
 LONGEST_RECORD = 6_000
 """Characters. A longer one is cut, or it would have to leave whole from any small window."""
@@ -51,9 +53,22 @@ class Structure:
     """How many records there are, and of what fields."""
     text_of: Callable[[str], str] | None = None
     """Of a web page: what a reader would see of a stretch of it."""
+    markup: Sequence[Span] = ()
+    """The places of its web pages. What stands beside them is shown as it is."""
+    closings: Sequence[int] = ()
+    """The places at which a list ends, and its header with it, in order."""
 
-    def readable(self, stretch: str) -> str:
-        return self.text_of(stretch) if self.text_of else stretch
+    def readable(self, text: str, start: int, end: int) -> str:
+        parts = []
+        first = bisect_right(self.markup, start, key=itemgetter(1))
+        for left, right in self.markup[first : bisect_left(self.markup, end, key=itemgetter(0))]:
+            left, right = max(left, start), min(right, end)
+            parts += [text[start:left], (self.text_of or str)(text[left:right])]
+            start = right
+        return "".join([*parts, text[start:end]])
+
+    def closes_between(self, header: int, at: int) -> bool:
+        return bisect_right(self.closings, header) < bisect_right(self.closings, at)
 
     def stretches(self) -> Iterator[tuple[int, int, SegmentKind]]:
         """The start, end and kind of each segment that is not empty."""

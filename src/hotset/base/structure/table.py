@@ -31,6 +31,7 @@ _RULE = re.compile(r"(?=\s*+\S)[-=+|: \t\u2500-\u257f]{3,}+\s*\Z")
 _NAME = re.compile(r"(?:\x1b\[[\d;]*m|[\w .%/#()*$?&\0\x80-\u2191\u2193-\U0010ffff-]){0,60}")
 _NUMBER = re.compile(r"\d+")
 _TOTAL = re.compile(r"\W*(?:grand )?(?:total|sum)\b", re.IGNORECASE)
+_NULLS = ("", "-", "null", "none", "nan", "na", "n/a")
 _GAP = re.compile(r"[ \xa0]{2,}")
 _GOES_ON = re.compile(r"\+\| |^ [^|]*+\|.*\+\r?$")
 _RECORD_RULE = re.compile(r"^(?:-\[ RECORD \d+ \]|\*{9,}+ \d+\. row \*)", re.MULTILINE)
@@ -152,7 +153,7 @@ def _table(text: str, lines: list[str], first: int, separator: str, rows: Rows) 
     records: list[tuple[int, list[str]]] = []
     for read, cells in rows:
         line = lines[reached]
-        if _RULE.match(line):
+        if _RULE.match(line) and not (records and _is_row_of_dashes(cells)):
             # Above the first full rule are the columns' types.
             if len(records) == 1 and not is_ruled and " " not in line.strip():
                 records.clear()
@@ -172,10 +173,10 @@ def _table(text: str, lines: list[str], first: int, separator: str, rows: Rows) 
     # Rows that go on after the end are a ragged table's, and its count would be wrong.
     if sum(separator in line or not is_ruled for line in lines[reached:]) > MOST_LINES_AROUND:
         return None
-    if _TOTAL.match(records[-1][1][0]) and not _TOTAL.match(records[-2][1][0]):
+    if _is_total(records[-1][1]) and not _is_total(records[-2][1]):
         reached = records.pop()[0]
     has_digits = [bool(_NUMBER.search(lines[line])) for line, _ in records]
-    if not has_digits[0] and all(has_digits[1:]):
+    if not has_digits[0] and all(has_digits[1:]) and _has_units(records[0][1], records[1][1]):
         del records[0]  # It gives the columns' units, or the second line of their names.
     elif not is_ruled and _is_like(names, records[0][1]):
         records.insert(0, (first, names))
@@ -186,6 +187,22 @@ def _table(text: str, lines: list[str], first: int, separator: str, rows: Rows) 
         footer(text, starts[reached]),
     ]
     return Structure(segments, len(text), summary_of(len(records)))
+
+
+def _is_row_of_dashes(cells: Sequence[str]) -> bool:
+    return set(cells) <= {"-", ""} and any(cells)
+
+
+def _is_total(cells: Sequence[str]) -> bool:
+    """A firm may have the word in its name, but then it fills its row."""
+    label = _TOTAL.match(cells[0])
+    return bool(label and (not all(cells) or not cells[0][label.end() :].strip(" :*")))
+
+
+def _has_units(top: Sequence[str], record: Sequence[str]) -> bool:
+    """Whether words stand above a record's numbers, where a record of its own would have none."""
+    above = (cell for cell, below in zip(top, record, strict=True) if _NUMBER.search(below))
+    return any(cell.lower() not in _NULLS for cell in above)
 
 
 def _is_like(top: Sequence[str], record: Sequence[str]) -> bool:

@@ -1,7 +1,9 @@
 """JSON and tables. A record is shown whole or not at all, and under the header of its list."""
 
+import re
 from collections.abc import Iterator
 
+from hotset.base.structure.json_records import LONGEST_CURSOR
 from hotset.base.structure.segments import SegmentKind
 from hotset.base.text import Span
 from hotset.core.content.output import Output, header_rows, outcome_rows
@@ -10,6 +12,7 @@ from hotset.core.conversation.history import Piece
 
 LONGEST_KEPT_HEADER, MOST_KEPT_HEADERS = 400, 4
 
+_NEWS = re.compile(r"error|warning|fail|cursor|token|next|truncated", re.IGNORECASE)
 _AROUND = (SegmentKind.FRAME, SegmentKind.HEADER)
 _LISTED = (SegmentKind.RECORD, SegmentKind.UNUSUAL)
 _PARTS = {
@@ -34,9 +37,9 @@ class Records(Output):
             if kind is SegmentKind.TEXT:
                 # Text that follows a header is a long field of that record.
                 under = header if span[0] == header_end else None
-                yield from (
-                    page._replace(under=under) for page in self.cut(piece.rows, span, single)
-                )
+                notable = _is_news_below(piece, span)
+                for page in self.cut(piece.rows, span, single):
+                    yield page._replace(under=under, notable=notable)
             elif kind is SegmentKind.HEADER:
                 (header, header_end), headers = span, headers + 1
                 stays = headers <= MOST_KEPT_HEADERS and _chars(piece, span) <= LONGEST_KEPT_HEADER
@@ -79,6 +82,14 @@ def _first_record(piece: Piece) -> int | None:
     """The row of a list's first record, which shows what its values look like."""
     records = (span[0] for span, kind in piece.segments if kind is SegmentKind.RECORD)
     return next(records, None) if piece.structure and piece.structure.summary else None
+
+
+def _is_news_below(piece: Piece, span: Span) -> bool:
+    """Text below a list that is too long for a footer, and may hold a cursor or an error."""
+    is_last = span[1] == len(piece.rows) and piece.structure and piece.structure.summary
+    if not is_last or _chars(piece, span) > LONGEST_CURSOR:
+        return False
+    return bool(_NEWS.search("".join(piece.rows[slice(*span)])))
 
 
 def _has_outcome(piece: Piece) -> bool:

@@ -10,8 +10,9 @@ class WebPage(Records):
         return piece.structure is not None and piece.structure.text_of is not None
 
     def lean(self, piece: Piece, span: Span) -> str:
-        markup = super().lean(piece, span)
-        return piece.structure.readable(markup) if piece.structure else markup
+        if not piece.structure:
+            return super().lean(piece, span)
+        return piece.structure.readable(piece.text, *(piece.row_starts[row] for row in span))
 
     def fresh(self, piece: Piece, span: Span) -> str:
         return self.lean(piece, span)

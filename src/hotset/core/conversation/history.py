@@ -94,9 +94,14 @@ class Piece(Struct, dict=True, eq=False):
         return structure_of(self.text)
 
     @cached_property
+    def row_starts(self) -> list[int]:
+        """In characters, and after them the text's end."""
+        return list(accumulate(map(len, self.rows), initial=0))
+
+    @cached_property
     def segments(self) -> list[tuple[Span, SegmentKind]]:
         """The rows of each segment of its structure."""
-        row_at = {at: row for row, at in enumerate(accumulate(map(len, self.rows), initial=0))}
+        row_at = {at: row for row, at in enumerate(self.row_starts)}
         stretches = self.structure.stretches() if self.structure else ()
         return [((row_at[start], row_at[end]), kind) for start, end, kind in stretches]
 

@@ -58,17 +58,19 @@ class Original:
         structure = self.piece.structure if self.piece else structure_of(self.text)
         if not structure:
             return []
-        records, header = [], ""
+        records, header, header_at = [], "", 0
         for start, end, kind in structure.stretches():
             text = self.text[start:end]
             if kind is SegmentKind.TEXT:
                 for row in (row for line in split_lines(text) for row in split_row(line)):
                     records.append(Record(start, start := start + len(row), "", row))
                 continue
-            shown = structure.readable(text).rstrip()
+            shown = structure.readable(self.text, start, end).rstrip()
+            header = "" if structure.closes_between(header_at, start) else header
             is_listed = kind in (SegmentKind.RECORD, SegmentKind.UNUSUAL)
             records.append(Record(start, end, header if is_listed else "", shown, is_listed))
-            header = shown if kind in (SegmentKind.HEADER, SegmentKind.TITLE) else header
+            if kind in (SegmentKind.HEADER, SegmentKind.TITLE):
+                header, header_at = shown, start
         return records
 
     @cached_property
