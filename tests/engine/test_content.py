@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from hotset.base.structure import structure_of
+from hotset.base.tokens import count_tokens
 from hotset.core.prompt.warnings import explained
 from tests.engine.rig import Rig
 from tests.providers import Call, Reply
@@ -425,3 +426,13 @@ def test_cursor_outlasts_the_copy_that_shares_its_line():
     _, seen = shown("What is the next_cursor?", f"{body}\n{closing}", *later)
 
     assert "c_77" in seen and body not in seen
+
+
+def test_query_finds_a_sentence_in_prose_on_one_line():
+    filler = [f"第{n}组开会讨论了本季度的计划。" for n in range(3_000)]
+    answer = "在挪威热泵的保修期为十一年。"
+    rig, _ = shown("挪威的热泵保修期是多久", "".join([*filler[:1_500], answer, *filler[1_500:]]))
+
+    found = rig.exchange.recall({"query": "挪威的热泵保修期是多久"}).text
+
+    assert answer in found and count_tokens(found) <= 4_000

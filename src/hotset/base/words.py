@@ -16,6 +16,13 @@ _ASCII_TERM = re.compile(r"[a-z0-9]+")
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
 _ESCAPE = re.compile(r"\\u(?![dD][89a-fA-F])([0-9a-fA-F]{4})")
 _HUMP = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))")
+_SCRIPTS = {
+    "russian": regex.compile(r"\p{Cyrillic}"),
+    "arabic": regex.compile(r"\p{Arabic}"),
+    "greek": regex.compile(r"\p{Greek}"),
+    "hindi": regex.compile(r"\p{Devanagari}"),
+}
+"""The stemmer for each: that of its most written language."""
 
 _STOP_WORDS = """
 a about after again all also am an and any are as at be been before being both but by can could d
@@ -71,7 +78,12 @@ def query_terms(query: str, most: int, *, identifiers: bool = False) -> list[str
 
 
 def stems(words: Iterable[str]) -> list[str]:
-    """Each term's Porter stem, as SQLite's indexes take it: "cached" and "caching" share one."""
+    """Each term's stem: "cached" and "caching" share one. The Latin script is taken for English."""
     # A stemmer has state, so threads must not share one.
     found: list[str] = Stemmer("porter", 0).stemWords(list(words))
+    if not (joined := "".join(found)).isascii():
+        for language, script in _SCRIPTS.items():
+            if script.search(joined):
+                stem = Stemmer(language, 0).stemWord
+                found = [stem(word) if script.match(word) else word for word in found]
     return found

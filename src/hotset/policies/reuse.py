@@ -15,7 +15,7 @@ from hotset.base.arrays import Floats
 from hotset.base.jsonio import Json
 from hotset.core.content.plain import Part
 from hotset.core.planning.heat import FRESH_DECAY, HEAT_TOKENS
-from hotset.core.planning.relevance import relevance
+from hotset.core.planning.relevance import with_relevance
 from hotset.core.planning.table import Table
 from hotset.core.policy import MECHANISMS, OPTIONAL_MECHANISMS, Entry, Source
 from hotset.errors import HotsetError
@@ -82,7 +82,7 @@ class Reuse(Rules):
             # A decision or a constraint is followed without ever being quoted.
             heat = heat + SLEEPER_HEAT * table.pages.commits * (1 - heat)
         if "relevance" not in self.without:
-            heat = np.maximum(heat, relevance(table, signals.match))
+            heat = with_relevance(heat, table, signals.match)
         if "names" in self.without:
             heat = heat * ~table.pages.are(Part.HEADING)
         return heat

@@ -12,8 +12,8 @@ from hotset.core.conversation.history import Voice, question_in
 from hotset.core.planning.columns import word_code
 from hotset.core.planning.table import Table
 
-ANSWER_HEAT, NOTABLE_HEAT = 0.3, 0.3
-LEAST_MATCH = 0.3
+ANSWER_HEAT, NOTABLE_HEAT = 0.6, 0.3
+LEAST_MATCH = 0.2
 """Of a question's words, weighed by their rarity, the share that a page must have."""
 MOST_ANSWERS, RIVAL_MATCH = 24, 0.7
 SHORT_QUESTION = 12
@@ -27,9 +27,9 @@ def matches(table: Table) -> Floats:
     return found
 
 
-def relevance(table: Table, match: Floats) -> Floats:
-    """The least heat of the pages that stand out, and of the best matches."""
-    heat: Floats = NOTABLE_HEAT * table.pages.notable
+def with_relevance(heat: Floats, table: Table, match: Floats) -> Floats:
+    """Those heats, with more for the pages that stand out and for the best matches."""
+    heat = np.maximum(heat, NOTABLE_HEAT * table.pages.notable)
     best = np.argsort(-match, kind="stable")[:MOST_ANSWERS]
     best = best[match[best] >= LEAST_MATCH]
     # Where many pages match about as well, they restate a broad question and do not answer it.
@@ -38,8 +38,9 @@ def relevance(table: Table, match: Floats) -> Floats:
         # The very next reply is to answer it.
         answers = match[best] / np.sqrt(rivals)
     else:
-        answers = ANSWER_HEAT * match[best] ** 2 / rivals
-    heat[best] = np.maximum(heat[best], answers)
+        answers = ANSWER_HEAT * match[best] / rivals
+    # It is added, since in research any page of prose is warm.
+    heat[best] += answers * (1 - heat[best])
     return heat
 
 

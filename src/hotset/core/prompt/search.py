@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import regex
 
 from hotset.base import bm25
-from hotset.base.text import Page, Span, bare, clipped, is_name, paginate, without_gutter
+from hotset.base.text import Page, Span, bare, clipped, is_name, paginate, split_row, without_gutter
 from hotset.base.tokens import count_tokens
 from hotset.base.wording import lines_named
 from hotset.core.conversation.history import Voice
@@ -238,9 +238,12 @@ def _pages_of(original: Original) -> Iterator[Page]:
             first, last = (original.number_at(at) - original.first_line for at in (start, end - 1))
             yield Page((first, last + 1), text, header)
     if not original.records:
-        for start, end in paginate(original.lines, (0, len(original.lines))):
-            text = "".join(original.lines[start:end])
-            yield Page((start, end), text, original.header_above(start))
+        # Prose may be all on one line.
+        cut = [(row, index) for index, line in enumerate(original.lines) for row in split_row(line)]
+        rows = [row for row, _ in cut]
+        for start, end in paginate(rows, (0, len(rows))):
+            first, last = cut[start][1], cut[end - 1][1]
+            yield Page((first, last + 1), "".join(rows[start:end]), original.header_above(first))
 
 
 def listed(hits: Iterable[Hit], shown: str, tokens: int, most: int = MOST_MATCHES) -> str:
