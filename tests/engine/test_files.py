@@ -172,3 +172,21 @@ def test_citations_reach_the_client_with_its_own_numbers_after_a_recall(stream):
 
     assert re.findall(r'"document_index": (\d+)', json.dumps(agent.history)) == ["0", "4"]
     assert not rig.refusals
+
+
+def test_recalled_file_costs_what_usage_measured_it_at():
+    rig = Rig("messages", budget=12_000)
+    agent, named = rig.agent(), {"type": "document", "source": {"type": "file", "file_id": "f0"}}
+    agent.history.append({"role": "user", "content": [named, {"type": "text", "text": "Read."}]})
+    rig.ask(agent, Reply("Seen."))
+    for n in range(20):
+        attach(agent, png(700, 700 + n), "And this.")
+        rig.ask(agent, Reply("Seen."))
+
+    rig.ask(agent.say("The document?"), recall_first, Reply("Seen."))
+    given = json.dumps(rig.seen.body)
+    rig.restart()
+    rig.ask(agent.say("Thanks."), Reply("Seen."))
+
+    assert '"f0"' in given and '"f0"' in json.dumps(rig.seen.body)
+    assert rig.record.size * rig.record.ratio == pytest.approx(rig.seen.tokens, rel=0.2)

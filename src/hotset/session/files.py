@@ -1,16 +1,16 @@
 """Gives a recalled file whole if it fits, and else what is of most use: its text, or some pages."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 from hotset.base import jsonio
 from hotset.base.jsonio import Json
 from hotset.base.text import clipped
 from hotset.base.tokens import count_tokens
 from hotset.core.conversation.blocks import Answer
-from hotset.session.reading import DOCUMENT_SECONDS, Reading, numbered
+from hotset.session.reading import DOCUMENT_SECONDS, MOST_NAMED, Reading, numbered, why_closed
+from hotset.session.selection import Selection, named
 from hotset.wire import documents, media
 
 NO_ROOM = (
@@ -22,9 +22,11 @@ TOO_LARGE = (
     "Get the part that you need with another tool, or ask the user for it.]"
 )
 AS_TEXT = "[The file itself does not fit, so this is its text. `grep` and `query` search it.{}]"
-BY_PAGES = ' To see pages as they look, give `lines` as "pages 3-5".'
-SOME_PAGES = "[{} of {:,}{}]"
-NO_SUCH_PAGE = "It has pages 1-{}."
+BY_PAGES = ' To see pages as they look, give `lines` as "{}pages 3-5".'
+BY_FILES = '[No room for {} of {}. For one of them, or its text, give `lines` as "file {}".]'
+ONLY_TEXT = "[{} not given: only text can be given here, and there is none.]"
+NO_TEXT = "[{} no text that can be read.]"
+NOT_PAGED = "Only a PDF has pages. Give `lines` as a range, such as 120-180."
 
 
 @dataclass
@@ -36,9 +38,12 @@ class Space:
     images: float
     scale: float = 1
     """How much dearer than the guess the provider has found documents to be."""
+    measured: float | None = None
+    """The same for these very files, if usage has corrected their guess."""
 
     def cost(self, file: Json) -> int:
-        return round(media.tokens(file) * (1 if media.is_image(file) else self.scale))
+        scale = self.measured or (1 if media.is_image(file) else self.scale)
+        return round(media.tokens(file) * scale)
 
     def take(self, file: Json) -> bool:
         tokens, length, image = self.cost(file), len(jsonio.dumps(file)), media.is_image(file)
@@ -58,64 +63,96 @@ class Files:
     reading: Reading
     tokens: int
     """About the most that a text may take."""
+    refusal: str
+    """What is said of a file that cannot be given."""
 
-    def fitted(self, as_text: Callable[[], Answer], *, is_first: bool) -> Answer:
-        whole = self.whole
-        given = list(takewhile(self.space.take, whole.media))
-        if len(given) == len(whole.media):
-            return whole
-        if not given and self.has_text:
-            hint = BY_PAGES if self.pdf else ""
+    def fitted(self, as_text: Callable[[], Answer], only: int | None = None) -> Answer:
+        """Each file that fits, and the way to the others."""
+        whole, files = self.whole, self._numbered(only)
+        given = {number: file for number, file in files.items() if self.space.take(file)}
+        left = [number for number in files if number not in given]
+        text = f"[file {only} of {len(whole.media)}]" if only else whole.text
+        if not left:
+            return Answer(text, [*given.values()], whole.attached)
+        rest = BY_FILES.format(named("file", left), len(whole.media), left[0])
+        if given:
+            return Answer(f"{text.rstrip()}\n{rest}", [*given.values()], whole.attached)
+        pdfs = [number for number, file in files.items() if media.is_pdf(file)]
+        if self.has_text(only):
+            hint = BY_PAGES.format(self._prefix(pdfs[0])) if pdfs else ""
             return Answer(f"{as_text().text.rstrip()}\n{AS_TEXT.format(hint)}")
-        if not given and (part := self._as_they_look(slice(0, None))):
+        if len(files) > 1:
+            return Answer(f"{text.rstrip()}\n{rest}")
+        count = len(media.pdf_pages(files[left[0]]))
+        if part := self._as_they_look(left[0], range(1, count + 1), count):
             return part
-        which = f"Its files after the first {len(given)} are" if given else "The file is"
-        why = (TOO_LARGE if is_first else NO_ROOM).format(which)
-        return Answer(f"{whole.text.rstrip()}\n{why}", given, whole.attached)
+        return Answer(f"{text.rstrip()}\n{self.refusal.format('The file is')}")
 
-    @property
-    def has_text(self) -> bool:
-        return any(map(self.reading.has_text, self.whole.media))
+    def has_text(self, only: int | None) -> bool:
+        return any(map(self.reading.has_text, self._numbered(only).values()))
 
-    @property
-    def pdf(self) -> Json | None:
-        return next(filter(media.is_pdf, self.whole.media), None)
+    def without_text(self, only: int | None) -> Answer:
+        """For a caller that may get only the text."""
+        files = [*self._numbered(only).values()]
+        note = NO_TEXT.format("Its files have" if files[1:] else "The file has")
+        return Answer(f"{self.whole.text.rstrip()}\n{note}", files, self.whole.attached)
 
-    def pages(self, wanted: slice) -> Answer:
-        """Of its first PDF, as many as fit. If not even one does, their text."""
-        assert self.pdf
-        if part := self._as_they_look(wanted):
+    def pages(self, wanted: Selection) -> Answer:
+        """As many as fit, of the first PDF that has them. If not even one does, their text."""
+        files = self._numbered(wanted.file)
+        counts = ((number, len(media.pdf_pages(file))) for number, file in files.items())
+        number, count = next((number, count) for number, count in counts if wanted.among(count))
+        asked = wanted.among(count)
+        if part := self._as_they_look(number, asked, count):
             return part
-        read = documents.pages_of(self.pdf, wanted, time.monotonic() + DOCUMENT_SECONDS)
-        asked = range(read.total)[wanted]
-        if read.total and not asked:
-            return Answer(NO_SUCH_PAGE.format(read.total))
-        if not set(read.pages) - {"", documents.UNREADABLE}:
-            return Answer(TOO_LARGE.format("Those pages are"))
+        read = documents.pages_of(files[number], asked, time.monotonic() + DOCUMENT_SECONDS)
+        if not any(map(documents.is_legible, read.pages)):
+            return Answer(self.refusal.format("Those pages are"))
         room, texts = self.tokens, list[str]()
         for text in read.pages:
             if (size := count_tokens(text) + 8) > room and texts:
                 break
             texts.append(text if size <= room else clipped(text, len(text) * room // size))
             room -= size
-        heading = _heading(asked, len(texts), read.total, ", as text only")
-        return Answer(f"{heading}\n{numbered(texts, asked.start + 1)}")
+        heading = self._heading(number, asked, len(texts), count, ", as text only")
+        return Answer("".join([heading, "\n", *numbered(asked, texts)]))
 
-    def _as_they_look(self, wanted: slice) -> Answer | None:
-        if not (self.pdf and (count := len(media.pdf_pages(self.pdf)))):
-            return None
-        asked = range(count)[wanted]
-        fitting = min(len(asked), int(self.space.tokens * count / self.space.cost(self.pdf)))
-        while fitting > 0:
-            if not (part := documents.excerpt(self.pdf, slice(asked.start, asked.start + fitting))):
-                break
+    def why_none(self, wanted: Selection) -> str:
+        """Empty if it has that file and any of those pages."""
+        if not (files := self._numbered(wanted.file)):
+            return f"It has {named('file', range(1, len(self.whole.media) + 1))}."
+        said = []
+        for number, file in files.items() if wanted.pages else ():
+            if wanted.among(count := len(media.pdf_pages(file))):
+                return ""
+            subject = f"File {number}" if self._prefix(number) else "It"
+            if count:
+                said.append(f"{subject} has {named('page', range(1, count + 1))}.")
+            elif not (media.is_image(file) or self.reading.has_text(file)):
+                said.append(f"{subject} cannot be opened. {why_closed(file)}")
+        return " ".join(said[:MOST_NAMED]) or NOT_PAGED * bool(wanted.pages)
+
+    def _numbered(self, only: int | None) -> dict[int, Json]:
+        return {n: file for n, file in enumerate(self.whole.media, 1) if only in (None, n)}
+
+    def _prefix(self, number: int) -> str:
+        return f"file {number}, " * (len(self.whole.media) > 1)
+
+    def _as_they_look(self, number: int, asked: Sequence[int], count: int) -> Answer | None:
+        pdf = self.whole.media[number - 1]
+        fitting = min(len(asked), int(self.space.tokens * count / max(self.space.cost(pdf), 1)))
+        while fitting > 0 and (part := documents.excerpt(pdf, asked[:fitting])):
             if self.space.take(part):
-                return Answer(_heading(asked, fitting, count), [part], self.whole.attached)
+                heading = self._heading(number, asked, fitting, count)
+                return Answer(heading, [part], self.whole.attached)
             fitting //= 2
         return None
 
-
-def _heading(asked: range, given: int, count: int, how: str = "") -> str:
-    first, last = asked.start + 1, asked.start + given
-    rest = f'. For more, give `lines` as "pages {last + 1}-{asked.stop}"' * (last < asked.stop)
-    return SOME_PAGES.format(f"pages {first}-{last}", count, how + rest)
+    def _heading(
+        self, number: int, asked: Sequence[int], given: int, count: int, how: str = ""
+    ) -> str:
+        prefix, rest = self._prefix(number), asked[given:]
+        more = f'. For more, give `lines` as "{prefix}{named("page", rest, len(rest))}"' * bool(
+            rest
+        )
+        return f"[{prefix}{named('page', asked[:given], given)} of {count:,}{how}{more}]"

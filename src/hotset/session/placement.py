@@ -10,11 +10,12 @@ from hotset.clients.client import near_window
 from hotset.core.conversation.blocks import digest
 from hotset.core.conversation.history import Voice
 from hotset.core.conversation.pins import PIN, Pins
-from hotset.core.planning import planner
+from hotset.core.planning import admission, planner
 from hotset.core.planning.draft import Draft, Inputs, Previous
 from hotset.core.planning.limits import Limits, Tiering
-from hotset.core.prompt import compaction
+from hotset.core.prompt import compaction, stubs
 from hotset.core.prompt.decisions import Caution, Layout, Lesson, Outcome, Record
+from hotset.core.prompt.originals import Original
 from hotset.core.prompt.render import Prompt, View
 from hotset.core.prompt.warnings import explained
 from hotset.errors import log_fault
@@ -24,6 +25,7 @@ from hotset.session.events import Steps, job
 from hotset.session.journal import words_at
 from hotset.session.manager import Manager
 from hotset.session.position import Locator, Position
+from hotset.session.reading import Reading
 from hotset.session.room import prompt_limit
 from hotset.store.sql import BUDGET
 from hotset.wire.base import Request
@@ -110,7 +112,8 @@ class Placer:
         begun = yield from job(partial(self._begin, again))
         if isinstance(begun, Placed):
             return begun
-        slow = begun.draft is not None and planner.needs_scores(begun.draft)
+        draft = begun.draft
+        slow = bool(draft and (planner.needs_scores(draft) or admission.too_large_files(draft)))
         return (yield from job(partial(self._complete, begun, again.trial), slow=slow))
 
     def adopted(self, trial: Placed) -> Placed:
@@ -190,10 +193,21 @@ class Placer:
         """The client's own request is no fallback: it may no longer fit the model's window."""
         try:
             if begun.draft:
-                return self._with_memories(planner.evict(begun.draft), begun)
+                return self._with_memories(self._fitted(begun.draft), begun)
         except Exception as error:
             log_fault(PLANNING_FAILED, error)
         return planner.start(begun.inputs)
+
+    def _fitted(self, admitted: Draft) -> Draft:
+        """Reading a PDF is slow, so it waits until the plan shows that the file cannot be sent."""
+        draft, texts = planner.evict(admitted), {}
+        reading = Reading(self._manager, "")
+        for piece in admission.too_large_files(draft):
+            if any(map(reading.has_text, piece.block.media)):
+                whole = Original(piece.ref, "", piece.step, piece.text, piece.block.media)
+                text = reading.opened(whole).text
+                texts[piece] = stubs.text_of_files(piece, text, reading.take_warnings())
+        return planner.evict(admission.with_texts(admitted, texts)) if texts else draft
 
     def _views(self, layout: Layout) -> list[View]:
         request = self._request

@@ -9,24 +9,28 @@ from hotset.base import jsonio
 from hotset.base.jsonio import Json
 from hotset.base.tokens import count_tokens
 from hotset.core.conversation.blocks import Answer, Kind, Message, Role, blocks_in
-from hotset.core.conversation.history import Voice
+from hotset.core.conversation.history import REF_PREFIX, Voice
 from hotset.core.conversation.pins import pinned
+from hotset.core.planning import admission
 from hotset.core.planning.capacity import load_of
 from hotset.core.planning.draft import HEADROOM
 from hotset.core.policy import Source
 from hotset.core.prompt import compaction, recall
 from hotset.core.prompt.originals import Original
 from hotset.core.prompt.render import View
-from hotset.session import lessons, restoring
+from hotset.session import lessons, restoring, weighing
 from hotset.session.caller import Caller
-from hotset.session.files import Files, Space
+from hotset.session.files import NO_ROOM, ONLY_TEXT, TOO_LARGE, Files, Space
 from hotset.session.manager import Manager
 from hotset.session.placement import Placed
-from hotset.session.reading import Reading, pages_in
-from hotset.wire import media
+from hotset.session.reading import Reading
+from hotset.session.selection import ALL, selection_in
+from hotset.wire import marks, media
 from hotset.wire.base import Request
 
 FROM_MEMORY = "Long-term memory, which is also searched by meaning, has this:"
+NO_FILES = "Pages and files need the `ref` of a file. For a text, give `lines` such as 120-180."
+PAGES_USAGE = 'Give `lines` as "120-180", "pages 3-5, 9", "file 2" or "file 2, pages 3-5".'
 RECALL_SHARE = 0.7
 FIRST_RECALL_TOKENS, LEAST_RECALL_TOKENS = 5_000, 500
 
@@ -37,6 +41,8 @@ class Recalls:
         self.tokens = 0
         """Of the answers so far, with their files."""
         self._bytes = self._images = self._files = 0
+        self._costs: list[tuple[Json, int]] = []
+        """Of each file that has been given."""
 
     def resume(self, rounds: Sequence[Message]) -> None:
         """Counts the answers in those rounds, in place of any so far."""
@@ -46,6 +52,14 @@ class Recalls:
         self.tokens += sum(block.hidden_tokens for block in blocks)
         self._bytes, self._images = load_of(answers)
         self._files = sum(len(block.media) for block in blocks)
+
+    def weighed(self, results: list[Message]) -> list[Message]:
+        """The new messages that hold the answers, whose files cost what was reckoned for them."""
+        for block in (block for message in results for block in message.blocks):
+            for file in marks.unmarked(block.media):
+                guess = media.tokens(file)
+                block.hidden_tokens += next((n for f, n in self._costs if f == file), guess) - guess
+        return results
 
     def has_room(self, placed: Placed) -> bool:
         return not self.tokens or self._room(placed) >= LEAST_RECALL_TOKENS
@@ -63,10 +77,8 @@ class Recalls:
         reading = Reading(self._manager, shown)
         with self._manager.serving(self._request, self._caller):
             answer = self._answer(arguments, placed, reading, most, alone=alone)
-        text = "\n".join([answer.text, *sorted(reading.notes)])
+        text = "\n".join([answer.text, *reading.take_warnings()])
         answer = Answer(text, answer.media, answer.attached)
-        if answer.media:
-            self.tokens += sum(map(self._space(placed).cost, answer.media))
         self.tokens += count_tokens(text)
         self._bytes += len(jsonio.dumps([text, answer.media]))
         self._images += sum(map(media.is_image, answer.media))
@@ -79,37 +91,52 @@ class Recalls:
         steps = [view.step for view in placed.views]
         archive = partial(self._archived, placed.views)
 
-        def ask(fields: Json) -> Answer:
-            shown = reading.shown
-            return recall.recall(fields, steps, shown, most, archive, reading.near, reading.opened)
+        fields = dict(arguments) if isinstance(arguments, dict) else {}
+        ref, copies = str(fields.get("ref") or ""), admission.texts_of_files(placed.views)
+        # A text that stands in for files has their lines, and only they have pages.
+        for copy, source in copies.items():
+            if copy.removeprefix(REF_PREFIX) in ref:
+                fields["ref"] = source
+        if not (wanted := selection_in(fields.get("lines"))):
+            return Answer(PAGES_USAGE)
 
-        def files_of(whole: Answer) -> Files:
-            space = Space(0, 0, 0) if alone else self._space(placed)
-            space.tokens -= count_tokens(whole.text)
-            space.bytes -= len(jsonio.dumps(whole.text))
-            return Files(whole, space, reading, most)
+        def opened(original: Original) -> Original:
+            if original.ref in copies and not ref:
+                return replace(original, text="", piece=None)
+            return reading.opened(original, wanted, is_named=bool(ref))
 
-        fields = arguments if isinstance(arguments, dict) else {}
-        if pages := pages_in(fields.get("lines")):
-            if fields.get("grep") or fields.get("query"):
-                return ask(fields | {"lines": None})
-            if (files := files_of(ask(fields | {"lines": None}))).pdf:
-                return files.pages(pages)
-        answer = ask(fields)
-        if piece := restoring.sealed_result(answer, str(fields.get("ref")), placed.views):
-            room = self._space(placed).tokens
+        def ask(**changes: str | None) -> Answer:
+            asked = fields | changes
+            return recall.recall(asked, steps, reading.shown, most, archive, reading.near, opened)
+
+        answer = ask() if wanted is ALL else ask(lines=None, grep=None, query=None)
+        if piece := restoring.sealed_result(answer, ref, placed.views):
+            room = self._space(placed, Answer("")).tokens
             answer, tokens = restoring.answer_for(piece, placed.views, placed.limits, room)
             self.tokens += tokens
             self._files += bool(tokens)
         if not answer.media:
-            return answer
-        files, as_text = files_of(answer), partial(ask, fields | {"lines": "1-"})
-        if alone:
+            return answer if wanted is ALL or answer.text == recall.GONE else Answer(NO_FILES)
+        space = Space(0, 0, 0) if alone else self._space(placed, answer)
+        refusal = ONLY_TEXT if alone else NO_ROOM if self.tokens else TOO_LARGE
+        files, as_text = Files(answer, space, reading, most, refusal), partial(ask, lines="1-")
+        if why := files.why_none(wanted):
+            return Answer(why)
+        if fields.get("grep") or fields.get("query"):
+            return as_text()
+        if wanted.pages:
+            answer = files.pages(wanted)
+        elif alone:
             # Only its text reaches the caller.
-            return as_text() if files.has_text else answer
-        return files.fitted(as_text, is_first=not self.tokens)
+            return as_text() if files.has_text(wanted.file) else files.without_text(wanted.file)
+        else:
+            answer = files.fitted(as_text, wanted.file)
+        costs = list(map(space.cost, answer.media))
+        self._costs += zip(marks.unmarked(answer.media), costs, strict=True)
+        self.tokens += sum(costs)
+        return answer
 
-    def _space(self, placed: Placed) -> Space:
+    def _space(self, placed: Placed, whole: Answer) -> Space:
         """Files are large, so the first answer that has any may take all that can be freed."""
         record = placed.record
         room = self._room(placed) if self._files else self._utmost(placed)
@@ -118,7 +145,11 @@ class Recalls:
         size, images = load_of(placed.prompt.messages)
         scale = max(record.weights.scale, 1) if record.weights else 1
         return Space(
-            room, most.bytes - size - self._bytes, most.images - images - self._images, scale
+            room - count_tokens(whole.text),
+            most.bytes - size - self._bytes - len(jsonio.dumps(whole.text)),
+            most.images - images - self._images,
+            scale,
+            weighing.scale_of(whole.media, placed.views),
         )
 
     def _with_memories(self, answer: Answer, arguments: Any, placed: Placed, most: int) -> Answer:

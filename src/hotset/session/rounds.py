@@ -12,6 +12,7 @@ from hotset.core.prompt.decisions import HiddenRounds
 from hotset.core.prompt.guard import Guard, Refusal
 from hotset.core.prompt.recall import EXHAUSTED
 from hotset.core.prompt.render import strip_thinking
+from hotset.session import weighing
 from hotset.session.placement import Placed
 from hotset.session.recalls import Recalls
 from hotset.wire.base import Request
@@ -85,6 +86,7 @@ class Rounds:
             return False
         self._excuse = NOT_FOUND if calls[hidden[-1]].name == RECALL_TOOL else NOT_MADE
         results = format.results([(calls[position], answers[position]) for position in hidden])
+        results = self._recalls.weighed(results)
         waits_on_client = len(hidden) < len(calls) or format.waits_on_client(reply)
         if waits_on_client or format.was_cut(reply) or len(self.replies) > MOST_ROUNDS + 1:
             self.held = results
@@ -159,4 +161,5 @@ class Rounds:
         if not blocks_in(shown, Kind.CALL):
             # The reply was ended in mid-recall, and the client's next message is not a result.
             rounds, held = rounds + held, []
-        return HiddenRounds([m.data for m in rounds], [m.data for m in held])
+        weights = weighing.corrections(rounds + held)
+        return HiddenRounds([m.data for m in rounds], [m.data for m in held], weights)

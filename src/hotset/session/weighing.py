@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from hotset.base.jsonio import Json
 from hotset.core.conversation.blocks import Block, Message
 from hotset.core.conversation.history import History
 from hotset.core.prompt.decisions import Record, Weights
@@ -37,6 +38,21 @@ def _guess(block: Block) -> int:
 def _has_pages(block: Block) -> bool:
     """How dense one document is says something of the next, and nothing of a sound or a picture."""
     return not (block.images or any(map(media.is_audio, block.media)))
+
+
+def scale_of(files: Sequence[Json], views: Sequence[View]) -> float | None:
+    """What a block's files cost for each token of their guess, if that has been corrected."""
+    blocks = (piece.block for view in views for piece in view.step.recallable) if files else ()
+    block = next((block for block in blocks if block.media is files), None)
+    if not block or block.hidden_tokens == (guess := _guess(block)):
+        return None
+    return block.hidden_tokens / max(guess, 1)
+
+
+def corrections(messages: Sequence[Message]) -> dict[str, int]:
+    """By the digest of their files, the blocks that do not cost what they would be guessed to."""
+    blocks = (block for message in messages for block in message.blocks if block.media)
+    return {b.files_key: b.hidden_tokens for b in blocks if b.hidden_tokens != _guess(b)}
 
 
 def applied(weights: Weights | None, history: History, unsent: int) -> Weights | None:

@@ -1,9 +1,11 @@
 """Reads inside an attached document, so that a recall can search it or give a part of it."""
 
+import sys
 import time
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from io import BytesIO
+from itertools import takewhile
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -51,18 +53,22 @@ class Documents:
             known = self._texts.get(key) or Text([], -1)
         if known.is_whole or time.monotonic() > until:
             return known
-        more = pages_of(pdf, slice(len(known.pages), None), until)
+        more = pages_of(pdf, range(len(known.pages) + 1, sys.maxsize), until)
         known = Text([*known.pages, *more.pages], more.total)
         with self._lock:
             self._texts[key] = known
         return known
 
 
-def pages_of(pdf: Json, wanted: slice, until: float) -> Text:
-    """As many of those pages as there is time for."""
+def is_legible(page: str) -> bool:
+    return page not in ("", UNREADABLE)
+
+
+def pages_of(pdf: Json, numbers: Iterable[int], until: float) -> Text:
+    """As many of those pages as there is time for. The numbers rise, and count from 1."""
     pages, texts, size = media.pdf_pages(pdf), list[str](), 0
-    for index in range(len(pages))[wanted]:
-        texts.append(_text_of(pages, index)[:MOST_CHARS])
+    for number in takewhile(lambda number: number <= len(pages), numbers):
+        texts.append(_text_of(pages, number - 1)[:MOST_CHARS])
         if (size := size + len(texts[-1])) > MOST_CHARS or time.monotonic() > until:
             break
     return Text(texts, len(pages))
@@ -86,7 +92,7 @@ def _text_of(pages: Sequence["PageObject"], index: int) -> str:
     return text.encode(errors="replace").decode().strip()
 
 
-def excerpt(pdf: Json, wanted: slice) -> Json | None:
+def excerpt(pdf: Json, numbers: Iterable[int]) -> Json | None:
     """The same part with only those pages, if it can be made."""
     from pypdf import PdfWriter
 
@@ -94,10 +100,10 @@ def excerpt(pdf: Json, wanted: slice) -> Json | None:
     if "data" in pdf:
         return None
     try:
-        writer, file = PdfWriter(), BytesIO()
-        for page in media.pdf_pages(pdf)[wanted]:
+        writer, file, pages = PdfWriter(), BytesIO(), media.pdf_pages(pdf)
+        for number in numbers:
             # A link would bring along the page that it leads to.
-            writer.add_page(page, excluded_keys=["/B", "/Dest", "/A"])
+            writer.add_page(pages[number - 1], excluded_keys=["/B", "/Dest", "/A"])
         writer.write(file)
     except Exception:
         return None

@@ -6,11 +6,12 @@ ai.google.dev/gemini-api/docs/tokens.
 """
 
 import logging
+import re
 import wave
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from io import BytesIO
-from math import ceil
+from math import ceil, inf
 from typing import TYPE_CHECKING, NamedTuple
 
 import imagesize
@@ -32,6 +33,12 @@ AUDIO_BYTES = 8_000
 """In a second of compressed speech, at 64 kbit/s."""
 UNHEARD_SECONDS = 120
 HEADER_CHARS = 2**18
+PDF_HEADER_CHARS = 1_376
+"""Of base64. Readers take a header anywhere in the first 1,024 bytes."""
+# A text may speak of the header, but has no comment or object on the line after it.
+_PDF_HEADER = re.compile(rb"%PDF-\d\.\d\s+(?:%|\d+ \d+ obj)")
+ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
+"""The first that fits is taken. Other code pages cannot be told from these by a table of names."""
 _DOCUMENTS = ("document", "file", "input_file")
 SPEECH = "input_audio"
 LONGEST_NAME = 60
@@ -180,7 +187,11 @@ def _seconds(data: str) -> float:
 
 
 def is_pdf(part: Json) -> bool:
-    return encoded(part).startswith("JVBER")  # %PDF
+    start = encoded(part)[:PDF_HEADER_CHARS]
+    try:
+        return start.startswith("JVBER") or bool(_PDF_HEADER.search(b64decode(start)))  # %PDF
+    except ValueError:
+        return False
 
 
 def pdf_pages(part: Json) -> Sequence["PageObject"]:
@@ -200,9 +211,14 @@ def plain_text(part: Json) -> str | None:
     """Of a file that is text, such as CSV, though it came as bytes."""
     if is_image(part) or is_audio(part) or is_pdf(part) or not (data := encoded(part)):
         return None
+    from charset_normalizer import from_bytes
+
     try:
-        text = b64decode(data, validate=True).decode("utf-8-sig")
+        raw = b64decode(data, validate=True)
     except ValueError:
         # A framework gives a text as it is.
         return data if part.get("data") is data and any(c in data for c in " \n,") else None
+    # Its own ranking is for prose, and takes valid UTF-8 with many symbols for something else.
+    found = from_bytes(raw, cp_isolation=ENCODINGS, threshold=inf, preemptive_behaviour=False)
+    text = str(min(found, key=lambda match: ENCODINGS.index(match.encoding), default=""))
     return None if "\0" in text else text

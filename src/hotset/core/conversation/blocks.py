@@ -81,6 +81,10 @@ class Block(Struct, dict=True):
     def tokens(self) -> int:
         return _estimate(self.text) + self.hidden_tokens + BLOCK_OVERHEAD
 
+    @property
+    def files_key(self) -> str:
+        return digest(jsonio.dumps(self.media).decode())
+
     @cached_property
     def size(self) -> int:
         """About its bytes in a request."""

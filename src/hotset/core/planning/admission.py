@@ -1,5 +1,7 @@
 """What is done to a step before it is first sent, which costs no cache and no thinking."""
 
+from collections.abc import Mapping, Sequence
+
 from msgspec.structs import replace
 
 from hotset.core.content.echoes import is_shown_again
@@ -9,7 +11,7 @@ from hotset.core.conversation.pins import pinned
 from hotset.core.planning import feedback, own_shapes, shaping
 from hotset.core.planning.draft import Draft
 from hotset.core.policy import Source
-from hotset.core.prompt.decisions import State
+from hotset.core.prompt.decisions import Edit, State
 from hotset.core.prompt.render import View, without_thinking
 from hotset.core.prompt.tidying import tidied
 
@@ -17,6 +19,7 @@ EXACT_SHARE, OUTPUT_SHARE = 0.9, 0.6
 """Of the room, the most that a file read and any other result may take and still go in whole."""
 FREE_SHARE = 0.75
 """Of what is free, the most that results cut to size take. The rest is for the next few steps."""
+AS_TEXT = "its files are too large for the budget, so their text is sent"
 
 
 def admit(draft: Draft) -> Draft:
@@ -55,6 +58,34 @@ def with_true_notices(draft: Draft) -> Draft:
         if corrected:
             draft = draft.revised(view.step.number, supplied=(view.plan.supplied or {}) | corrected)
     return draft
+
+
+def too_large_files(draft: Draft) -> list[Piece]:
+    """The new results that have lost their files to the budget, and could do with their text."""
+    view = draft.views[-1]
+    results = view.step.results if draft.inputs.unsent <= draft.newest else ()
+    # A citation would count characters in a text that the client has never had.
+    return [p for p in results if p.block.media and view.edit_of(p) and not p.block.citable]
+
+
+def with_texts(draft: Draft, texts: Mapping[Piece, str]) -> Draft:
+    """Those texts are stored, and from then on are planned as if the tools had given them."""
+    plan = draft.views[-1].plan
+    supplied = (plan.supplied or {}) | {piece.ref: text for piece, text in texts.items()}
+    detached = plan.detached | {piece.ref: Edit(piece.ref, State.STUB, AS_TEXT) for piece in texts}
+    draft = draft.revised(draft.newest, supplied=supplied, detached=detached, edits={})
+    return _shaped(draft, draft.newest)
+
+
+def texts_of_files(views: Sequence[View]) -> dict[str, str]:
+    """For the ref of each such text, the ref of the result that has the files."""
+    return {
+        text.ref: result.ref
+        for view in views
+        for result in view.step.replaced
+        for text in view.step.results
+        if result.block.media and text.key == result.key
+    }
 
 
 def paged_to_fit(draft: Draft, limit: int) -> Draft:

@@ -30,6 +30,7 @@ def paged(piece: Piece, tokens: int, question: str) -> Edit | None:
     chars = int(tokens * len(piece.text) / piece.tokens)
     # An agent reads a source file for what the task needs, which the user's words seldom name.
     is_source = piece.action.source is Source.READ and not is_document(piece)
+    is_source = is_source and not stubs.is_text_of_files(piece)
     asked = "" if is_source and not piece.is_material else f"{question} {piece.action.query}"
     shown = segmenter_for(piece).preview(piece, chars, asked.strip())
     has_both_ends = shown and (shown[0][0], shown[-1][1]) == piece.span

@@ -89,6 +89,8 @@ class HiddenRounds(Struct, frozen=True, omit_defaults=True):
     messages: list[Json]
     held: list[Json] = []
     """Recall results that wait to go beside the client's own."""
+    weights: dict[str, int] = {}
+    """What recalled files cost, where usage had corrected their guess."""
 
 
 class StepPlan(Struct, frozen=True, omit_defaults=True):

@@ -248,6 +248,9 @@ def _with_hidden_rounds(step: Step, hidden: HiddenRounds, format: MessageFormat)
         joined = format.join([*map(format.parse, hidden.held), *heard])
         # Parsed anew: joined blocks keep their old slots, and an edit would go to the wrong one.
         heard = [format.parse(message.data) for message in joined]
+    for message in [*rounds, *(heard if hidden.held else ())] if hidden.weights else ():
+        for block in (block for block in message.blocks if block.media):
+            block.hidden_tokens = hidden.weights.get(block.files_key, block.hidden_tokens)
     return Step(step.number, [*rounds, *heard])
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 
 from hotset.base.text import Span, clipped, shorten
-from hotset.base.wording import lines_named
+from hotset.base.wording import counted, lines_named
 from hotset.core.content import segmenter_for
 from hotset.core.content.echoes import second_copy
 from hotset.core.content.ids import ids_in
@@ -21,6 +21,14 @@ from hotset.core.prompt.tidying import as_on_screen, is_screen
 
 SOURCE_CHARS, OPENING_CHARS = 60, 40
 GAP = "[…]"
+FILES_LEFT_OUT = (
+    "[Its attachments are too large to show. Recall gives what fits, `grep` and `query` search "
+    'their text, and `lines` as "pages 1-3" gives pages of a PDF.]'
+)
+TEXT_OF_FILES = (
+    "[This is only the text of attachments that are too large to show. To see a PDF's pages as "
+    'they look, give `lines` as "pages 3-5" to'
+)
 
 _WORD = re.compile(r"\w")
 _CLOSING_TAG = re.compile(r"<\s{0,9}/(\s{0,9}hotset-)", re.IGNORECASE)
@@ -39,7 +47,9 @@ def size(piece: Piece) -> str:
         lines = piece.structure.summary
     elif first > 1:
         lines = lines_named(first, last)
-    return f"{lines} and {len(piece.block.media)} attachments" if piece.block.media else lines
+    if not piece.block.media:
+        return lines
+    return f"{lines} and " * bool(piece.text) + counted(len(piece.block.media), "attachment")
 
 
 def status(result: Piece) -> str:
@@ -58,11 +68,23 @@ def source(piece: Piece) -> str:
 def stub(piece: Piece, shown: Sequence[Span], *, fresh: bool = False, stale: bool = False) -> str:
     """A heading with the way back, and the rows that stay. A `fresh` result's are exact."""
     verb = "too long, shown in part" if fresh else "evicted in part" if shown else "evicted"
-    if list(shown) == [piece.span]:
+    if fresh and piece.block.media:
+        verb = verb if piece.text else "evicted"
+    elif list(shown) == [piece.span]:
         verb = f"shortened: {'markup' if piece.structure else 'line prefixes'} removed"
     heading = _heading(verb, piece, stale=stale and bool(shown))
     text = excerpt(piece, shown, exact=fresh)
-    return _with_users_words([heading, text, ids_left_out(piece, text)], piece)
+    files = FILES_LEFT_OUT * bool(fresh and piece.block.media)
+    return _with_users_words([heading, text, ids_left_out(piece, text), files], piece)
+
+
+def text_of_files(result: Piece, text: str, notes: Sequence[str]) -> str:
+    """The notes come last, so that each line has the number that a recall gives it."""
+    return "\n".join([text.rstrip("\n"), *notes, f"{TEXT_OF_FILES} {RECALL_TOOL} {result.ref}]"])
+
+
+def is_text_of_files(piece: Piece) -> bool:
+    return piece.text.rpartition("\n")[2].startswith(TEXT_OF_FILES)
 
 
 def with_ref(piece: Piece, text: str) -> str:
