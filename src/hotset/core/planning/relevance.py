@@ -29,7 +29,7 @@ def matches(table: Table) -> Floats:
 
 def with_relevance(heat: Floats, table: Table, match: Floats) -> Floats:
     """Those heats, with more for the pages that stand out and for the best matches."""
-    heat = np.maximum(heat, NOTABLE_HEAT * table.pages.notable)
+    warmed: Floats = np.maximum(heat, NOTABLE_HEAT * table.pages.notable)
     best = np.argsort(-match, kind="stable")[:MOST_ANSWERS]
     best = best[match[best] >= LEAST_MATCH]
     # Where many pages match about as well, they restate a broad question and do not answer it.
@@ -40,8 +40,8 @@ def with_relevance(heat: Floats, table: Table, match: Floats) -> Floats:
     else:
         answers = ANSWER_HEAT * match[best] / rivals
     # It is added, since in research any page of prose is warm.
-    heat[best] += answers * (1 - heat[best])
-    return heat
+    warmed[best] += answers * (1 - warmed[best])
+    return warmed
 
 
 @lru_cache(maxsize=16)
