@@ -56,10 +56,16 @@ def test_what_has_expired_is_never_read_and_is_then_erased(plain):
     assert plain.forget(everything=True) == 1
 
 
-def test_a_repeat_takes_the_new_expiry(plain):
-    id = plain.add("The desk is 4A", expires=FUTURE)
-    plain.add("The desk is 4A")
-    assert plain.get(id).expires is None
+@pytest.mark.parametrize("longer", [None, datetime(2999, 1, 1, tzinfo=UTC)])
+def test_a_repeat_keeps_the_longer_life_and_only_an_update_shortens_it(plain, longer):
+    for expires in (FUTURE, longer, PAST):
+        id = plain.add("The desk is 4A", expires=expires)
+    assert plain.get(id).expires == longer
+    assert (
+        plain.get(plain.update(plain.add("Desk", expires=FUTURE), "The desk is 4A")).expires
+        == longer
+    )
+    assert plain.get(plain.update(id, expires=PAST)) is None
 
 
 def test_filters_on_metadata_apply_before_the_budget(plain):

@@ -177,6 +177,8 @@ class Memory:
         # The new one is safe before the old one goes.
         self._storage.append([new], count_repeats=False)
         self._indexer.index()
+        if expires is not None:  # A repeat would keep the later one.
+            self._storage.set_expiry(new.id, new.expires.timestamp() if new.expires else None)
         if new.id != old.id:
             self._erase([old])
         self._indexer.wake()
@@ -239,18 +241,22 @@ class Memory:
         scope: Scopes = None,
         tier: Tiers = "recall",
         limit: int | None = None,
+        source: str | None = None,
         where: Where | None = None,
     ) -> Iterator[MemoryRecord]:
         """Newest first."""
         now, wanted = time.time(), conditions(where)
-        stored = self._stored(scope, tier)
+        stored = self._stored(scope, tier, _label(source))
         current = (r for r in stored if not r.has_expired(now) and meets(r.metadata, wanted))
         return islice(current, limit)
 
-    def _stored(self, scope: Scopes, tier: Tiers) -> Iterator[MemoryRecord]:
+    def _stored(
+        self, scope: Scopes, tier: Tiers, source: str | None = None
+    ) -> Iterator[MemoryRecord]:
         """With those that have expired, and are not yet erased."""
         self._indexer.index()
-        each = [self._storage.records(s, newest_first=True) for s in self._shelves(scope, tier)]
+        shelves = self._shelves(scope, tier)
+        each = [self._storage.records(s, newest_first=True, source=source) for s in shelves]
         return heapq.merge(*each, key=attrgetter("at"), reverse=True)
 
     def profile(self, *, scope: str | None = None) -> list[str]:
@@ -316,6 +322,35 @@ class Memory:
                     line.id for line in profiles(record.scope) if line.source == record.source
                 )
         return self._storage.forget(ids)
+
+    def discard(self, ids: Iterable[str]) -> None:
+        """Drop memories whose text another now holds. Unlike `forget`, it rewrites no file."""
+        self._storage.forget(set(ids), scrub=False)
+
+    def fate(
+        self,
+        text: str,
+        source: str,
+        *,
+        scope: str | None = None,
+        tier: Tier = "recall",
+        thread: str | None = None,
+        key: str | None = None,
+    ) -> Literal["kept", "forgotten"] | None:
+        """What became of a part of a conversation, if it was ever added with these arguments."""
+        record = MemoryRecord(
+            text=storable(text),
+            at=datetime.now(UTC),
+            scope=self._scopes(scope)[0],
+            tier=tier,
+            source=_label(source),
+            thread=_label(thread),
+            key=_label(key),
+        )
+        self._indexer.index()
+        if known := self._storage.get(record.id):
+            return "forgotten" if known.has_expired(time.time()) else "kept"
+        return "forgotten" if (trace := record.trace) and self._storage.has_trace(trace) else None
 
     def export(self, file: BinaryIO, *, scope: Scopes = None) -> int:
         """Write every tier as JSON Lines. Returns how many memories."""

@@ -18,7 +18,7 @@ from hotset.memory.storage import Changes
 from hotset.store.postgres import PostgresStore, lock
 from hotset.store.sql import Sql
 
-FORMAT = 2
+FORMAT = 3
 RECORDS_AT_ONCE = 100
 
 # Texts and labels are bytes, as PostgreSQL's text cannot hold a NUL. A word is kept as the hash of
@@ -55,7 +55,10 @@ _TO_FORMAT_2 = """
 ALTER TABLE memory_records ADD COLUMN expires DOUBLE PRECISION;
 CREATE INDEX ON memory_records (tenant, expires) WHERE expires IS NOT NULL
 """
+_TO_FORMAT_3 = "CREATE TABLE memory_traces (tenant TEXT, trace BIGINT, PRIMARY KEY (tenant, trace))"
+_UPGRADES = (_TO_FORMAT_2, _TO_FORMAT_3)
 _WORD = "hashtextextended((ts_lexize('memory_stems', {}))[1], ?)"
+_TRACE = "FROM memory_traces WHERE tenant = ? AND trace = ?"
 _LABELS = ("scope", "tier", "source", "thread", "key", "metadata")
 """Format 1 had no metadata, so its lists are shorter."""
 _RECORD = """SELECT at, count, origin, expires, labels,
@@ -71,7 +74,7 @@ class PostgresStorage:
 
     def _ready(self) -> PostgresStore:
         if not self._prepared:
-            self._store.prepare("memory", FORMAT, f"{_SCHEMA};{_TO_FORMAT_2}", [_TO_FORMAT_2])
+            self._store.prepare("memory", FORMAT, ";".join([_SCHEMA, *_UPGRADES]), _UPGRADES)
             self._prepared = True
         return self._store
 
@@ -131,6 +134,8 @@ class PostgresStorage:
         exists = "SELECT 1 FROM memory_records WHERE tenant = ? AND id = ?"
         if record.origin and not list(sql.execute(exists, [tenant, record.origin])):
             return False
+        if trace := record.trace:
+            sql.execute(f"DELETE {_TRACE}", [tenant, trace])
         at, expires = record.at.timestamp(), record.expires and record.expires.timestamp()
         added = sql.execute(
             """INSERT INTO memory_records (tenant, id, shelf, origin, at, count, expires, labels)
@@ -156,6 +161,7 @@ class PostgresStorage:
         known = _record(*row)
         merged = known.repeated(record)
         count = merged.count if counts else known.count
+        expires = merged.expires and merged.expires.timestamp()
         sql.execute(
             """WITH r AS (UPDATE memory_records SET at = ?, count = ?, expires = ?, labels = ?
                 WHERE tenant = ? AND id = ? RETURNING seq, at)
@@ -235,14 +241,24 @@ class PostgresStorage:
         found = self._rows(f"{_RECORD} AND id = ?", id) if id.isalnum() else []
         return _record(*found[0]) if found else None
 
-    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[MemoryRecord]:
+    def records(
+        self, shelf: Shelf, *, newest_first: bool = False, source: str | None = None
+    ) -> Iterator[MemoryRecord]:
         order = "ORDER BY at DESC, seq DESC" if newest_first else "ORDER BY seq"
-        listing = f"SELECT seq FROM memory_records WHERE tenant = ? AND shelf = ? {order}"
-        places = [seq for (seq,) in self._rows(listing, self._number(shelf))]
+        listing = f"""SELECT seq FROM memory_records WHERE tenant = ? AND shelf = ?
+            AND position(?::bytea IN labels) > 0 {order}"""
+        places = [s for (s,) in self._rows(listing, self._number(shelf), (source or "").encode())]
         for start in range(0, len(places), RECORDS_AT_ONCE):
             batch = places[start : start + RECORDS_AT_ONCE]
             for row in self._rows(f"{_RECORD} AND seq = ANY(?) {order}", batch):
-                yield _record(*row)
+                # The listing also has those with the source in another label.
+                if source in (None, (record := _record(*row)).source):
+                    yield record
+
+    def set_expiry(self, id: str, expires: float | None) -> None:
+        query = "UPDATE memory_records SET expires = ? WHERE tenant = ? AND id = ?"
+        with self._writing() as sql:
+            sql.execute(query, [expires, self._tenant, id])
 
     def expired(self, now: float) -> list[tuple[str, int]]:
         query = """SELECT r.id, p.id FROM memory_records r JOIN memory_passages p ON memory = r.seq
@@ -253,13 +269,23 @@ class PostgresStorage:
         rows = self._rows("SELECT DISTINCT scope FROM memory_shelves WHERE tenant = ?")
         return [scope.decode() for (scope,) in rows]
 
-    def forget(self, ids: Collection[str]) -> int:
+    def forget(self, ids: Collection[str], *, scrub: bool = True) -> int:
         query = """WITH roots AS (SELECT ARRAY(SELECT COALESCE(origin, id) FROM memory_records
                 WHERE tenant = ? AND id = ANY(?)) AS ids)
-            DELETE FROM memory_records USING roots
-            WHERE tenant = ? AND (id = ANY(roots.ids) OR origin = ANY(roots.ids)) RETURNING shelf"""
+            SELECT seq FROM memory_records, roots
+            WHERE tenant = ? AND (id = ANY(roots.ids) OR origin = ANY(roots.ids))"""
+        tenant, gone = self._tenant, list[int]()
         with self._writing() as sql:
-            gone = [s for (s,) in sql.execute(query, [self._tenant, list(ids), self._tenant])]
+            places = [seq for (seq,) in sql.execute(query, [tenant, list(ids), tenant])]
+            for start in range(0, len(places), RECORDS_AT_ONCE):
+                batch = [tenant, places[start : start + RECORDS_AT_ONCE]]
+                rows = sql.execute(f"{_RECORD} AND seq = ANY(?)", batch)
+                traces = [(tenant, trace) for row in rows if (trace := _record(*row).trace)]
+                sql.executemany(
+                    "INSERT INTO memory_traces VALUES (?, ?) ON CONFLICT DO NOTHING", traces
+                )
+                erase = "DELETE FROM memory_records WHERE tenant = ? AND seq = ANY(?)"
+                gone += [shelf for (shelf,) in sql.execute(f"{erase} RETURNING shelf", batch)]
             revision, touched = _next_revision(sql), (self._tenant, list(set(gone)))
             where = "WHERE tenant = ? AND shelf = ANY(?)"
             sql.execute(
@@ -273,6 +299,9 @@ class PostgresStorage:
                 touched,
             )
         return len(gone)
+
+    def has_trace(self, trace: int) -> bool:
+        return bool(self._rows(f"SELECT 1 {_TRACE}", trace))
 
     def close(self) -> None:
         self._store.close()

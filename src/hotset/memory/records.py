@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from hotset.core.conversation.history import REF
 from hotset.errors import HotsetError
 from hotset.memory.metadata import Metadata, tags
 
@@ -78,11 +79,23 @@ class MemoryRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
         identity += " ".join(sorted(tags(self.metadata))).encode()
         return blake2b(identity + text.encode(), digest_size=8).hexdigest()
 
+    @property
+    def trace(self) -> int | None:
+        """A hash that outlasts a forgotten part of a conversation, which its client still sends.
+
+        It leaves out the thread and source, which change when a client forks or trims a history.
+        """
+        if self.origin or not REF.fullmatch(self.source or ""):
+            return None
+        said = repr((self.scope, self.tier, "".join(gist(self.text).split())))
+        return int.from_bytes(blake2b(said.encode(), digest_size=8).digest(), signed=True)
+
     def repeated(self, again: "MemoryRecord") -> "MemoryRecord":
-        """The first wording and source stay; the time moves on, and the new expiry holds."""
+        """The first wording and source stay; the time moves on, and the longer life holds."""
         at, source = max(self.at, again.at), self.source or again.source
         count = self.count + again.count
-        return structs.replace(self, at=at, source=source, count=count, expires=again.expires)
+        expires = self.expires and again.expires and max(self.expires, again.expires)
+        return structs.replace(self, at=at, source=source, count=count, expires=expires)
 
 
 @dataclass(frozen=True, slots=True)

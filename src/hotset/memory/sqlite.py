@@ -18,7 +18,7 @@ from hotset.memory.passages import Passage, split
 from hotset.memory.records import Hit, MemoryRecord, Shelf
 from hotset.memory.storage import Changes
 
-FORMAT = 2
+FORMAT = 3
 BUSY_SECONDS = 60
 CHECKPOINT_TRIES = 600
 # A passage's id starts with its shelf's, so every index reads one shelf as one range.
@@ -48,7 +48,9 @@ ALTER TABLE memories ADD COLUMN metadata;
 ALTER TABLE memories ADD COLUMN expires;
 CREATE INDEX memories_by_expiry ON memories (expires) WHERE expires IS NOT NULL
 """
-_DATABASE = Database("memory", b"hsMM", FORMAT, f"{_SCHEMA};{_TO_FORMAT_2}", (_TO_FORMAT_2,))
+_TO_FORMAT_3 = "CREATE TABLE traces (trace INTEGER PRIMARY KEY)"
+_UPGRADES = (_TO_FORMAT_2, _TO_FORMAT_3)
+_DATABASE = Database("memory", b"hsMM", FORMAT, ";".join([_SCHEMA, *_UPGRADES]), _UPGRADES)
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _MEMORY = f"memories m JOIN shelves s ON s.id = m.first / {SPAN}"
 
@@ -185,14 +187,21 @@ class SqliteStorage:
         with self._db.transaction() as db:
             return _get(db, id)
 
-    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[MemoryRecord]:
+    def records(
+        self, shelf: Shelf, *, newest_first: bool = False, source: str | None = None
+    ) -> Iterator[MemoryRecord]:
         order = "at DESC, first DESC" if newest_first else "first"
         with self._db.transaction() as db:
             ids = db.execute(
-                f"SELECT id FROM memories WHERE first BETWEEN ? AND ? ORDER BY {order}",
-                _range(_number(db, shelf)),
+                "SELECT id FROM memories WHERE first BETWEEN ? AND ? AND (? OR source = ?)"
+                f" ORDER BY {order}",
+                [*_range(_number(db, shelf)), source is None, source],
             ).fetchall()
         return filter(None, (self.get(id) for (id,) in ids))
+
+    def set_expiry(self, id: str, expires: float | None) -> None:
+        with self._db.writing() as db:
+            db.execute("UPDATE memories SET expires = ? WHERE id = ?", [expires, id])
 
     def expired(self, now: float) -> list[tuple[str, int]]:
         with self._db.transaction() as db:
@@ -204,19 +213,25 @@ class SqliteStorage:
         with self._db.transaction() as db:
             return [scope for (scope,) in db.execute("SELECT DISTINCT scope FROM shelves")]
 
-    def forget(self, ids: Collection[str]) -> int:
+    def forget(self, ids: Collection[str], *, scrub: bool = True) -> int:
         with self._db.writing() as db:
-            spans = db.execute(
+            found = db.execute(
                 f"""WITH roots AS (SELECT coalesce(origin, id) FROM memories WHERE id {_AMONG})
-                SELECT first, last FROM memories WHERE id IN roots OR origin IN roots""",
+                SELECT id, first, last FROM memories WHERE id IN roots OR origin IN roots""",
                 [_listed(ids)],
             ).fetchall()
-            if not spans:
+            if not found:
                 return 0
+            records = filter(None, (_get(db, id) for id, _, _ in found))
+            traces = [[trace] for record in records if (trace := record.trace)]
+            db.executemany("INSERT OR IGNORE INTO traces VALUES (?)", traces)
+            spans = [(first, last) for _, first, last in found]
             for rows in _ERASED:
                 db.executemany(f"DELETE FROM {rows} BETWEEN ? AND ?", spans)
             for number in {first // SPAN for first, _ in spans}:
                 _note_erasure(db, number)
+            if not scrub:
+                return len(spans)
             # Until its segments are merged, FTS5 keeps the words of deleted rows.
             db.execute("INSERT INTO words (words) VALUES ('optimize')")
             self._matrices.clear()
@@ -230,6 +245,10 @@ class SqliteStorage:
                 "another program is reading the file. It goes once that closes it."
             )
         return len(spans)
+
+    def has_trace(self, trace: int) -> bool:
+        with self._db.transaction() as db:
+            return bool(db.execute("SELECT 1 FROM traces WHERE trace = ?", [trace]).fetchone())
 
     def close(self) -> None:
         self._inbox.close()
@@ -291,7 +310,11 @@ def _put(
 ) -> None:
     if record.origin and not _exists(db, record.origin):
         return  # The original was forgotten while its summary was being written.
-    known, expires = _get(db, id), record.expires and record.expires.timestamp()
+    if trace := record.trace:
+        db.execute("DELETE FROM traces WHERE trace = ?", [trace])
+    known = _get(db, id)
+    merged = known.repeated(record) if known else record
+    expires = merged.expires and merged.expires.timestamp()
     if not _number(db, record.shelf):
         db.execute("INSERT INTO shelves (scope, tier) VALUES (?, ?)", record.shelf)
         # Its revisions start past those of any shelf that had this name and was forgotten.
@@ -306,7 +329,6 @@ def _put(
         [0 if known else len(passages), *record.shelf],
     ).fetchall()[0]
     if known:
-        merged = known.repeated(record)
         at, count = merged.at.timestamp(), merged.count if counts else known.count
         (span,) = db.execute(
             "UPDATE memories SET at = ?, source = ?, count = ?, expires = ? WHERE id = ?"

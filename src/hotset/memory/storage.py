@@ -31,6 +31,7 @@ class Storage(Protocol):
         """Move up to `limit` records, oldest first, out of the inbox. Returns how many.
 
         A repeat merges (`MemoryRecord.repeated`). A summary whose original is gone is dropped.
+        A record that is added again takes its trace away.
         """
         ...
 
@@ -62,9 +63,13 @@ class Storage(Protocol):
 
     def get(self, id: str) -> MemoryRecord | None: ...
 
-    def records(self, shelf: Shelf, *, newest_first: bool = False) -> Iterator[MemoryRecord]:
+    def records(
+        self, shelf: Shelf, *, newest_first: bool = False, source: str | None = None
+    ) -> Iterator[MemoryRecord]:
         """In the order they were added, or else by their time."""
         ...
+
+    def set_expiry(self, id: str, expires: float | None) -> None: ...
 
     def expired(self, now: float) -> list[tuple[str, int]]:
         """The record's id and its own, for each passage of every shelf whose time is up."""
@@ -74,8 +79,13 @@ class Storage(Protocol):
         """Those that hold anything."""
         ...
 
-    def forget(self, ids: Collection[str]) -> int:
-        """Erase these, and their summaries and originals, everywhere. Returns how many went."""
+    def forget(self, ids: Collection[str], *, scrub: bool = True) -> int:
+        """Erase these, and their summaries and originals, everywhere. Returns how many went.
+
+        Each leaves its `MemoryRecord.trace`. Without `scrub`, their bytes may stay on disk.
+        """
         ...
+
+    def has_trace(self, trace: int) -> bool: ...
 
     def close(self) -> None: ...

@@ -9,7 +9,20 @@ from hotset.base.words import terms
 PASSAGE_CHARS = 900
 
 _SPEAKER = regex.compile(r"(?:[\[(][^\])\n]{1,40}[\])] )?(\p{L}+)(?: \p{Lu}\p{L}+)?: ")
-_SENTENCE_END = regex.compile(r"(?<=[.!?]) +|(?<=[。\uff01\uff1f])|\n")
+_ABBREVIATION = (
+    r"(?<![\w'\u2019])(?:\p{Lu}|(?:\p{L}\.)+\p{L}|(?i:mrs?|ms|mx|dr|prof|rev|st|mt|ft|[js]r|ave|rd"
+    r"|apt|inc|ltd|co|corp|dept|etc|approx|incl|excl|esp|vol|fig))\."
+)
+_OPENER = (
+    r"(?:I|We|You|It|My|The|This|That|Always|Never|Please|Also|And|But|So|Do|Don|From|Call|Keep"
+    r"|Use|Can|Could|What|How|Why|When|Where|Who|Is|Are|Thanks)\b"
+)
+"""An abbreviation may end a sentence too, which only the next word shows."""
+_SENTENCE_END = regex.compile(
+    rf"(?<=[.!?])(?= )(?<!\b(?i:e\.g|i\.e|cf|vs)\.)"
+    rf"(?:(?<!{_ABBREVIATION}|\.\.\.) +| +(?={_OPENER}))"
+    r"|(?<=[.!?][\"\u201d]) +(?=\p{Lu})|(?<=[。\uff01\uff1f])|\n"
+)
 
 
 def speaker(text: str) -> str | None:

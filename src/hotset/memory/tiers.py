@@ -4,16 +4,16 @@ When anything leaves the window is the planner's decision. This only keeps what 
 """
 
 import logging
-from collections.abc import Callable, Container, Iterable
+import re
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
-from threading import Lock
-
-from cachetools import FIFOCache
+from difflib import SequenceMatcher
 
 from hotset.base.credentials import Keys, redacted
 from hotset.base.tokens import count_tokens
+from hotset.core.conversation.blocks import Role
 from hotset.core.conversation.history import REF, Piece, Step, Voice
 from hotset.core.conversation.typed import typed
 from hotset.core.policy import Source
@@ -30,13 +30,14 @@ from hotset.memory.profile import (
     subject_of,
 )
 from hotset.memory.quoting import QUOTE, escaped, note, quoted_text
-from hotset.memory.records import MAX_CHARS, Hit
+from hotset.memory.records import MAX_CHARS, Hit, MemoryRecord
 from hotset.memory.summaries import Summariser, extract
 from hotset.memory.text import storable
 
 log = logging.getLogger("hotset.memory")
 
-LINES_TRACKED = 20_000
+_SPEAKERS = ("User: ", "Assistant: ")
+_NEXT_MESSAGE = re.compile(f"\n(?={'|'.join(_SPEAKERS)})")
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,6 @@ class Tiers:
         self.memory, self.policy = memory, policy
         self.scope: str | None = None
         self._keys: Keys = ()
-        self._lock = Lock()
-        self._heard: FIFOCache[tuple[str | None, str], str] = FIFOCache(LINES_TRACKED)
-        """The id of each line that was stored lately, by its scope and ref."""
         # Python waits for an executor's queue at exit, so a clean exit loses no summary.
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="hotset-summaries")
 
@@ -84,19 +82,26 @@ class Tiers:
     ) -> None:
         """Store at once what the user said in these steps, and the replies meant for them.
 
-        Steps before `new_from` were heard before, and must not undo an edit of the profile.
+        Only the last message is being said now. A client sends the others again and again, which
+        must not undo a `forget`. Steps before `new_from` have already given their profile lines.
         """
+        steps = list(steps)
         for step in steps:
             for piece, line in _dialogue(step):
-                id = self.memory.add(
+                is_fresh = step is steps[-1] and _ends(step, piece)
+                if not is_fresh and self._fate(piece, line, conversation):
+                    continue
+                self.memory.add(
                     self._storable(line), at, piece.ref, scope=self.scope, thread=conversation
                 )
-                with self._lock:
-                    self._heard[self.scope, piece.ref] = id
                 if step.number >= new_from and piece.voice is Voice.USER:
-                    self._learn(piece, conversation, at)
+                    self._learn(piece, conversation, at, is_fresh)
 
-    def _learn(self, piece: Piece, conversation: str, at: When | None) -> None:
+    def _fate(self, piece: Piece, line: str, conversation: str) -> str | None:
+        line = self._storable(line)
+        return self.memory.fate(line, piece.ref, scope=self.scope, thread=conversation)
+
+    def _learn(self, piece: Piece, conversation: str, at: When | None, is_fresh: bool) -> None:
         try:
             lines = list(self.policy.profiler(self._storable(_spoken(piece))))
         except Exception as error:  # The profiler may be the user's own, and raise anything.
@@ -105,15 +110,13 @@ class Tiers:
             )
             return
         for line in filter(str.strip, lines):
-            self.memory.add(
-                line,
-                at,
-                piece.ref,
-                scope=self.scope,
-                tier="profile",
-                thread=conversation,
-                key=subject_of(line),
-            )
+            key, scope = subject_of(line), self.scope
+            if is_fresh or not self.memory.fate(
+                line, piece.ref, scope=scope, tier="profile", key=key
+            ):
+                self.memory.add(
+                    line, at, piece.ref, scope=scope, tier="profile", thread=conversation, key=key
+                )
 
     def profile(
         self, visible: Iterable[str], budget: int, *, only: Container[str] | None = None
@@ -130,9 +133,11 @@ class Tiers:
             [line for line in lines if not (line in shown or escaped(line) in shown)]
         )
 
-    def summary(self, steps: Iterable[Step], heading: str, budget: int) -> str:
-        """Of the dialogue in these steps, quoted."""
-        text = self._storable("\n".join(line for step in steps for _, line in _dialogue(step)))
+    def summary(self, steps: Iterable[Step], conversation: str, heading: str, budget: int) -> str:
+        """Of the dialogue in these steps that has not been forgotten, quoted."""
+        said = (entry for step in steps for entry in _dialogue(step))
+        lines = (line for p, line in said if self._fate(p, line, conversation) != "forgotten")
+        text = self._storable("\n".join(lines))
         budget = min(budget, self.policy.conversation_summary)
         budget -= count_tokens(note("summary", heading, ""))
         summary = extract(self._summary(text, budget), budget) if text and budget > 0 else ""
@@ -152,22 +157,36 @@ class Tiers:
         for piece in pieces:
             recalled = piece.action.source is Source.RECALL
             if piece.voice is Voice.RESULT and piece.text.strip() and not recalled:
-                heading = f"Result of {piece.action.label}"
-                self._keep(heading, piece.text, piece.ref, self.policy.result_summary, at)
+                heading, text = f"Result of {piece.action.label}", self._storable(piece.text)
+                if (
+                    self.memory.fate(text, piece.ref, scope=self.scope, tier="archive")
+                    != "forgotten"
+                ):
+                    self._keep(heading, text, piece.ref, self.policy.result_summary, at)
 
     def finish(self, steps: Iterable[Step], conversation: str, at: When | None = None) -> None:
         """A finished conversation leaves a summary, over its transcript in the archive.
 
-        Not if any of it has been forgotten or purged meanwhile, which this would undo.
+        They replace any that it left before. It leaves neither if any of it has been forgotten or
+        purged, which this would undo.
         """
         said = [entry for step in steps for entry in _dialogue(step)]
-        with self._lock:
-            heard = [self._heard.get((self.scope, piece.ref)) for piece, _ in said]
-        ids = filter(None, heard)
-        if said and all(self.memory.get(id, scope=self.scope) for id in ids):
-            text = "\n".join(line for _, line in said)
-            budget = self.policy.conversation_summary
-            self._keep("Summary of a conversation", text, conversation, budget, at)
+        if not said or any(self._fate(*entry, conversation) == "forgotten" for entry in said):
+            return
+        text = own = self._storable("\n".join(line for _, line in said))
+        archived = self.memory.records(scope=self.scope, tier="archive", source=conversation)
+        older = list(filter(_is_transcript, archived))
+
+        def may_stay(line: str) -> bool:
+            # Its own piece has left the history, and a trace is the same under any ref.
+            return self._fate(said[0][0], line, conversation) != "forgotten"
+
+        for record in older:
+            text = _merged(text, record.text, may_stay)
+        if len(text) > MAX_CHARS:
+            text, older = own, []
+        budget, replaced = self.policy.conversation_summary, [record.id for record in older]
+        self._keep("Summary of a conversation", text, conversation, budget, at, replaced)
 
     def recall(
         self,
@@ -219,18 +238,56 @@ class Tiers:
     def flush(self) -> None:
         self._writer.submit(self.memory.flush).result()
 
-    def _keep(self, heading: str, text: str, source: str, budget: int, at: When | None) -> None:
+    def _keep(
+        self,
+        heading: str,
+        text: str,
+        source: str,
+        budget: int,
+        at: When | None,
+        replaced: Sequence[str] = (),
+    ) -> None:
         heading, text = self._storable(heading), self._storable(text)
         original = self.memory.add(text, at, source, scope=self.scope, tier="archive")
 
         def summarise() -> None:
-            summary = self._summary(text, budget)
-            if self.memory.get(original, scope=self.scope):
+            summaries = self.memory.records(scope=self.scope, source=source)
+            if not any(record.origin == original for record in summaries):
+                summary = self._summary(text, budget)
+                if not self.memory.get(original, scope=self.scope):
+                    return
                 self.memory.add(
                     f"{heading}\n{summary}", at, source, scope=self.scope, origin=original
                 )
+            # Only now, so that a crash never leaves a conversation without a summary.
+            if stale := set(replaced) - {original}:
+                self.memory.discard(stale)
 
         self._writer.submit(summarise).add_done_callback(_report)
+
+
+def _is_transcript(record: MemoryRecord) -> bool:
+    """The user may archive texts of their own under a conversation's name."""
+    return record.text.startswith(_SPEAKERS) and not (
+        record.key or record.metadata or record.expires
+    )
+
+
+def _merged(newer: str, older: str, may_stay: Callable[[str], bool]) -> str:
+    """With the messages, in their places, that the client has since dropped or changed."""
+    if f"{newer}\n".startswith(f"{older}\n"):
+        return newer
+    old, new = _NEXT_MESSAGE.split(older), _NEXT_MESSAGE.split(newer)
+    messages: list[str] = []
+    for change, start, end, first, last in SequenceMatcher(None, old, new, False).get_opcodes():
+        if change != "equal":
+            messages += filter(may_stay, old[start:end])
+        messages += new[first:last]
+    return "\n".join(messages)
+
+
+def _ends(step: Step, piece: Piece) -> bool:
+    return all(message.role is Role.SYSTEM for message in step.messages[piece.message + 1 :])
 
 
 def _quotes_a_tool(hit: Hit) -> bool:

@@ -139,7 +139,9 @@ class Remembering:
             if left := [view.step for view in views if view.plan.in_memory]:
                 heading = SUMMARY_HEADING.format(left[-1].number)
                 if not any(heading in note for note in earlier):
-                    notes.append(tiers.summary(left, heading, share(NOTE_PART)))
+                    notes.append(
+                        tiers.summary(left, record.conversation, heading, share(NOTE_PART))
+                    )
 
             if (tokens := min(self.policy.recall_budget, share(RECALL_PART))) > 0:
                 replies = [piece.text for piece in shown if piece.voice is Voice.REPLY]
