@@ -50,6 +50,17 @@ def test_what_is_forgotten_stays_so_until_it_is_said_anew(plain, options, tmp_pa
     assert PASSPORT in stored(plain) and plain.profile() == [HOME]
 
 
+def test_message_forgotten_by_its_id_leaves_no_copy_and_the_others_stay(plain):
+    Chat(plain).say(HOME, PASSPORT, "What is the weather like?")
+    Chat(plain, conversation="other").say("Is the pool open?")
+    (message,) = (record for record in plain.records() if record.text == f"User: {PASSPORT}")
+
+    plain.forget(message.id)
+
+    assert "X1234567" not in stored(plain) and "weather" in stored(plain)
+    assert [record.source for record in plain.records(tier="archive")] == ["other"]
+
+
 def test_a_message_that_two_chats_had_comes_back_through_neither(plain):
     said = f"{PASSPORT} It runs out in March."
     chats = [Chat(plain, conversation=name).say(said) for name in "ab"]

@@ -28,7 +28,7 @@ def test_an_evicted_result_is_found_by_meaning(memory):
     needle = file_text(0, 700) + "\n" * 900 + "The dog is Rex\n" + "\n" * 900 + file_text(9, 700)
     pages = [needle, *(file_text(seed, 1_500) for seed in range(1, 6))]
 
-    assert "Rex" not in packed(Window(4_000), *pages).recall(query="pet")
+    assert "Rex" not in packed(Window(4_000, embedder=None), *pages).recall(query="pet")
     assert "The dog is Rex" in packed(Window(4_000, memory=memory), *pages).recall(query="pet")
 
 

@@ -21,7 +21,7 @@ from msgspec import structs
 
 from hotset.base.paths import data_dir
 from hotset.errors import HotsetError
-from hotset.memory import transfer
+from hotset.memory import transcripts, transfer
 from hotset.memory.dates import Period, When, moment
 from hotset.memory.embedding import Embedder, default_embedder
 from hotset.memory.files import read_text
@@ -312,8 +312,9 @@ class Memory:
         )
 
     def _erase(self, records: Iterable[MemoryRecord]) -> int:
-        """A line of the profile goes with the message that it was taken from."""
+        """A message takes its lines of the profile with it, and the transcripts that have it."""
         ids: set[str] = set()
+        messages: dict[str, set[str]] = {}
         profiles = cache(lambda scope: list(self._stored(scope, "profile")))
         for record in records:
             ids.add(record.id)
@@ -321,6 +322,11 @@ class Memory:
                 ids.update(
                     line.id for line in profiles(record.scope) if line.source == record.source
                 )
+                if opening := transcripts.opening(record.text):
+                    messages.setdefault(record.scope, set()).add(opening)
+        for scope, openings in messages.items():
+            archived = self._stored(scope, "archive")
+            ids.update(record.id for record in archived if transcripts.has_any(record, openings))
         return self._storage.forget(ids)
 
     def discard(self, ids: Iterable[str]) -> None:

@@ -4,12 +4,10 @@ When anything leaves the window is the planner's decision. This only keeps what 
 """
 
 import logging
-import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from hotset.base.credentials import Keys, redacted
 from hotset.base.tokens import count_tokens
@@ -18,6 +16,7 @@ from hotset.core.conversation.history import REF, Piece, Step, Voice
 from hotset.core.conversation.typed import typed
 from hotset.core.policy import Source
 from hotset.errors import HotsetError
+from hotset.memory import transcripts
 from hotset.memory.dates import When
 from hotset.memory.memory import Memory
 from hotset.memory.profile import (
@@ -30,14 +29,11 @@ from hotset.memory.profile import (
     subject_of,
 )
 from hotset.memory.quoting import QUOTE, escaped, note, quoted_text
-from hotset.memory.records import MAX_CHARS, Hit, MemoryRecord
+from hotset.memory.records import MAX_CHARS, Hit
 from hotset.memory.summaries import Summariser, extract
 from hotset.memory.text import storable
 
 log = logging.getLogger("hotset.memory")
-
-_SPEAKERS = ("User: ", "Assistant: ")
-_NEXT_MESSAGE = re.compile(f"\n(?={'|'.join(_SPEAKERS)})")
 
 
 @dataclass(frozen=True)
@@ -175,14 +171,14 @@ class Tiers:
             return
         text = own = self._storable("\n".join(line for _, line in said))
         archived = self.memory.records(scope=self.scope, tier="archive", source=conversation)
-        older = list(filter(_is_transcript, archived))
+        older = list(filter(transcripts.is_transcript, archived))
 
         def may_stay(line: str) -> bool:
             # Its own piece has left the history, and a trace is the same under any ref.
             return self._fate(said[0][0], line, conversation) != "forgotten"
 
         for record in older:
-            text = _merged(text, record.text, may_stay)
+            text = transcripts.merged(text, record.text, may_stay)
         if len(text) > MAX_CHARS:
             text, older = own, []
         budget, replaced = self.policy.conversation_summary, [record.id for record in older]
@@ -264,26 +260,6 @@ class Tiers:
                 self.memory.discard(stale)
 
         self._writer.submit(summarise).add_done_callback(_report)
-
-
-def _is_transcript(record: MemoryRecord) -> bool:
-    """The user may archive texts of their own under a conversation's name."""
-    return record.text.startswith(_SPEAKERS) and not (
-        record.key or record.metadata or record.expires
-    )
-
-
-def _merged(newer: str, older: str, may_stay: Callable[[str], bool]) -> str:
-    """With the messages, in their places, that the client has since dropped or changed."""
-    if f"{newer}\n".startswith(f"{older}\n"):
-        return newer
-    old, new = _NEXT_MESSAGE.split(older), _NEXT_MESSAGE.split(newer)
-    messages: list[str] = []
-    for change, start, end, first, last in SequenceMatcher(None, old, new, False).get_opcodes():
-        if change != "equal":
-            messages += filter(may_stay, old[start:end])
-        messages += new[first:last]
-    return "\n".join(messages)
 
 
 def _ends(step: Step, piece: Piece) -> bool:

@@ -243,7 +243,8 @@ def _pages_of(original: Original) -> Iterator[Page]:
         rows = [row for row, _ in cut]
         for start, end in paginate(rows, (0, len(rows))):
             first, last = cut[start][1], cut[end - 1][1]
-            yield Page((first, last + 1), "".join(rows[start:end]), original.header_above(first))
+            if (text := "".join(rows[start:end])).strip():
+                yield Page((first, last + 1), text, original.header_above(first))
 
 
 def listed(hits: Iterable[Hit], shown: str, tokens: int, most: int = MOST_MATCHES) -> str:
