@@ -94,6 +94,9 @@ class Files:
     def without_text(self, only: int | None) -> Answer:
         """For a caller that may get only the text."""
         files = [*self._numbered(only).values()]
+        # Nobody expects text of a screenshot, and its caption must come back exactly.
+        if all(map(media.is_image, files)):
+            return Answer(self.whole.text, files, self.whole.attached)
         note = NO_TEXT.format("Its files have" if files[1:] else "The file has")
         return Answer(f"{self.whole.text.rstrip()}\n{note}", files, self.whole.attached)
 
