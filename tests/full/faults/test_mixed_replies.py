@@ -36,6 +36,7 @@ def test_recall_that_needs_room_is_counted_and_cached_under_opencodes_marks(prov
     # So large that it cannot fit beside a window of any likely size.
     large = thread.read(tokens=BUDGET * 2 // 5)
     thread.fill(8)
+    thread.push_out(large)
     ref = thread.ref(large)
     for _ in range(10):
         thread.read()
