@@ -30,11 +30,14 @@ class MissingExtra(HotsetError, ImportError):
     """A feature whose optional dependencies are not installed."""
 
 
+def frames_of(error: Exception) -> str:
+    """Where it happened, without the error's message, which could quote the conversation."""
+    return "".join(traceback.format_tb(error.__traceback__))
+
+
 def log_fault(what: str, error: Exception) -> None:
-    """Logs where it happened, without the error's message, which could quote the conversation."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
     logging.getLogger("hotset").error(
-        "%s. Please report this %s:\n%s", what, type(error).__name__, frames
+        "%s. Please report this %s:\n%s", what, type(error).__name__, frames_of(error)
     )
 
 

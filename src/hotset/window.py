@@ -4,7 +4,6 @@ import inspect
 import json
 import logging
 import time
-import traceback
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -26,7 +25,7 @@ from hotset.core.planning.limits import Shaper
 from hotset.core.policy import Policy
 from hotset.core.prompt.decisions import Cause, State
 from hotset.core.prompt.warnings import explained
-from hotset.errors import BadRequest, HotsetError, StoreError
+from hotset.errors import BadRequest, HotsetError, StoreError, frames_of
 from hotset.sdks import calls as sdk_calls
 from hotset.session import Caller, Exchange, Manager
 from hotset.store import IN_MEMORY, open_store, upkeep
@@ -308,10 +307,9 @@ def _guarded(glob: str, shaper: Shaper) -> Shaper:
                 return json.dumps(shaped, ensure_ascii=False)
             raise TypeError("a shaper must give a string, a dict, a list or None")
         except Exception as error:
-            # The error's own words could quote the result.
             log.error(
                 "The shaper of %s failed with a %s, so its result goes in as it came:\n%s",
-                *(glob, type(error).__name__, "".join(traceback.format_tb(error.__traceback__))),
+                *(glob, type(error).__name__, frames_of(error)),
             )
             return None
 

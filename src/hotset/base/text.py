@@ -48,6 +48,14 @@ def split_row(line: str) -> list[str]:
     return _ROW.findall(line) if len(line) > LONGEST_ROW else [line]
 
 
+def rows_of(lines: list[str]) -> tuple[list[str], Sequence[int]]:
+    """Their rows, and the index of each row's line."""
+    if max(map(len, lines), default=0) <= LONGEST_ROW:
+        return lines, range(len(lines))
+    cut = [(row, index) for index, line in enumerate(lines) for row in split_row(line)]
+    return [row for row, _ in cut], [index for _, index in cut]
+
+
 def gutter_start(text: str) -> int | None:
     """The number that opens a text whose first two lines open with consecutive ones."""
     numbered = _NUMBERED.match(text)

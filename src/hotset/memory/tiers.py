@@ -226,7 +226,7 @@ class Tiers:
                 return True
             if only is not None and (hit.origin or hit.source not in only):
                 return True
-            text = hit.text.removeprefix("User: ").removeprefix("Assistant: ").strip()
+            text = transcripts.without_speaker(hit.text)
             return text in shown or quoted_text(text) in shown
 
         return unwanted
@@ -284,9 +284,9 @@ def _spoken(piece: Piece) -> str:
 def _dialogue(step: Step) -> list[tuple[Piece, str]]:
     """A reply that calls tools is work in progress, and reasoning is never kept."""
     working = any(piece.voice is Voice.CALL for piece in step.pieces)
-    names = {Voice.USER: "User"} | ({} if working else {Voice.REPLY: "Assistant"})
+    voices = [Voice.USER] if working else transcripts.PREFIXES
     return [
-        (piece, f"{names[piece.voice]}: {text}")
+        (piece, transcripts.PREFIXES[piece.voice] + text)
         for piece in step.pieces
-        if piece.voice in names and (text := _spoken(piece))
+        if piece.voice in voices and (text := _spoken(piece))
     ]

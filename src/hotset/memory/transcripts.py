@@ -4,10 +4,19 @@ import re
 from collections.abc import Callable, Container
 from difflib import SequenceMatcher
 
+from hotset.core.conversation.history import Voice
 from hotset.memory.records import MemoryRecord
 
-_SPEAKERS = ("User: ", "Assistant: ")
+PREFIXES = {Voice.USER: "User: ", Voice.REPLY: "Assistant: "}
+
+_SPEAKERS = tuple(PREFIXES.values())
 _NEXT_MESSAGE = re.compile(f"\n(?={'|'.join(_SPEAKERS)})")
+
+
+def without_speaker(message: str) -> str:
+    for speaker in _SPEAKERS:
+        message = message.removeprefix(speaker)
+    return message.strip()
 
 
 def is_transcript(record: MemoryRecord) -> bool:

@@ -14,7 +14,7 @@ from hotset.base import jsonio
 from hotset.base.arrays import Floats
 from hotset.base.jsonio import Json
 from hotset.core.content.plain import Part
-from hotset.core.planning.heat import FRESH_DECAY, HEAT_TOKENS
+from hotset.core.planning.heat import FRESH_DECAY, HEAT_TOKENS, warmed
 from hotset.core.planning.relevance import with_relevance
 from hotset.core.planning.table import Table
 from hotset.core.policy import MECHANISMS, OPTIONAL_MECHANISMS, Entry, Source
@@ -80,7 +80,7 @@ class Reuse(Rules):
             heat = _with_needs(quoted, self._needed.chances(facts), signals)
         if "sleepers" not in self.without:
             # A decision or a constraint is followed without ever being quoted.
-            heat = heat + SLEEPER_HEAT * table.pages.commits * (1 - heat)
+            heat = warmed(heat, SLEEPER_HEAT * table.pages.commits)
         if "relevance" not in self.without:
             heat = with_relevance(heat, table, signals.match)
         if "names" in self.without:
@@ -100,5 +100,4 @@ def _with_needs(quoted: Floats, needed: Floats, signals: Signals) -> Floats:
     heat = _heat(quote * quoted + need * needed, table)
     # What has just been found out is about to be used, though not by quoting it.
     fresh = FRESH_DECAY ** (table.now - table.pages.step) * signals.result[table.pages.piece]
-    warmed: Floats = heat + FINDING_HEAT * (1 - programming) * fresh * (1 - heat)
-    return warmed
+    return warmed(heat, FINDING_HEAT * (1 - programming) * fresh)

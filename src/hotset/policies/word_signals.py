@@ -72,7 +72,7 @@ class WordSignals(Facts):
     def _of_topics(self) -> Iterator[Fact]:
         """Rare words, names or not, that a page shares with what was said last."""
         pieces, words, size = self.table.pieces, self.table.words, self.table.pages.count
-        rarity = np.log(size / np.maximum(self._spread, 1))
+        rarity = self._rarity_by_id
         topics = {
             "request": (pieces.said_by(Voice.USER), 2),
             "replies": (pieces.said_by(Voice.REPLY), 4),
@@ -145,5 +145,9 @@ class WordSignals(Facts):
     @cached_property
     def _rarity(self) -> Floats:
         """Of each word on a page."""
-        by_id = np.log(self.table.pages.count / np.maximum(self._spread, 1))
-        return np.take(by_id, self.table.words.word)
+        return np.take(self._rarity_by_id, self.table.words.word)
+
+    @cached_property
+    def _rarity_by_id(self) -> Floats:
+        rarity: Floats = np.log(self.table.pages.count / np.maximum(self._spread, 1))
+        return rarity

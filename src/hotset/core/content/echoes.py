@@ -5,10 +5,11 @@ shows what was typed into it, after a prompt. Either way no line of the copy equ
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, takewhile
 from string import punctuation, whitespace
 
+from hotset.base.text import Span
 from hotset.core.content.plain import BRIEF_CHARS, Page, Part, length_of
 from hotset.core.conversation.history import LONGEST_ANALYSED, Piece, Step, Voice
 
@@ -62,18 +63,16 @@ def second_copy(rows: Sequence[str]) -> range:
     return range(said[again], said[again + same - 1] + 1)
 
 
-def closing_json(text: str) -> tuple[str, str]:
-    """A text, and a line of JSON that a tool has added below it. Both are empty if it has none."""
-    above, _, last = text.rstrip().rpartition("\n")
-    is_json = last.endswith("}") and '{"' in last[:LONGEST_LABEL]
-    return (above, last) if is_json and above and above.rstrip()[-1:] != "}" else ("", "")
+def _runs(page: Page, is_echo: Callable[[int], bool]) -> Iterator[tuple[Span, bool]]:
+    """The page, cut wherever its rows begin or cease to be an echo."""
+    for echoed, run in groupby(range(*page.span), is_echo):
+        rows = list(run)
+        yield (rows[0], rows[-1] + 1), echoed
 
 
 def _marked(pages: Iterable[Page], echoed: range) -> Iterator[Page]:
     for page in pages:
-        for is_echo, run in groupby(range(*page.span), echoed.__contains__):
-            rows = list(run)
-            span = rows[0], rows[-1] + 1
+        for span, is_echo in _runs(page, echoed.__contains__):
             yield Page(span, Part.ECHO) if is_echo else page._replace(span=span)
 
 
@@ -88,10 +87,8 @@ def _with_typed_lines(result: Piece, typed: str, pages: Iterable[Page]) -> Itera
         if page.part is not Part.BODY:
             yield page
             continue
-        for is_echo, run in groupby(range(*page.span), was_typed):
-            rows = list(run)
-            part = Part.ECHO if is_echo else Part.BODY
-            yield page._replace(span=(rows[0], rows[-1] + 1), part=part)
+        for span, is_echo in _runs(page, was_typed):
+            yield page._replace(span=span, part=Part.ECHO if is_echo else Part.BODY)
 
 
 def _with_copies_in_json(result: Piece, typed: str, pages: Iterable[Page]) -> Iterator[Page]:
@@ -116,7 +113,7 @@ def _letters(text: str) -> bytes:
     return text.encode(errors="replace").translate(None, _MARKS)
 
 
-def _is_echo(text: str, said: bytes | bytearray) -> bool:
+def _is_echo(text: str, said: bytearray) -> bool:
     phrases = [p for p in map(_letters, _BETWEEN_PHRASES.split(text)) if len(p) >= SHORTEST_PHRASE]
     echoed = sum(len(phrase) for phrase in phrases if phrase in said)
     return echoed > ECHOED_SHARE * sum(map(len, phrases))

@@ -15,7 +15,7 @@ from propcache import cached_property
 from hotset.base import jsonio
 from hotset.base.structure import structure_of
 from hotset.base.structure.segments import SegmentKind, Structure
-from hotset.base.text import LONGEST_ROW, Span, bare, gutter_start, split_lines, split_row
+from hotset.base.text import Span, bare, gutter_start, rows_of, split_lines
 from hotset.core.conversation.blocks import Block, Kind, Message, Role, blocks_in, digest
 from hotset.core.conversation.identity import REMINDER_OPEN, Point, content_of, without_reminders
 from hotset.core.conversation.tools import (
@@ -121,10 +121,7 @@ class Piece(Struct, dict=True, eq=False):
             line_ends = list(accumulate(map(len, lines)))
             starts = accumulate(map(len, rows[:-1]), initial=0)
             return rows, [bisect_right(line_ends, start) for start in starts]
-        if max(map(len, lines), default=0) <= LONGEST_ROW:
-            return lines, range(len(lines))
-        cut = [(row, index) for index, line in enumerate(lines) for row in split_row(line)]
-        return [row for row, _ in cut], [index for _, index in cut]
+        return rows_of(lines)
 
     @property
     def rows(self) -> list[str]:

@@ -30,6 +30,12 @@ class PagePolicy(Protocol):
         ...
 
 
+def warmed(heat: Floats, extra: Floats) -> Floats:
+    """As two chances add up, so that the sum stays under 1."""
+    summed: Floats = heat + extra * (1 - heat)
+    return summed
+
+
 def weighed(table: Table, policy: Policy) -> Floats:
     if isinstance(policy, PagePolicy):
         return policy.weigh(table)

@@ -10,6 +10,7 @@ from hotset.base.words import query_terms, stems
 from hotset.core.content.plain import UNSAID
 from hotset.core.conversation.history import Voice, question_in
 from hotset.core.planning.columns import word_code
+from hotset.core.planning.heat import warmed
 from hotset.core.planning.table import Table
 
 ANSWER_HEAT, NOTABLE_HEAT = 0.6, 0.3
@@ -29,7 +30,7 @@ def matches(table: Table) -> Floats:
 
 def with_relevance(heat: Floats, table: Table, match: Floats) -> Floats:
     """Those heats, with more for the pages that stand out and for the best matches."""
-    warmed: Floats = np.maximum(heat, NOTABLE_HEAT * table.pages.notable)
+    raised: Floats = np.maximum(heat, NOTABLE_HEAT * table.pages.notable)
     best = np.argsort(-match, kind="stable")[:MOST_ANSWERS]
     best = best[match[best] >= LEAST_MATCH]
     # Where many pages match about as well, they restate a broad question and do not answer it.
@@ -40,8 +41,8 @@ def with_relevance(heat: Floats, table: Table, match: Floats) -> Floats:
     else:
         answers = ANSWER_HEAT * match[best] / rivals
     # It is added, since in research any page of prose is warm.
-    warmed[best] += answers * (1 - warmed[best])
-    return warmed
+    raised[best] = warmed(raised[best], answers)
+    return raised
 
 
 @lru_cache(maxsize=16)

@@ -11,7 +11,7 @@ from hotset.base.jsonio import Json
 from hotset.base.structure import structure_of
 from hotset.base.structure.markdown import table_headers
 from hotset.base.structure.segments import SegmentKind
-from hotset.base.text import bare, shorten, split_lines, split_row
+from hotset.base.text import bare, rows_of, shorten, split_lines
 from hotset.core.conversation.history import Piece, Step, Voice, last_edits
 from hotset.core.conversation.tools import LABEL_CHARS
 from hotset.core.prompt import stubs
@@ -62,7 +62,7 @@ class Original:
         for start, end, kind in structure.stretches():
             text = self.text[start:end]
             if kind is SegmentKind.TEXT:
-                for row in (row for line in split_lines(text) for row in split_row(line)):
+                for row in rows_of(split_lines(text))[0]:
                     records.append(Record(start, start := start + len(row), "", row))
                 continue
             shown = structure.readable(self.text, start, end).rstrip()

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import regex
 
 from hotset.base import bm25
-from hotset.base.text import Page, Span, bare, clipped, is_name, paginate, split_row, without_gutter
+from hotset.base.text import Page, Span, bare, clipped, is_name, paginate, rows_of, without_gutter
 from hotset.base.tokens import count_tokens
 from hotset.base.wording import lines_named
 from hotset.core.conversation.history import Voice
@@ -239,10 +239,9 @@ def _pages_of(original: Original) -> Iterator[Page]:
             yield Page((first, last + 1), text, header)
     if not original.records:
         # Prose may be all on one line.
-        cut = [(row, index) for index, line in enumerate(original.lines) for row in split_row(line)]
-        rows = [row for row, _ in cut]
+        rows, line_of = rows_of(original.lines)
         for start, end in paginate(rows, (0, len(rows))):
-            first, last = cut[start][1], cut[end - 1][1]
+            first, last = line_of[start], line_of[end - 1]
             if (text := "".join(rows[start:end])).strip():
                 yield Page((first, last + 1), text, original.header_above(first))
 

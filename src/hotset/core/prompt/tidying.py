@@ -9,7 +9,7 @@ import re
 from itertools import count, groupby
 
 from hotset.base.text import without_gutter
-from hotset.core.content.echoes import closing_json, is_shown_again, second_copy
+from hotset.core.content.echoes import LONGEST_LABEL, is_shown_again, second_copy
 from hotset.core.content.output import header_rows
 from hotset.core.conversation.history import LONGEST_ANALYSED, Piece, Step, Voice
 from hotset.core.conversation.tools import RECALL_TOOL
@@ -57,7 +57,7 @@ def _without_second_copy(text: str) -> str:
 
 def _without_copies_in_json(text: str, result: Piece) -> str:
     """Only a string goes that stands above exactly. The other fields may be news."""
-    above, last = closing_json(text)
+    above, last = _closing_json(text)
     # A last line that has a viewer's number is the file's own.
     if not last or last.lstrip()[0].isdigit():
         return text
@@ -67,6 +67,13 @@ def _without_copies_in_json(text: str, result: Piece) -> str:
     said = "\n".join(lines).strip()
     marked = _STRING.sub(lambda string: _mark_for(string[0], said) or string[0], last)
     return f"{above}\n{marked}"
+
+
+def _closing_json(text: str) -> tuple[str, str]:
+    """A text, and a line of JSON that a tool has added below it. Both are empty if it has none."""
+    above, _, last = text.rstrip().rpartition("\n")
+    is_json = last.endswith("}") and '{"' in last[:LONGEST_LABEL]
+    return (above, last) if is_json and above and above.rstrip()[-1:] != "}" else ("", "")
 
 
 def _mark_for(string: str, said: str) -> str:
